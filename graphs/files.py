@@ -1,0 +1,161 @@
+"""Reading files as people save them, and writing files so that nothing is lost."""
+
+import bz2
+import codecs
+import gzip
+import hashlib
+import io
+import lzma
+import os
+import re
+import secrets
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from treeprobe.graphs.errors import InputError
+
+StrPath = str | os.PathLike[str]
+
+MAX_LINE = 1 << 24
+"""The longest line that is read, in characters."""
+
+COMPRESSED_SUFFIXES = (".gz", ".xz", ".bz2")
+DAMAGED_ARCHIVE = (EOFError, OSError, lzma.LZMAError, zlib.error)
+
+_DECOMPRESSORS: dict[re.Pattern[bytes], Callable[[Any], Any]] = {
+    re.compile(b"\x1f\x8b"): gzip.open,
+    re.compile(b"\xfd7zXZ\x00"): lzma.open,
+    re.compile(b"BZh[1-9](1AY&SY|\x17rE8P)"): bz2.open,
+}
+_COMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
+    # Without a name or a time in the header, equal content gives equal bytes.
+    ".gz": lambda raw: gzip.GzipFile("", "wb", 6, raw, mtime=0),
+    ".xz": lambda raw: lzma.open(raw, "wb", preset=1),
+    ".bz2": lambda raw: bz2.open(raw, "wb"),
+}
+_UNDECODED = re.compile("[\ud800-\udfff]")
+
+
+@contextmanager
+def open_bytes(path: StrPath) -> Iterator[io.BufferedReader]:
+    """Open a file, decompressing it if its first bytes (not its name) say gzip, xz or bzip2."""
+    with ExitStack() as stack:
+        try:
+            stream: Any = stack.enter_context(open(path, "rb"))
+        except FileNotFoundError:
+            raise InputError("no such file; check the path", path) from None
+        except IsADirectoryError:
+            raise InputError("is a folder; name a file", path) from None
+        except OSError as error:
+            raise InputError(f"cannot be read ({error.strerror})", path) from None
+        start = stream.peek(16)
+        if start.startswith(b"PK\x03\x04"):
+            raise InputError("is a zip archive; unpack it and name the file inside", path)
+        for magic, decompress in _DECOMPRESSORS.items():
+            if magic.match(start):
+                stream = stack.enter_context(decompress(stream))
+        yield stream
+
+
+def _encoding(start: bytes) -> str:
+    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    if re.match(b"([^\0]\0){2}", start):
+        return "utf-16-le"
+    return "utf-16-be" if re.match(b"(\0[^\0]){2}", start) else "utf-8"
+
+
+def read_lines(path: StrPath) -> Iterator[tuple[int, str]]:
+    """Yield each line with its number, whatever the compression, byte-order mark and line ending.
+
+    Only CR and LF end a line: U+0085 and U+2028 occur as words.
+    """
+    number = 0
+    with open_bytes(path) as stream:
+        try:
+            text = io.TextIOWrapper(stream, _encoding(stream.peek(4)), errors="surrogateescape")
+            while line := text.readline(MAX_LINE + 2):
+                number += 1
+                line = line.removesuffix("\n")
+                if len(line) > MAX_LINE:
+                    raise InputError(f"line is over {MAX_LINE:,} characters long; split it", path, number)
+                if not line.isascii():
+                    if _UNDECODED.search(line):
+                        raise InputError("is not UTF-8 text; save the file as UTF-8", path, number)
+                    # Files joined with `cat` have a mark at each joint.
+                    line = line.removeprefix("\ufeff")
+                if "\0" in line:
+                    raise InputError("holds a NUL byte, so it is not a text file", path, number)
+                yield number, line
+        except UnicodeError:
+            raise InputError("is damaged UTF-16 or UTF-32; save it as UTF-8", path, number + 1) from None
+        except DAMAGED_ARCHIVE as error:
+            raise InputError(f"is damaged or cut short ({error}); get it again", path, number + 1) from None
+
+
+def plain_name(path: StrPath) -> Path:
+    """The file's name without a compression suffix."""
+    name = Path(Path(path).name)
+    return Path(name.stem) if name.suffix.lower() in COMPRESSED_SUFFIXES else name
+
+
+def digest(path: StrPath) -> str:
+    """The SHA-256 of a file's bytes."""
+    with open_bytes(path):  # for its messages about a file that cannot be opened
+        pass
+    hasher = hashlib.sha256()
+    with open(path, "rb") as stream:
+        while block := stream.read(1 << 20):
+            hasher.update(block)
+    return hasher.hexdigest()
+
+
+def check_output(path: StrPath, overwrite: bool) -> None:
+    """Refuse, before any work is done, an output that would replace something unasked."""
+    if os.path.isdir(path):
+        raise InputError("is a folder; name a file to write", path)
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise InputError("is not an ordinary file; name a file to write", path)
+    if os.path.exists(path) and not overwrite:
+        raise InputError("already exists; choose another name, or pass --overwrite", path)
+
+
+@contextmanager
+def write_bytes(path: StrPath, overwrite: bool = False) -> Iterator[IO[bytes]]:
+    """Write a file whole or not at all, compressed if its name ends in .gz, .xz or .bz2."""
+    check_output(path, overwrite)
+    target = Path(os.path.realpath(path))
+    new_folders = [folder for folder in target.parents if not folder.exists()]
+    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with open(draft, "wb") as raw:
+            if compress := _COMPRESSORS.get(Path(path).suffix.lower()):
+                with compress(raw) as packed:
+                    yield packed
+            else:
+                yield raw
+            raw.flush()
+            os.fsync(raw.fileno())
+        check_output(path, overwrite)
+        os.replace(draft, target)
+    except BaseException as error:
+        if draft.exists():
+            draft.unlink()
+        for folder in new_folders:
+            if folder.is_dir() and not any(folder.iterdir()):
+                folder.rmdir()
+        if isinstance(error, OSError):
+            raise InputError(f"cannot be written ({error.strerror or error})", path) from error
+        raise
+
+
+def write_text(path: StrPath, text: str, overwrite: bool = False) -> None:
+    """Write UTF-8 text whole or not at all."""
+    with write_bytes(path, overwrite) as stream:
+        stream.write(text.encode())
