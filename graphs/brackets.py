@@ -63,18 +63,14 @@ class _Draft:
         return ~(len(self.phrases) - 1)
 
     def sentence(self, id: str, document: str) -> Sentence:
-        count = len(self.words)
-        parents = [-1] * (count + len(self.phrases))
-        labels, function_tags = [], []
-        for node, phrase in enumerate(self.phrases, count):
-            for child in phrase.children:
-                parents[child if child >= 0 else count + ~child] = node
+        phrases, function_tags = [], []
+        for phrase in self.phrases:
             parts = _LABEL.fullmatch(phrase.label)
-            labels.append(parts[1] if parts else phrase.label)
+            phrases.append((parts[1] if parts else phrase.label, phrase.children))
             function_tags.append(parts[2] if parts else "")
         return Sentence(
             tuple(self.words),
-            constituency=Constituency(tuple(parents), tuple(labels)),
+            constituency=Constituency.from_phrases(len(self.words), phrases),
             id=id,
             document=document,
             xpos=tuple(self.tags),

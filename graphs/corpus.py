@@ -57,6 +57,12 @@ class Corpus:
     def __len__(self) -> int:
         return len(self.focus)
 
+    def counts(self) -> Indices:
+        """How often each of ``types`` occurs."""
+        counts = np.zeros(len(self.types), np.int64)
+        np.add.at(counts, self.tokens, 1)  # bincount would first copy the tokens to 64 bits
+        return counts
+
     def words(self, chosen: Indices) -> tuple[NDArray[np.int32], Indices]:
         """The chosen sentences' tokens end to end, and where each sentence starts."""
         places, offsets, _ = _runs(self.offsets, chosen)

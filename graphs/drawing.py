@@ -3,7 +3,10 @@
 import unicodedata
 from collections.abc import Mapping, Sequence
 from html import escape
+from pathlib import Path
 
+from treeprobe.graphs.errors import InputError
+from treeprobe.graphs.files import StrPath, write_text
 from treeprobe.graphs.trees import Tree
 
 _MAX_INDENT = 40
@@ -15,8 +18,7 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(
-        ascii(char)[1:-1] if unicodedata.category(char) in ("Cc", "Cs", "Cn", "Zl", "Zp") else char
-        for char in text
+        ascii(char)[1:-1] if unicodedata.category(char) in ("Cc", "Cs", "Cn", "Zl", "Zp") else char for char in text
     )
 
 
@@ -105,3 +107,9 @@ def draw_svg(tree: Tree, words: Sequence[str], colours: Mapping[int, str] | None
         for line, (text, style) in enumerate(styled):
             parts.append(f'<text x="{x[node]:.1f}" y="{y[node] + 12 + 15 * line}" {style}>{escape(text)}</text>')
     return "\n".join([*parts, "</svg>\n"])
+
+
+def write_svg(tree: Tree, words: Sequence[str], path: StrPath, overwrite: bool = False) -> None:
+    if Path(path).suffix.lower() != ".svg":
+        raise InputError("drawings are SVG; give the file a name that ends in .svg", path)
+    write_text(path, draw_svg(tree, words), overwrite)

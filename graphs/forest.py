@@ -63,27 +63,26 @@ class Forest:
         children = (self.parent >= 0).nonzero()[0]
         return children, self.parent[children]
 
-    def binary_slots(self) -> Indices:
-        """The slots, once it is certain that each node has at most a left child and a right one."""
+    def check_binary(self) -> None:
+        """Refuse a forest unless each node has at most a left child and a right one."""
         children, parents = self.edges()
-        if len(children) and (counts := np.bincount(parents)).max() > 2:
+        if not len(children):
+            return
+        if (counts := np.bincount(parents)).max() > 2:
             raise GraphError(
                 f"the graph is not binary: node {counts.argmax()} has {counts.max()} children; "
                 "binarise it, or use ChildSumTreeLSTM"
             )
         if self.slot is None:
-            if len(children):
-                raise GraphError('the graph has no edata["slot"]; give 0 for a left child and 1 for a right')
-            return np.zeros(len(self), np.int64)
+            raise GraphError('the graph has no edata["slot"]; give 0 for a left child and 1 for a right one')
         slots = self.slot[children]
         if len(wrong := children[(slots < 0) | (slots > 1)]):
             raise GraphError(
                 f"node {wrong[0]} has slot {self.slot[wrong[0]]}; in a binary tree it is 0 (left) or 1 (right)"
             )
-        if len(children) and (counts := np.bincount(2 * parents + slots)).max() > 1:
+        if (counts := np.bincount(2 * parents + slots)).max() > 1:
             node, slot = divmod(int(counts.argmax()), 2)
             raise GraphError(f"both children of node {node} have slot {slot}; one needs 0 and the other 1")
-        return self.slot
 
     @classmethod
     def from_parents(cls, parents: ArrayLike, slots: ArrayLike | None = None) -> "Forest":

@@ -1,5 +1,6 @@
 """A sentence and its two parses, as flat tuples, so that no depth of tree needs recursion."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 MAX_WORDS = 10_000
@@ -81,6 +82,15 @@ class Constituency:
             raise ParseError("every parent must be a phrase, and every phrase must have a child")
         if any(self.parents[phrase] <= phrase for phrase in range(words, nodes - 1)):
             raise ParseError("every phrase must come after its children")
+
+    @classmethod
+    def from_phrases(cls, word_count: int, phrases: Sequence[tuple[str, Sequence[int]]]) -> "Constituency":
+        """From each phrase's label and children, where word i is written i and phrase j is written ~j."""
+        parents = [-1] * (word_count + len(phrases))
+        for node, (_, children) in enumerate(phrases, word_count):
+            for child in children:
+                parents[child if child >= 0 else word_count + ~child] = node
+        return cls(tuple(parents), tuple(label for label, _ in phrases))
 
     @property
     def word_count(self) -> int:

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
+from typing import Any
 
 from treeprobe.graphs.brackets import read_brackets, unescape
 from treeprobe.graphs.conllu import read_conllu
 from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.files import StrPath, plain_name
 from treeprobe.graphs.sentence import Located, Sentence
+from treeprobe.graphs.trees import MissingParseError, Tree, build_tree
 
 CONLLU_SUFFIXES = (".conllu", ".conll", ".conllx")
 TREE_SUFFIXES = (".ptb", ".mrg", ".tree", ".trees", ".parse", ".penn")
@@ -28,6 +30,36 @@ def read_treebank(conllu: StrPath | None = None, trees: StrPath | None = None) -
             yield from (located.sentence for located in read_brackets(path))
     else:
         raise InputError("no treebank was named; pass --conllu, --trees or both")
+
+
+def describe_treebank(conllu: StrPath | None = None, trees: StrPath | None = None) -> dict[str, Any]:
+    """Read a whole treebank, and count its documents, sentences and words."""
+    lengths, documents = [], set()
+    for sentence in read_treebank(conllu, trees):
+        lengths.append(len(sentence.words))
+        documents.add(sentence.document)
+    possible = {"constituency": trees, "dependency": conllu, "head": trees and conllu}
+    return {
+        "documents": len(documents),
+        "sentences": len(lengths),
+        "words": sum(lengths),
+        "graphs": [kind for kind, source in possible.items() if source],
+        "lengths": lengths,
+    }
+
+
+def find_tree(
+    conllu: StrPath | None, trees: StrPath | None, number: int, kind: str, branching: str = "right"
+) -> tuple[tuple[str, ...], Tree]:
+    """The words and one graph of a treebank's sentence, counting from 1."""
+    count = 0
+    for count, sentence in enumerate(read_treebank(conllu, trees), 1):
+        if count == number:
+            try:
+                return sentence.words, build_tree(sentence, kind, branching)
+            except MissingParseError as error:
+                raise InputError(f"{error}, which a {kind} graph needs; add it", conllu or trees) from None
+    raise InputError(f"has no sentence {number:,}; choose one from 1 to {count:,}", conllu or trees)
 
 
 def _files(source: Path, suffixes: tuple[str, ...]) -> dict[str, Path]:

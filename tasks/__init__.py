@@ -1,0 +1,1 @@
+"""Experiments, and the commands that run them."""

@@ -1,0 +1,1 @@
+"""The commands that cli.py mounts: arguments in, one library call, a result out."""

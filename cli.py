@@ -1,0 +1,55 @@
+"""The ``treeprobe`` command. Each command imports what it needs when it runs, so that --help is quick."""
+
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+from treeprobe.tasks.commands import agreement, models, treebanks
+from treeprobe.tasks.commands.terminal import note
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(agreement.demo)
+app.command()(treebanks.inspect)
+app.command()(treebanks.draw)
+app.command()(models.encoders)
+app.add_typer(models.vectors, name="vectors")
+app.add_typer(agreement.app, name="agreement")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("treeprobe"))
+        raise typer.Exit
+
+
+@app.callback()
+def _treeprobe(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Fast Tree-LSTMs, and experiments on what syntax a neural network knows."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. What a user can put right is told in one line, without a traceback."""
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")  # for terminals that lack a word's characters
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
+        try:
+            app(arguments, prog_name="treeprobe")
+        except (ValueError, OSError) as error:
+            from treeprobe.graphs.errors import InputError
+
+            if not isinstance(error, InputError | OSError):
+                raise
+            note(str(error))
+            sys.exit(1)
+
+
+if __name__ == "__main__":
+    main()

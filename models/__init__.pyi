@@ -1,0 +1,15 @@
+from .batch import Batch as Batch
+from .cells import TreeCell as TreeCell
+from .embedding import Batcher as Batcher
+from .embedding import Embedding as Embedding
+from .embedding import Vocabulary as Vocabulary
+from .encoders import Encoder as Encoder
+from .encoders import EncoderConfig as EncoderConfig
+from .encoders import find_encoder as find_encoder
+from .layers import BinaryTreeLSTM as BinaryTreeLSTM
+from .layers import ChildSumTreeLSTM as ChildSumTreeLSTM
+from .layers import TreeLayer as TreeLayer
+from .vectors import WordVectors as WordVectors
+from .vectors import read_vectors as read_vectors
+from .vectors import write_vectors as write_vectors
+from .word2vec import train_vectors as train_vectors

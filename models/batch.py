@@ -1,0 +1,63 @@
+"""What an encoder is given."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+from torch import Tensor
+
+from treeprobe.graphs.dgl_graphs import DGLGraph, as_forest, to_dgl
+from treeprobe.graphs.errors import InputError
+from treeprobe.graphs.forest import Forest, Indices
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Sentences laid end to end: their words' vectors, their graphs and one focus word each.
+
+    The index arrays are NumPy arrays on the host; only ``vectors`` is on the model's device.
+    """
+
+    vectors: Tensor
+    """[rows, width]. Each distinct word has one row, so that it is multiplied only once."""
+    tokens: Indices
+    """[words]: each word's row of ``vectors``."""
+    offsets: Indices
+    """[sentences + 1]: sentence s has the words from ``offsets[s]`` to ``offsets[s + 1]``."""
+    focus: Indices
+    """[sentences]: the position, in each sentence, of the word in question (the mask)."""
+    graphs: Mapping[str, Forest | DGLGraph] = field(default_factory=dict)
+    """The graphs that the encoder declared, by kind: each a forest or a batched DGL graph."""
+
+    def __len__(self) -> int:
+        """The number of sentences."""
+        return len(self.focus)
+
+    @property
+    def lengths(self) -> Indices:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    def forest(self, kind: str) -> Forest:
+        """The graphs of one kind, a tree for each sentence."""
+        forest = as_forest(self._graph(kind))
+        if len(forest.roots) != len(self):
+            raise InputError(f"the batch has {len(self)} sentences but {len(forest.roots)} {kind} trees")
+        return forest
+
+    def dgl_graph(self, kind: str) -> DGLGraph:
+        """The graphs of one kind as a batched DGL graph, which the caller is free to write fields to."""
+        graph = self._graph(kind)
+        return to_dgl(graph) if isinstance(graph, Forest) else graph.local_var()
+
+    def rows(self, forest: Forest) -> Indices:
+        """[nodes]: each node's row of ``vectors``, or -1 where it has no input."""
+        if forest.word is None:
+            raise InputError('the graph has no ndata["word"]; give each node its word\'s position, or -1')
+        if (forest.word >= self.lengths[forest.tree]).any():
+            raise InputError("a graph names a word beyond its sentence; keep graphs and sentences in one order")
+        return np.where(forest.word < 0, -1, self.tokens[self.offsets[forest.tree] + forest.word])
+
+    def _graph(self, kind: str) -> Forest | DGLGraph:
+        if kind not in self.graphs:
+            raise InputError(f"the batch has no {kind} graphs; it has {', '.join(self.graphs) or 'none'}")
+        return self.graphs[kind]

@@ -1,0 +1,51 @@
+"""Choosing a device, and getting index arrays onto it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from treeprobe.graphs.errors import InputError, quote
+from treeprobe.graphs.forest import Indices
+
+
+def find_device(name: str | torch.device) -> torch.device:
+    """The device of that name, once it is certain that this machine has it."""
+    try:
+        device = torch.device(name)
+    except RuntimeError:
+        device = None
+    if device is None or device.type not in ("cpu", "cuda", "mps"):
+        raise InputError(f"unknown device {quote(str(name))}; choose cpu, cuda, cuda:N or mps")
+    if device.type == "cuda" and (device.index or 0) >= (count := torch.cuda.device_count()):
+        cause = f"torch finds {count} CUDA devices" if torch.version.cuda else "this torch was built without CUDA"
+        raise InputError(f"device {device} is not available: {cause}; use --device cpu")
+    if device.type == "mps" and not torch.backends.mps.is_available():
+        raise InputError("device mps is not available on this machine; use --device cpu")
+    return device
+
+
+def send(device: torch.device, *arrays: Indices) -> tuple[Tensor, ...]:
+    """Copy index arrays to a device, in one transfer that the host does not wait for."""
+    if device.type == "cpu":
+        return tuple(map(torch.from_numpy, arrays))
+    joined = torch.from_numpy(np.concatenate(arrays))
+    moved = joined.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else joined.to(device)
+    pieces: tuple[Tensor, ...] = moved.split([len(array) for array in arrays])
+    return pieces
+
+
+@contextmanager
+def using_threads(count: int | None) -> Iterator[None]:
+    """Run torch, and with it the fused back end, on that many threads. None leaves them as they are."""
+    before = torch.get_num_threads()
+    if count is None or count == before:
+        yield
+        return
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

@@ -1,0 +1,29 @@
+"""The ``dgl`` back end, which defines what the others must compute."""
+
+import warnings
+
+from torch import Tensor
+
+from treeprobe.graphs.dgl_graphs import DGLGraph, import_dgl, to_dgl
+from treeprobe.graphs.errors import InputError
+from treeprobe.graphs.forest import Forest
+from treeprobe.models.cells import TreeCell
+
+
+def propagate(cell: TreeCell, graph: DGLGraph, x: Tensor) -> Tensor:
+    """Fire every node after its children. The cell's fields are left in the graph."""
+    graph.ndata.update(cell.prepare(x))
+    with warnings.catch_warnings():
+        # DGL remarks on the first frontier, whose leaves have no edges to pull along.
+        warnings.filterwarnings("ignore", "The input graph for the user-defined edge function")
+        import_dgl().prop_nodes_topo(graph, cell.message, cell.reduce, apply_node_func=cell.apply_node)
+    h: Tensor = graph.ndata["h"]
+    return h
+
+
+def run(cell: TreeCell, forest: Forest, x: Tensor) -> Tensor:
+    try:
+        graph = to_dgl(forest).to(x.device)
+    except (import_dgl().DGLError, KeyError) as error:
+        raise InputError(f"this build of DGL cannot run on {x.device}; use another back end") from error
+    return propagate(cell, graph, x)

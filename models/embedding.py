@@ -1,0 +1,142 @@
+"""From words to vectors: a vocabulary with a back-off for unknown words, and its table."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from treeprobe.graphs.corpus import Corpus
+from treeprobe.graphs.forest import Indices
+from treeprobe.models.batch import Batch
+from treeprobe.models.devices import send
+from treeprobe.models.vectors import WordVectors
+
+MASK = "\0mask"
+"""Stands for a hidden word. No text file can spell it."""
+
+UNKNOWN = "***unk***"
+"""Stands for a word that its source had already replaced, and so has no ending to go by."""
+
+_MASK_ROW, _UNKNOWN_ROW, _FIRST_WORD_ROW = 0, 1, 2
+_ENDING_LENGTHS = (3, 2, 1)
+_WORDS_PER_ENDING = 5
+_SPREAD = 0.5
+"""The root mean square of a vector's entries: length 5 in 100 dimensions, about that of GloVe's."""
+
+
+def _endings(word: str) -> list[str]:
+    return [word[-length:] for length in _ENDING_LENGTHS if len(word) > length]
+
+
+class Vocabulary:
+    """Numbers a table's rows: the mask, the unknown word, the words, then the endings."""
+
+    def __init__(self, words: Sequence[str], endings: Sequence[str] = ()):
+        self.words, self.endings = list(words), list(endings)
+        self._words = {word: row for row, word in enumerate(words, _FIRST_WORD_ROW)}
+        self._words.update({MASK: _MASK_ROW, UNKNOWN: _UNKNOWN_ROW})
+        self._endings = {ending: row for row, ending in enumerate(endings, _FIRST_WORD_ROW + len(words))}
+
+    def __len__(self) -> int:
+        return _FIRST_WORD_ROW + len(self.words) + len(self.endings)
+
+    def row(self, word: str) -> int:
+        """The row of the word, else of its lower case, else of its longest known ending, else unknown."""
+        if word in self._words:
+            return self._words[word]
+        plain = word.lower().replace(" ", "\xa0")
+        if plain in self._words:
+            return self._words[plain]
+        return next((self._endings[end] for end in _endings(plain) if end in self._endings), _UNKNOWN_ROW)
+
+    def rows(self, words: Iterable[str]) -> Indices:
+        return np.fromiter(map(self.row, words), np.int64)
+
+    def unknown_share(self, corpus: Corpus) -> float:
+        """The share of a corpus's words, masks aside, that have no row of their own."""
+        rows, counts = self.rows(corpus.types), corpus.counts()
+        unknown = (rows == _UNKNOWN_ROW) | (rows >= _FIRST_WORD_ROW + len(self.words))
+        return float(counts[unknown].sum() / max(1, counts[rows != _MASK_ROW].sum()))
+
+
+class Embedding(nn.Module):
+    """A vocabulary's vectors. A trainable table gets sparse gradients, so its size does not slow a step."""
+
+    def __init__(self, vocabulary: Vocabulary, table: Tensor, trainable: bool = False):
+        super().__init__()
+        self.vocabulary = vocabulary
+        self.table = nn.Parameter(table, requires_grad=trainable)
+
+    @property
+    def width(self) -> int:
+        return self.table.shape[1]
+
+    def forward(self, rows: Indices) -> Tensor:
+        table = self.table
+        return nn.functional.embedding(send(table.device, rows)[0], table, sparse=True)
+
+    @classmethod
+    def pretrained(
+        cls, vectors: WordVectors, *, backoff: bool = True, rescale: bool = True, trainable: bool = False
+    ) -> "Embedding":
+        """The mask is all ones, and an unknown word all zeros.
+
+        ``backoff`` first tries the mean vector of the words that end in the same three, two or one
+        letters. ``rescale`` gives all words one length.
+        """
+        members: defaultdict[str, list[int]] = defaultdict(list)
+        if backoff:
+            for row, word in enumerate(vectors.words):
+                for ending in _endings(word.lower()):
+                    members[ending].append(row)
+        endings = [ending for ending, rows in members.items() if len(rows) >= _WORDS_PER_ENDING]
+        vocabulary = Vocabulary(vectors.words, endings)
+
+        table = np.zeros((len(vocabulary), vectors.table.shape[1]), np.float32)
+        words, means = np.split(table[_FIRST_WORD_ROW:], [len(vectors.words)])
+        words[:] = vectors.table
+        if rescale:
+            spread = np.sqrt(np.einsum("ij,ij->i", words, words, dtype=np.float64) / table.shape[1])
+            words *= (_SPREAD / np.where(spread > 0, spread, 1)).astype(np.float32)[:, None]
+        for mean, ending in zip(means, endings):
+            mean[:] = words[members[ending]].mean(0)
+        table[_MASK_ROW] = 1
+        return cls(vocabulary, torch.from_numpy(table), trainable)
+
+    @classmethod
+    def from_scratch(cls, counts: Mapping[str, int], width: int = 100, *, backoff: bool = True) -> "Embedding":
+        """Random trainable vectors for the lower-cased words that occur twice.
+
+        The rarer words train the rows of their endings, and of the unknown word, for unseen words to use.
+        """
+        totals: Counter[str] = Counter()
+        for word, count in counts.items():
+            if word not in (MASK, UNKNOWN):
+                totals[word.lower().replace(" ", "\xa0")] += count
+        rare = Counter(end for word, count in totals.items() if count < 2 and backoff for end in _endings(word))
+        vocabulary = Vocabulary(
+            sorted(word for word, count in totals.items() if count >= 2),
+            sorted(ending for ending, count in rare.items() if count >= _WORDS_PER_ENDING),
+        )
+        table = torch.randn(len(vocabulary), width) * 0.1
+        table[_MASK_ROW], table[_UNKNOWN_ROW] = 1, 0
+        return cls(vocabulary, table, trainable=True)
+
+
+class Batcher:
+    """Makes batches from a corpus, with a model's vectors and its numbering of labels."""
+
+    def __init__(self, corpus: Corpus, embedding: Embedding, labels: Sequence[str] = ("",)):
+        self.corpus, self.embedding = corpus, embedding
+        self._rows = embedding.vocabulary.rows(corpus.types)
+        ids = {label: number for number, label in enumerate(labels)}
+        self._label_ids = np.array([ids.get(label, 0) for label in corpus.labels], np.int64)
+
+    def __call__(self, chosen: Indices) -> Batch:
+        corpus = self.corpus
+        types, offsets = corpus.words(chosen)
+        rows, tokens = np.unique(self._rows[types], return_inverse=True)
+        graphs = {kind: corpus.forest(kind, chosen, self._label_ids) for kind in corpus.trees}
+        return Batch(self.embedding(rows), tokens, offsets, corpus.focus[chosen], graphs)

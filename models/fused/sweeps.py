@@ -1,0 +1,302 @@
+"""The forward sweep up a plan's frontiers, and the hand-derived backward sweep down them.
+
+Both cells share the code. They differ in what the recurrent product reads (two children side by
+side, or the sum of all) and in where a forget gate's recurrent term comes from (the same product,
+or ``U_f h`` of the child alone, computed when the child fires).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treeprobe.graphs.forest import Indices
+from treeprobe.models.fused.compiler import kernel, routine
+from treeprobe.models.fused.plan import Plan
+from treeprobe.models.fused.products import add_outer, clear, multiply, pack, pack_transposed, packed_size, round_up
+from treeprobe.models.fused.simd import LANES, Matrix, add_to, flush, load, part, sigmoid, splat, store, tanh
+
+Floats = NDArray[np.float32]
+
+_BLOCK = 96
+"""Rows that go through a product and its gates together, while they are in the second-level cache."""
+
+
+class _Buffers(NamedTuple):
+    """Where everything lies in a workspace. Those down to ``forget`` must last until the backward sweep."""
+
+    x: Matrix
+    h: Matrix
+    c: Matrix
+    gates: Matrix
+    """i, o, u and tanh(c) of each state."""
+    forget: Matrix
+    """f of each edge."""
+    projected: Matrix
+    """W x + b of each input, then b alone; later their gradients."""
+    lifted: Matrix
+    """Child-sum only: U_f h of each state; later its gradient."""
+    dh: Matrix
+    dc: Matrix
+    children: Matrix
+    """A block's operand of the recurrent product."""
+    recurrent: Matrix
+    """A block's recurrent product; later the gradient of its gates."""
+    packed: Matrix
+    packed_forget: Matrix
+    scratch: Matrix
+    end: int
+
+
+@routine
+def _take(address: int, rows: int, columns: int) -> tuple[Matrix, int]:
+    # An odd number of cache lines from row to row keeps a column from crowding into a few cache sets.
+    stride = round_up(columns, 16) | 16
+    return Matrix(address, stride), address + 4 * rows * stride
+
+
+@routine
+def _lay_out(plan: Plan, address: int, width: int, size: int, binary: bool, training: bool) -> _Buffers:
+    states, kept = len(plan.source) + 1, int(training)
+    operand, product = (2 * size, 5 * size) if binary else (size, 3 * size)
+    x, end = _take(round_up(address, 64), len(plan.inputs), width)
+    h, end = _take(end, states, size)
+    c, end = _take(end, states, size)
+    gates, end = _take(end, kept * states, 4 * size)
+    forget, end = _take(end, kept * len(plan.child), size)
+    projected, end = _take(end, len(plan.inputs) + 1, 4 * size)
+    lifted, end = _take(end, 0 if binary else states, size)
+    dh, end = _take(end, kept * states, size)
+    dc, end = _take(end, kept * states, size)
+    children, end = _take(end, _BLOCK, operand)
+    recurrent, end = _take(end, _BLOCK, product)
+    longest, widest = max(5 * size, width), max(2 * size, width)
+    packed, end = _take(end, 1, max(packed_size(longest, widest), packed_size(widest, longest)))
+    packed_forget, end = _take(end, 1, packed_size(size, size))
+    scratch, end = _take(end, 1, packed_size(_BLOCK, widest))
+    return _Buffers(
+        x, h, c, gates, forget, projected, lifted, dh, dc, children, recurrent, packed, packed_forget, scratch, end
+    )
+
+
+@routine
+def _view(array: Floats) -> Matrix:
+    return Matrix(np.int64(array.ctypes.data).item(), array.shape[1])
+
+
+@routine
+def _move(target: Matrix, row: int, source: Matrix, source_row: int, columns: int, add: bool) -> None:
+    for j in range(0, columns, LANES):
+        value = load(source, source_row, j, columns - j)
+        if add:
+            add_to(target, row, j, columns - j, value)
+        else:
+            store(target, row, j, columns - j, value)
+
+
+@routine
+def _gather_children(plan: Plan, m: _Buffers, start: int, stop: int, size: int, binary: bool) -> None:
+    for state in range(start, stop):
+        first = plan.first_edge[state]
+        for k in range(plan.first_edge[state + 1] - first):
+            target = part(m.children, 0, k * size if binary else 0)
+            _move(target, state - start, m.h, plan.child[first + k], size, k > 0 and not binary)
+
+
+@routine
+def _fire(plan: Plan, m: _Buffers, state: int, row: int, size: int, binary: bool, training: bool) -> None:
+    """Equations 1-6 or 7-13 for one state, whose recurrent product is in ``row`` of the block."""
+    source, first, last = plan.source[state], plan.first_edge[state], plan.first_edge[state + 1]
+    for j in range(0, size, LANES):
+        left = size - j
+        i = load(m.projected, source, j, left)
+        o = load(m.projected, source, size + j, left)
+        u = load(m.projected, source, 2 * size + j, left)
+        if last > first:
+            i = i + load(m.recurrent, row, j, left)
+            o = o + load(m.recurrent, row, size + j, left)
+            u = u + load(m.recurrent, row, 2 * size + j, left)
+        i, o, u = sigmoid(i), sigmoid(o), tanh(u)
+        c = i * u
+        for edge in range(first, last):
+            child = plan.child[edge]
+            if binary:
+                f = load(m.recurrent, row, (3 + edge - first) * size + j, left)
+            else:
+                f = load(m.lifted, child, j, left)
+            f = sigmoid(f + load(m.projected, source, 3 * size + j, left))
+            c = c + f * load(m.c, child, j, left)
+            if training:
+                store(m.forget, edge, j, left, f)
+        squashed = tanh(c)
+        store(m.c, state, j, left, c)
+        store(m.h, state, j, left, o * squashed)
+        if training:
+            store(m.gates, state, j, left, i)
+            store(m.gates, state, size + j, left, o)
+            store(m.gates, state, 2 * size + j, left, u)
+            store(m.gates, state, 3 * size + j, left, squashed)
+
+
+@routine
+def _fire_backward(plan: Plan, m: _Buffers, state: int, row: int, size: int, binary: bool) -> None:
+    """From a state's finished dh and dc, the gradients of its gates' arguments and its children's c."""
+    source, first, last = plan.source[state], plan.first_edge[state], plan.first_edge[state + 1]
+    one = splat(1.0)
+    for j in range(0, size, LANES):
+        left = size - j
+        i = load(m.gates, state, j, left)
+        o = load(m.gates, state, size + j, left)
+        u = load(m.gates, state, 2 * size + j, left)
+        squashed = load(m.gates, state, 3 * size + j, left)
+        dh = flush(load(m.dh, state, j, left))
+        dc = flush(load(m.dc, state, j, left) + dh * o * (one - squashed * squashed))
+        di, do, du = dc * u * i * (one - i), dh * squashed * o * (one - o), dc * i * (one - u * u)
+        add_to(m.projected, source, j, left, di)
+        add_to(m.projected, source, size + j, left, do)
+        add_to(m.projected, source, 2 * size + j, left, du)
+        if last > first:
+            store(m.recurrent, row, j, left, di)
+            store(m.recurrent, row, size + j, left, do)
+            store(m.recurrent, row, 2 * size + j, left, du)
+        for edge in range(first, last):
+            child, f = plan.child[edge], load(m.forget, edge, j, left)
+            df = dc * load(m.c, child, j, left) * f * (one - f)
+            add_to(m.dc, child, j, left, dc * f)
+            add_to(m.projected, source, 3 * size + j, left, df)
+            if binary:
+                store(m.recurrent, row, (3 + edge - first) * size + j, left, df)
+            else:
+                add_to(m.lifted, child, j, left, df)
+
+
+@kernel
+def forward(
+    plan: Plan, workspace: Floats, x: Floats, w: Floats, u: Floats, b: Floats, at: Indices, out: Floats,
+    binary: bool, training: bool,
+) -> int:  # fmt: skip
+    """Write h of this plan's nodes among ``at`` to ``out``.
+
+    Returns how many floats of workspace that takes, and does nothing else if there are too few.
+    """
+    width, size = w.shape[1], w.shape[0] // 4
+    operand, product = (2 * size, 5 * size) if binary else (size, 3 * size)
+    address, no = _view(workspace).address, np.bool_(False)
+    m = _lay_out(plan, address, width, size, binary, training)
+    needed = (m.end - address) // 4
+    if needed > workspace.size:
+        return needed
+    inputs, states = len(plan.inputs), len(plan.source)
+
+    pack_transposed(m.packed, _view(w), width, (4 if plan.inner_inputs else 3) * size)
+    start = np.int64(0).item()
+    while start < inputs:
+        stop, gates = _input_block(plan, start)
+        for row in range(start, stop):
+            _move(m.x, row, _view(x), plan.inputs[row], width, no)
+            _move(m.projected, row, _view(b), 0, gates * size, no)
+        block = part(m.projected, start, 0)
+        multiply(block, part(m.x, start, 0), m.packed, stop - start, gates * size, width, not no)
+        start = stop
+    _move(m.projected, inputs, _view(b), 0, 4 * size, no)
+
+    clear(part(m.h, states, 0), 1, size)
+    clear(part(m.c, states, 0), 1, size)
+    pack_transposed(m.packed, _view(u), operand, product)
+    if not binary:
+        pack_transposed(m.packed_forget, part(_view(u), product, 0), size, size)
+    for level in range(len(plan.frontiers) - 1):
+        for start in range(plan.frontiers[level], plan.frontiers[level + 1], _BLOCK):
+            stop = min(start + _BLOCK, plan.frontiers[level + 1])
+            if level:
+                _gather_children(plan, m, start, stop, size, binary)
+                multiply(m.recurrent, m.children, m.packed, stop - start, product, operand, no)
+            for state in range(start, stop):
+                _fire(plan, m, state, state - start, size, binary, training)
+            if not binary:
+                lifted = part(m.lifted, start, 0)
+                multiply(lifted, part(m.h, start, 0), m.packed_forget, stop - start, size, size, no)
+
+    for row in range(len(at)):
+        if plan.state[at[row]] >= 0:
+            _move(_view(out), row, m.h, plan.state[at[row]], size, no)
+    return needed
+
+
+@routine
+def _input_block(plan: Plan, start: int) -> tuple[int, int]:
+    """Where a block of inputs ends, and how many gates it feeds: a leaf has no forget gate."""
+    if start < plan.inner_inputs:
+        return min(start + _BLOCK, plan.inner_inputs), 4
+    return min(start + _BLOCK, len(plan.inputs)), 3
+
+
+@kernel
+def backward(
+    plan: Plan, workspace: Floats, w: Floats, u: Floats, at: Indices, d_out: Floats,
+    dx: Floats, dw: Floats, du: Floats, db: Floats, binary: bool,
+) -> None:  # fmt: skip
+    """Write this plan's gradients. ``dx`` has a row for each of its inputs, or none if it is not wanted."""
+    width, size = w.shape[1], w.shape[0] // 4
+    operand, product = (2 * size, 5 * size) if binary else (size, 3 * size)
+    yes = np.bool_(True)
+    m = _lay_out(plan, _view(workspace).address, width, size, binary, yes)
+    inputs, states = len(plan.inputs), len(plan.source)
+
+    for matrix, rows, columns in (
+        (_view(dw), dw.shape[0], width), (_view(du), du.shape[0], operand), (_view(db), 1, 4 * size),
+        (m.projected, inputs + 1, 4 * size), (m.dh, states + 1, size), (m.dc, states + 1, size),
+        (m.lifted, 0 if binary else states, size),
+    ):  # fmt: skip
+        clear(matrix, rows, columns)
+    for row in range(len(at)):
+        if plan.state[at[row]] >= 0:
+            _move(m.dh, plan.state[at[row]], _view(d_out), row, size, yes)
+
+    pack(m.packed, _view(u), product, operand)
+    if not binary:
+        pack(m.packed_forget, part(_view(u), product, 0), size, size)
+    # Blocks span frontiers, so that the weights' gradients are large products even for one sentence.
+    level, top = len(plan.frontiers) - 2, states
+    while top > 0:
+        leaves = plan.frontiers[1]
+        bottom = max(top - _BLOCK, leaves if top > leaves else 0)
+        stop = top
+        while stop > bottom:
+            start = max(bottom, plan.frontiers[level])
+            if not binary:
+                lifted = part(m.lifted, start, 0)
+                multiply(part(m.dh, start, 0), lifted, m.packed_forget, stop - start, size, size, yes)
+            for state in range(start, stop):
+                _fire_backward(plan, m, state, state - bottom, size, binary)
+            if level:
+                gates = part(m.recurrent, start - bottom, 0)
+                multiply(m.children, gates, m.packed, stop - start, operand, product, not yes)
+                for state in range(start, stop):
+                    first = plan.first_edge[state]
+                    for k in range(plan.first_edge[state + 1] - first):
+                        source = part(m.children, 0, k * size if binary else 0)
+                        _move(m.dh, plan.child[first + k], source, state - start, size, yes)
+            if start == plan.frontiers[level]:
+                level -= 1
+            stop = start
+        if top > leaves:
+            _gather_children(plan, m, bottom, top, size, binary)
+            add_outer(_view(du), m.recurrent, m.children, m.scratch, product, operand, top - bottom)
+        if not binary:
+            du_f, lifted = part(_view(du), product, 0), part(m.lifted, bottom, 0)
+            add_outer(du_f, lifted, part(m.h, bottom, 0), m.scratch, size, size, top - bottom)
+        top = bottom
+
+    if len(dx):
+        pack(m.packed, _view(w), 4 * size, width)
+    start = np.int64(0).item()
+    while start < inputs:
+        stop, count = _input_block(plan, start)
+        block = part(m.projected, start, 0)
+        add_outer(_view(dw), block, part(m.x, start, 0), m.scratch, count * size, width, stop - start)
+        if len(dx):
+            multiply(part(_view(dx), start, 0), block, m.packed, stop - start, width, 4 * size, not yes)
+        start = stop
+    for row in range(inputs + 1):
+        _move(_view(db), 0, m.projected, row, 4 * size, yes)

@@ -1,0 +1,134 @@
+"""Tree-LSTM layers: a cell, run over a graph by one of the back ends."""
+
+from typing import ClassVar
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
+
+from treeprobe.graphs.dgl_graphs import DGLGraph, as_forest
+from treeprobe.graphs.errors import InputError
+from treeprobe.graphs.forest import Forest, Indices
+from treeprobe.models import dgl_backend, torch_backend
+from treeprobe.models.backends import check_backend, choose_backend
+from treeprobe.models.cells import BinaryCell, ChildSumCell, LSTMCell, TreeCell
+from treeprobe.models.devices import send
+
+
+def _indices(values: ArrayLike | Tensor, name: str, low: int, high: int) -> Indices:
+    array = values.cpu().numpy() if isinstance(values, Tensor) else np.asarray(values)
+    if array.ndim != 1 or (len(array) and array.dtype.kind not in "iu"):
+        raise InputError(f"{name} must be a one-dimensional array of integers")
+    if len(array) and (array.min() < low or array.max() >= high):
+        raise InputError(f"{name} must lie from {low} to {high - 1}, but spans {array.min()} to {array.max()}")
+    return np.ascontiguousarray(array, np.int64)
+
+
+class TreeLayer(nn.Module):
+    """Runs any ``TreeCell`` from the leaves to the roots, on the ``dgl`` or ``torch`` back end."""
+
+    def __init__(self, cell: TreeCell, backend: str | None = None):
+        super().__init__()
+        check_backend(backend)
+        self.cell = cell
+        self.backend = backend
+
+    def forward(
+        self,
+        graph: Forest | DGLGraph,
+        x: Tensor,
+        *,
+        rows: ArrayLike | Tensor | None = None,
+        at: ArrayLike | Tensor | None = None,
+    ) -> Tensor:
+        """Each node's h, [nodes, hidden], in the graph's own node order.
+
+        Args:
+            graph: a DGL graph or batch of trees with edges from child to parent, or a ``Forest``.
+            x: [nodes, input], or any number of rows if ``rows`` is given.
+            rows: for each node, its row of ``x``, or -1 for zeros. Nodes that share a row share its products.
+            at: the nodes whose states to return, if not all of them.
+        """
+        forest = as_forest(graph)
+        if x.dim() != 2:
+            raise InputError(f"expected x of shape [nodes, input], received {list(x.shape)}")
+        inputs = None if rows is None else _indices(rows, "rows", -1, x.shape[0])
+        if (count := x.shape[0] if inputs is None else len(inputs)) != len(forest):
+            raise InputError(f"the graph has {len(forest)} nodes, but there are inputs for {count}")
+        return self._run(forest, x, inputs, None if at is None else _indices(at, "at", 0, len(forest)))
+
+    def _run(self, forest: Forest, x: Tensor, rows: Indices | None, at: Indices | None) -> Tensor:
+        if rows is not None:
+            x = nn.functional.embedding(send(x.device, rows + 1)[0], nn.functional.pad(x, (0, 0, 1, 0)))
+        if not len(forest):
+            h = self.cell.prepare(x)["h"]
+        else:
+            h = (dgl_backend if self.backend == "dgl" else torch_backend).run(self.cell, forest, x)
+        if len(forest) == len(forest.roots):
+            # No edge used the recurrent weights. They get zeros, not None, as on the other back ends.
+            h = h + sum(parameter.flatten()[:0].sum() for parameter in self.cell.parameters())
+        return h if at is None else h.index_select(0, send(x.device, at)[0])
+
+
+class _TreeLSTM(TreeLayer):
+    cell: LSTMCell
+    _binary: ClassVar[bool]
+
+    def __init__(self, input_size: int, hidden_size: int, backend: str | None = None):
+        if input_size < 1 or hidden_size < 1:
+            raise InputError(f"sizes must be positive; received input {input_size} and hidden {hidden_size}")
+        super().__init__((BinaryCell if self._binary else ChildSumCell)(input_size, hidden_size), backend)
+        self.input_size, self.hidden_size = input_size, hidden_size
+
+    def extra_repr(self) -> str:
+        return f"{self.input_size}, {self.hidden_size}, backend={self.backend!r}"
+
+    def _run(self, forest: Forest, x: Tensor, rows: Indices | None, at: Indices | None) -> Tensor:
+        cell, size = self.cell, self.hidden_size
+        w, u, b = cell.W, cell.U, cell.b
+        if x.shape[1] != self.input_size:
+            raise InputError(f"expected x with {self.input_size} columns, received {x.shape[1]}")
+        recurrent = (5 * size, 2 * size) if self._binary else (4 * size, size)
+        if (w.shape, u.shape, b.shape) != ((4 * size, self.input_size), recurrent, (4 * size,)):
+            raise InputError("the cell's weights no longer have the layer's sizes")
+        if self._binary:
+            forest.check_binary()
+        backend = choose_backend(self.backend, x.device)
+        compiled = x.dtype == w.dtype == u.dtype == b.dtype == torch.float32 and len(forest)
+        if backend in ("dgl", "torch") or not compiled:
+            return super()._run(forest, x, rows, at)
+        from treeprobe.models.fused.function import tree_lstm  # Numba is slow to import
+
+        every = np.arange(len(forest)) if rows is None or at is None else rows
+        return tree_lstm(x, w, u, b, forest, every if rows is None else rows, every if at is None else at, self._binary)
+
+
+class BinaryTreeLSTM(_TreeLSTM):
+    """The binary Tree-LSTM of Tai et al. (2015); equations 1-6 of Lepori et al. (2020)::
+
+        i   = sigmoid(W_i x + U_i1 h_1 + U_i2 h_2 + b_i)       o likewise, and u with tanh
+        f_k = sigmoid(W_f x + U_fk1 h_1 + U_fk2 h_2 + b_f)     for each child k
+        c   = i * u + f_1 * c_1 + f_2 * c_2
+        h   = o * tanh(c)
+
+    ``graph.edata["slot"]`` is 0 for a left child and 1 for a right one. A missing child counts as zeros.
+    ``backend`` is "dgl", "torch" or "fused"; None takes the fastest for the input's device.
+    """
+
+    _binary = True
+
+
+class ChildSumTreeLSTM(_TreeLSTM):
+    """The child-sum Tree-LSTM of Tai et al. (2015); equations 7-13 of Lepori et al. (2020)::
+
+        s   = sum of the children's h_k
+        i   = sigmoid(W_i x + U_i s + b_i)                     o likewise, and u with tanh
+        f_k = sigmoid(W_f x + U_f h_k + b_f)                   for each child k
+        c   = i * u + sum of f_k * c_k
+        h   = o * tanh(c)
+
+    ``backend`` is "dgl", "torch" or "fused"; None takes the fastest for the input's device.
+    """
+
+    _binary = False

@@ -1,0 +1,102 @@
+"""The ``torch`` back end: any cell's three functions over a forest's frontiers, on any device.
+
+Nodes are numbered by frontier and, within one, by number of children, so that each call of ``reduce``
+is one slice. A frontier posts its messages as soon as it has fired, sorted by the frontier that will
+read them; so nothing of the whole forest's size is copied along the way, forwards or backwards.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from types import SimpleNamespace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from treeprobe.graphs.forest import Forest, Indices
+from treeprobe.models.cells import Fields, TreeCell
+from treeprobe.models.devices import send
+
+
+class _Lazy(Mapping[str, Tensor]):
+    """Fields that are selected only if the cell reads them."""
+
+    def __init__(self, fields: Fields, select: Callable[[Tensor], Tensor]):
+        self._fields, self._select = fields, select
+
+    def __getitem__(self, name: str) -> Tensor:
+        return self._select(self._fields[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._fields)
+
+    def __len__(self) -> int:
+        return len(self._fields)
+
+
+def _take(fields: Fields, rows: Tensor) -> _Lazy:
+    return _Lazy(fields, partial(torch.index_select, dim=0, index=rows))
+
+
+def _split(fields: Mapping[str, Tensor], sizes: list[int]) -> list[Fields]:
+    if len(sizes) == 1:
+        return [dict(fields)]
+    columns = {name: tensor.split(sizes) for name, tensor in fields.items()}
+    return [{name: pieces[place] for name, pieces in columns.items()} for place in range(len(sizes))]
+
+
+def _join(pieces: Sequence[Fields]) -> Fields:
+    return pieces[0] if len(pieces) == 1 else {name: torch.cat([p[name] for p in pieces]) for name in pieces[0]}
+
+
+def _runs(values: Indices) -> tuple[list[int], list[int]]:
+    """The distinct values of a sorted array, and how often each occurs."""
+    distinct, counts = np.unique(values, return_counts=True)
+    return distinct.tolist(), counts.tolist()
+
+
+def run(cell: TreeCell, forest: Forest, x: Tensor) -> Tensor:
+    height = forest.height
+    children, parents = forest.edges()
+    degree = np.bincount(parents, minlength=len(forest))
+    order = np.lexsort((degree, height))
+    rank = np.argsort(order)
+    sizes = np.bincount(height)
+    first = np.cumsum(sizes) - sizes
+
+    posted = np.lexsort((height[parents], height[children]))
+    children, parents = children[posted], parents[posted]
+    arrived = parents[np.argsort(height[parents], kind="stable")]
+    sent, received = (np.bincount(height[ends], minlength=len(sizes)) for ends in (children, parents))
+    sorting = np.argsort(rank[arrived], kind="stable") - np.repeat(np.cumsum(received) - received, received)
+    labels = {name: getattr(forest, name) for name in ("slot", "relation")}
+    labels = {name: values[children] for name, values in labels.items() if values is not None}
+
+    to_order, to_rank, senders, receivers, sortings, *edge_data = send(
+        x.device, order, rank, rank[children] - first[height[children]], rank[parents], sorting, *labels.values()
+    )
+    prepared = cell.prepare(x.index_select(0, to_order))
+    frontiers = _split(prepared, sizes.tolist())
+    outgoing = _split({"from": senders, "to": receivers, **dict(zip(labels, edge_data))}, sent.tolist())
+    destinations = np.split(height[parents], np.cumsum(sent)[:-1])
+    degrees = np.split(degree[order], first[1:])
+    inboxes: list[list[Fields]] = [[] for _ in sizes]
+
+    for level, (data, sorted_mail) in enumerate(zip(frontiers, sortings.split(received.tolist()))):
+        if level:
+            widths, counts = _runs(degrees[level])
+            mail = _split(_take(_join(inboxes[level]), sorted_mail), [w * n for w, n in zip(widths, counts)])
+            reduced = []
+            for width, own, box in zip(widths, _split(data, counts), mail):
+                mailbox = {name: tensor.unflatten(0, (-1, width)) for name, tensor in box.items()}
+                reduced.append(cell.reduce(SimpleNamespace(data=own, mailbox=mailbox)))
+            data.update(_join(reduced))
+        data.update(cell.apply_node(SimpleNamespace(data=data)))
+        if sent[level]:
+            edge = outgoing[level]
+            source, target = _take(data, edge.pop("from")), _take(prepared, edge.pop("to"))
+            messages = cell.message(SimpleNamespace(src=source, dst=target, data=edge))
+            readers, counts = _runs(destinations[level])
+            for reader, piece in zip(readers, _split(messages, counts)):
+                inboxes[reader].append(piece)
+    return torch.cat([data["h"] for data in frontiers]).index_select(0, to_rank)

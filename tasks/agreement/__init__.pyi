@@ -1,0 +1,17 @@
+from .demo import run_demo as run_demo
+from .evaluation import Predictions as Predictions
+from .evaluation import evaluate as evaluate
+from .evaluation import predict as predict
+from .extraction import extract as extract
+from .extraction import extract_items as extract_items
+from .generation import generate as generate
+from .generation import generate_items as generate_items
+from .grammar import load_grammar as load_grammar
+from .items import Item as Item
+from .items import read_items as read_items
+from .items import write_items as write_items
+from .lepori import import_lepori as import_lepori
+from .runs import Run as Run
+from .runs import load_run as load_run
+from .settings import Settings as Settings
+from .training import train as train

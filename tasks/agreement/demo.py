@@ -1,0 +1,99 @@
+"""The whole agreement experiment in miniature, on generated sentences."""
+
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from treeprobe.graphs.errors import InputError
+from treeprobe.graphs.files import StrPath
+from treeprobe.models.devices import find_device
+from treeprobe.tasks.agreement.evaluation import evaluate
+from treeprobe.tasks.agreement.generation import draw_items
+from treeprobe.tasks.agreement.grammar import paper_grammar
+from treeprobe.tasks.agreement.items import Item, write_items
+from treeprobe.tasks.agreement.metrics import ATTRACTOR_GROUPS
+from treeprobe.tasks.agreement.trainer import Progress
+from treeprobe.tasks.agreement.training import train
+from treeprobe.tasks.figures import new_figure, series_styles, write_figure
+from treeprobe.tasks.storage import sole_writer, write_json
+
+_ENCODERS = ("bilstm", "dependency", "constituency", "head")
+_MARK = ".treeprobe-demo"
+"""Tells a folder that the demo made, whose files a second demo merely makes again."""
+
+# The odds of an adjective, a prepositional phrase and a bare noun; then items of each number by attractor count.
+_SETS = {
+    "test": ((0.1, 0.4, 0.5), (100, 100, 100, 100, 100)),
+    "valid": ((0.1, 0.1, 0.8), (180, 20)),
+    "train": ((0.1, 0.1, 0.8), (1350, 150)),
+}
+
+
+def _draw(name: str, seed: int, exclude: list[Item]) -> list[Item]:
+    odds, wanted = _SETS[name]
+    room = Counter({(group, plural): count for group, count in enumerate(wanted) for plural in (False, True)})
+    items: list[Item] = []
+    for item in draw_items(paper_grammar(name, *odds), seed, exclude, Counter()):
+        cell = min(item.attractors or 0, 4), item.plural
+        if room[cell] and len(item.sentence.words) <= 40:
+            room[cell] -= 1
+            items.append(item.renamed(f"{name}/{len(items) + 1}", f"{name}/{len(items) + 1}"))
+            if not room.total():
+                break
+    return items
+
+
+def _plot(results: dict[str, Any], path: Path) -> None:
+    groups = [key for key in ATTRACTOR_GROUPS if key != "any"]
+    with new_figure(6.4, 3.9) as figure:
+        axes = figure.subplots()
+        for name, style in series_styles(list(results)).items():
+            accuracies = [100 * results[name]["by_attractors"][key]["accuracy"] for key in groups]
+            axes.plot([ATTRACTOR_GROUPS[key] for key in groups], accuracies, label=name, alpha=0.85, **style)
+        axes.axhline(50, color="grey", linestyle=":", label="chance")
+        axes.set(xlabel="Attractors between subject and verb", ylabel="Accuracy (%)", ylim=(0, 103))
+        axes.set_title("Generated sentences; training had at most one attractor")
+        axes.legend(loc="lower left", ncols=3)
+        write_figure(figure, path, overwrite=True)
+
+
+def run_demo(
+    out: StrPath,
+    *,
+    device: str = "cpu",
+    overwrite: bool = False,
+    report: Callable[[str, int, int], None] = lambda *_: None,
+) -> dict[str, Any]:
+    """Generate items, train the paper's four encoders, and write their scores and a figure into ``out``."""
+    folder = Path(out)
+    find_device(device)
+    paths = {name: folder / f"{name}.jsonl" for name in _SETS}
+    figure, scores = folder / "accuracy.png", folder / "results.json"
+    with sole_writer(folder):
+        for path in (*paths.values(), figure, scores, folder / "runs"):
+            if path.exists() and not (folder / _MARK).exists() and not overwrite:
+                raise InputError(f"already holds a {path.name}; choose another folder, or pass --overwrite", folder)
+        (folder / _MARK).touch()
+        report("generating sentences", 0, 0)
+        drawn: list[Item] = []
+        for seed, (name, path) in enumerate(paths.items()):
+            items = _draw(name, seed, drawn)
+            write_items(items, path, overwrite=True)
+            drawn += items
+
+        results = {}
+        for encoder in _ENCODERS:
+
+            def relay(progress: Progress, total: int, encoder: str = encoder) -> None:
+                report(f"training {encoder}", progress.sentences_seen, total)
+
+            report(f"starting {encoder} (a first run compiles the kernels)", 0, 0)
+            run = train(
+                [paths["train"]], folder / "runs" / encoder, valid=[paths["valid"]], device=device,
+                overwrite=overwrite, report=relay, encoder=encoder, epochs=5,
+            )  # fmt: skip
+            results[encoder] = evaluate(run, [paths["test"]])
+        _plot(results, figure)
+        write_json(scores, {"encoders": results}, overwrite=True)
+    return {"encoders": results, "figure": str(figure)}

@@ -1,0 +1,105 @@
+"""Agreement items from a treebank: one for each present-tense verb that a noun before it governs."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from treeprobe.graphs.files import StrPath
+from treeprobe.graphs.sentence import Sentence
+from treeprobe.graphs.treebank import read_treebank
+from treeprobe.tasks.agreement.items import Item, write_items
+from treeprobe.tasks.agreement.subjects import Subject, find_subjects
+
+_PENN_VERBS = {"VBZ": False, "VBP": True}
+_PENN_NOUNS = {"NN": False, "NNS": True}
+_OTHER_PENN_VERBS = ("VB", "VBD", "VBG", "VBN", "MD")
+_NUMBERS = {"Number=Sing": False, "Number=Plur": True}
+_FINITE_PRESENT = {"VerbForm=Fin", "Tense=Pres", "Person=3"}
+
+Numbers = dict[int, bool | None]
+"""For each of some words, whether it is plural; None where its number is not marked."""
+
+
+@dataclass(frozen=True)
+class Written:
+    """How many items a file received, and how many candidates were left out for each reason."""
+
+    items: int
+    skipped: dict[str, int]
+
+
+def _number(features: str) -> bool | None:
+    return next((_NUMBERS[feature] for feature in features.split("|") if feature in _NUMBERS), None)
+
+
+def _verbs_and_nouns(sentence: Sentence) -> tuple[Numbers, Numbers]:
+    """Penn tags decide only in a sentence with VBZ or VBP: other tag sets use NN for plurals too."""
+    blank = ("_",) * len(sentence.words)
+    tags, features = sentence.xpos or sentence.upos or blank, sentence.features or blank
+    verbs: Numbers = {word: _PENN_VERBS[tag] for word, tag in enumerate(tags) if tag in _PENN_VERBS}
+    if verbs:
+        return verbs, {word: _PENN_NOUNS[tag] for word, tag in enumerate(tags) if tag in _PENN_NOUNS}
+    verbs = {
+        word: _number(text)
+        for word, text in enumerate(features)
+        if "Tense=Pres" in text and _FINITE_PRESENT.issubset(text.split("|")) and tags[word] not in _OTHER_PENN_VERBS
+    }
+    return verbs, {word: _number(features[word]) for word, tag in enumerate(sentence.upos or ()) if tag == "NOUN"}
+
+
+def _item(sentence: Sentence, verb: int, plural: bool | None, subject: Subject | None, nouns: Numbers) -> Item | str:
+    """The verb's item, or the reason why it has none."""
+    if subject is None:
+        return "no subject"
+    if subject.position not in nouns:
+        return "subject is not a common noun"
+    if subject.position > verb:
+        return "subject follows the verb"
+    if subject.coordinated:
+        return "subject is coordinated"
+    if plural is None or nouns[subject.position] is None:
+        return "number is not marked"
+    if nouns[subject.position] != plural:
+        return "subject and verb differ in number"
+    between = [number for word, number in nouns.items() if subject.position < word < verb]
+    attractors = between.count(not plural)
+    return Item(
+        f"{sentence.document}/{sentence.id}/{verb + 1}",
+        sentence,
+        verb,
+        plural,
+        subject.position,
+        attractors,
+        attractors == len(between),
+        tuple(word for word, number in nouns.items() if number is False),
+        tuple(word for word, number in nouns.items() if number),
+    )
+
+
+def extract_items(sentences: Iterable[Sentence], skipped: Counter[str] | None = None) -> Iterator[Item]:
+    """Stream the sentences' items. Each present-tense verb that gives none is counted in ``skipped``."""
+    for sentence in sentences:
+        verbs, nouns = _verbs_and_nouns(sentence)
+        if not verbs:
+            continue
+        for (verb, plural), subject in zip(verbs.items(), find_subjects(sentence, list(verbs))):
+            outcome = _item(sentence, verb, plural, subject, nouns)
+            if isinstance(outcome, Item):
+                yield outcome
+            elif skipped is not None:
+                skipped[outcome] += 1
+
+
+def extract(
+    out: StrPath, *, conllu: StrPath | None = None, trees: StrPath | None = None, overwrite: bool = False
+) -> Written:
+    """Write a treebank's items to a file."""
+    skipped: Counter[str] = Counter()
+    seen: Counter[str] = Counter()
+
+    def distinct(item: Item) -> Item:
+        seen[item.id] += 1  # joined files often repeat their sentence ids
+        return item if seen[item.id] == 1 else item.renamed(f"{item.id}#{seen[item.id]}", item.sentence.document)
+
+    count = write_items(map(distinct, extract_items(read_treebank(conllu, trees), skipped)), out, overwrite)
+    return Written(count, dict(skipped.most_common()))

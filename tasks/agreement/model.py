@@ -1,0 +1,63 @@
+"""The classifier: word vectors, an encoder, and a linear read-out."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from treeprobe.graphs.corpus import Corpus
+from treeprobe.graphs.forest import Indices
+from treeprobe.models.batch import Batch
+from treeprobe.models.embedding import Batcher, Embedding
+from treeprobe.models.encoders import EncoderConfig, find_encoder
+from treeprobe.models.optimiser import Adam
+from treeprobe.tasks.agreement.settings import Settings
+
+_SCORING_WORDS = 8192
+"""About how many words a batch holds when nothing is being learned."""
+
+
+class Classifier(nn.Module):
+    """Gives the log-odds that a sentence's masked verb is plural."""
+
+    def __init__(
+        self, settings: Settings, embedding: Embedding, labels: Sequence[str] = ("",), backend: str | None = None
+    ):
+        super().__init__()
+        config = EncoderConfig(embedding.width, settings.hidden_size, backend, len(labels), settings.encoder_options)
+        self.labels = list(labels)
+        self.embedding = embedding
+        self.encoder = find_encoder(settings.encoder)(config)
+        self.readout = nn.Linear(self.encoder.output_size, 1)
+
+    def forward(self, batch: Batch) -> Tensor:
+        logits: Tensor = self.readout(self.encoder(batch))
+        return logits.squeeze(1)
+
+    def batcher(self, corpus: Corpus) -> Batcher:
+        return Batcher(corpus, self.embedding, self.labels)
+
+    def learn(self, batch: Batch, plural: Tensor, optimiser: Adam) -> Tensor:
+        """Take one step on the binary cross-entropy, and return it."""
+        loss = nn.functional.binary_cross_entropy_with_logits(self(batch), plural)
+        loss.backward()
+        optimiser.step()
+        return loss.detach()
+
+    @torch.no_grad()
+    def log_odds(self, batcher: Batcher, chosen: Indices | None = None) -> NDArray[np.float64]:
+        """Score the chosen sentences, or all, in evaluation mode."""
+        was_training = self.training
+        self.eval()
+        logits = torch.cat([self(batch) for batch in scoring_batches(batcher, chosen)])
+        self.train(was_training)
+        return logits.cpu().numpy().astype(np.float64)
+
+
+def scoring_batches(batcher: Batcher, chosen: Indices | None = None) -> Iterator[Batch]:
+    """Large batches in order, each bounded in words so that long sentences cannot exhaust memory."""
+    chosen = np.arange(len(batcher.corpus)) if chosen is None else chosen
+    filled = np.cumsum(np.diff(batcher.corpus.offsets)[chosen]) // _SCORING_WORDS
+    return map(batcher, np.split(chosen, np.flatnonzero(np.diff(filled)) + 1))

@@ -1,0 +1,88 @@
+"""A run: a trained classifier and its record, in a folder that needs no other file."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from treeprobe.graphs.errors import InputError, quote
+from treeprobe.graphs.files import StrPath
+from treeprobe.models.backends import choose_backend
+from treeprobe.models.devices import find_device
+from treeprobe.models.embedding import Embedding, Vocabulary
+from treeprobe.tasks.agreement.model import Classifier
+from treeprobe.tasks.agreement.settings import Settings
+from treeprobe.tasks.storage import read_json, read_tensors, write_json, write_tensors
+
+FORMAT_VERSION = 1
+RECORD, VOCABULARY, VECTORS, WEIGHTS = "run.json", "vocabulary.json", "vectors.safetensors", "weights.safetensors"
+CHECKPOINT = "checkpoint.safetensors"
+
+_TABLE = "embedding.table"
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    model: Classifier
+    settings: Settings
+    record: dict[str, Any]
+    """The contents of run.json."""
+
+
+def save_run(folder: Path, model: Classifier, record: dict[str, Any], same_vectors_as: Path | None = None) -> None:
+    """Write a run. Its record goes last, since that is what marks it as finished."""
+    for name in (RECORD, VECTORS):
+        (folder / name).unlink(missing_ok=True)
+    vocabulary, weights = model.embedding.vocabulary, model.state_dict()
+    names = {"words": vocabulary.words, "endings": vocabulary.endings, "labels": model.labels}
+    write_json(folder / VOCABULARY, names, overwrite=True, indent=0)
+    table = weights.pop(_TABLE)
+    if same_vectors_as is not None:
+        with suppress(OSError):  # a hard link takes no space, and is still a file of this run's own
+            os.link(same_vectors_as / VECTORS, folder / VECTORS)
+    if not (folder / VECTORS).exists():
+        write_tensors(folder / VECTORS, {_TABLE: table})
+    write_tensors(folder / WEIGHTS, weights, overwrite=True)
+    write_json(folder / RECORD, {"format": "treeprobe agreement run", "version": FORMAT_VERSION, **record})
+
+
+def read_record(folder: StrPath) -> dict[str, Any]:
+    path = Path(folder, RECORD)
+    if not path.is_file():
+        if Path(folder, CHECKPOINT).exists():
+            raise InputError("its training is unfinished; repeat the `agreement train` command to resume it", folder)
+        raise InputError(f"is not a run, as it has no {RECORD}; name a folder that `agreement train` wrote", folder)
+    record = read_json(path)
+    if not isinstance(record, dict) or not {"version", "recipe", "training"} <= record.keys():
+        raise InputError("is not a run's record; name a folder that `agreement train` wrote", path)
+    if record["version"] != FORMAT_VERSION:
+        cause = f"is in run format {quote(record['version'])}, and this release reads {FORMAT_VERSION}"
+        raise InputError(f"{cause}; upgrade treeprobe", path)
+    return record
+
+
+def load_run(folder: StrPath, device: str = "cpu", backend: str | None = None) -> Run:
+    """Open a run for scoring or fine-tuning, on any device and back end. Nothing in it is executed."""
+    target = find_device(device)
+    choose_backend(backend, target)
+    folder, record = Path(folder), read_record(folder)
+    names = read_json(folder / VOCABULARY)
+    weights = {**read_tensors(folder / VECTORS)[0], **read_tensors(folder / WEIGHTS)[0]}
+    try:
+        settings = Settings(**record["recipe"]["settings"])
+        vocabulary = Vocabulary(names["words"], names["endings"])
+        if len(vocabulary) != len(weights[_TABLE]):
+            raise ValueError("the vocabulary and the vectors differ in length")
+        if not all(tensor.isfinite().all() for tensor in weights.values()):
+            raise ValueError("a weight is not a finite number")
+        with torch.random.fork_rng([]):  # opening a run should not move the caller's random numbers
+            model = Classifier(settings, Embedding(vocabulary, weights[_TABLE]), names["labels"], backend)
+        model.load_state_dict(weights)
+    except (LookupError, TypeError, ValueError, RuntimeError) as error:
+        detail = " ".join(str(error).split())[:200]
+        raise InputError(f"its files do not fit together ({detail}); copy the whole run again", folder) from None
+    return Run(folder, model.to(target).eval(), settings, record)

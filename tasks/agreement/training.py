@@ -1,0 +1,199 @@
+"""From item files to a run folder, resuming where an earlier attempt stopped."""
+
+import json
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from treeprobe.graphs.errors import InputError
+from treeprobe.graphs.files import StrPath, digest
+from treeprobe.models.backends import choose_backend
+from treeprobe.models.devices import find_device, using_threads
+from treeprobe.models.embedding import Embedding
+from treeprobe.models.encoders import find_encoder
+from treeprobe.models.vectors import read_vectors
+from treeprobe.tasks.agreement import runs
+from treeprobe.tasks.agreement.dataset import Dataset, load_dataset
+from treeprobe.tasks.agreement.items import LABELS
+from treeprobe.tasks.agreement.model import Classifier
+from treeprobe.tasks.agreement.runs import Run, load_run
+from treeprobe.tasks.agreement.settings import Settings, choose_settings
+from treeprobe.tasks.agreement.trainer import Progress, Trainer
+from treeprobe.tasks.storage import check_folder, library_versions, read_tensors, sole_writer, write_tensors
+
+CHECKPOINT_SECONDS = 15.0
+"""The most work that an interruption can lose."""
+
+Reporter = Callable[[Progress, int], None]
+"""Called after each step with the progress, and the most sentences that training can take."""
+
+
+def train(
+    items: Sequence[StrPath],
+    out: StrPath,
+    *,
+    valid: Sequence[StrPath] = (),
+    vectors: StrPath | None = None,
+    init: StrPath | None = None,
+    preset: str | None = None,
+    device: str = "cpu",
+    backend: str | None = None,
+    threads: int | None = None,
+    overwrite: bool = False,
+    report: Reporter | None = None,
+    **choices: Any,
+) -> Run:
+    """Train a classifier into the folder ``out``. ``choices`` are fields of ``Settings``.
+
+    Repeating a call resumes it if it was interrupted, and returns its run if it had finished.
+    """
+    folder, target = Path(out), find_device(device)
+    chosen_backend = choose_backend(backend, target)
+    check_folder(folder)
+    if init is not None and vectors is not None:
+        raise InputError("a fine-tuned run keeps the vectors of the run that it starts from; leave out --vectors")
+    if init is not None and folder.resolve() == Path(init).resolve():
+        raise InputError("is the run to fine-tune; write the new run to another folder", folder)
+    base = None if init is None else load_run(init)
+    settings = choose_settings(preset, base and base.settings, **choices)
+    encoder = find_encoder(settings.encoder)
+    if preset == "paper" and base is None and (vectors is None or not valid):
+        warnings.warn("the paper's protocol needs both --vectors and --valid; this run departs from it", stacklevel=2)
+
+    sources = {"train": items, "valid": valid, "vectors": [vectors] if vectors else []}
+    sources["init"] = [base.folder / name for name in (runs.WEIGHTS, runs.VECTORS)] if base else []
+    recipe = {
+        "settings": asdict(settings),
+        "digests": {role: [digest(path) for path in paths] for role, paths in sources.items()},
+        "requested": {"device": str(target), "backend": backend, "threads": threads},
+    }
+    recipe = json.loads(json.dumps(recipe))  # as it will read back
+
+    with sole_writer(folder), using_threads(threads), torch.random.fork_rng([target] * (target.type == "cuda")):
+        if not overwrite and _holds_finished(folder, recipe):
+            (folder / runs.CHECKPOINT).unlink(missing_ok=True)
+            return load_run(folder, device, backend)
+        checkpoint = _checkpoint(folder, recipe, overwrite)
+        training = load_dataset(items, encoder, settings.branching)
+        validation = load_dataset(valid, encoder, settings.branching) if valid else None
+        _require_both_classes(training, items, "training needs both")
+        if validation and settings.balance:
+            _require_both_classes(validation, valid, "cutting it to equal classes would leave nothing")
+
+        torch.manual_seed(settings.seed)
+        learned = base.record["training"]["learned_vectors"] if base else vectors is None
+        model = _new_model(settings, training, vectors, base, backend).to(target)
+        model.embedding.table.requires_grad_(learned or settings.tune_vectors)
+        trainer = Trainer(model, settings, training, validation)
+        seconds = _fit(trainer, folder / runs.CHECKPOINT, recipe, checkpoint, report)
+        record = {
+            "recipe": recipe,
+            "preset": preset,
+            "inputs": {role: [Path(path).name for path in paths] for role, paths in sources.items()},
+            "environment": {"backend": chosen_backend, "threads": torch.get_num_threads(), **library_versions()},
+            "training": {
+                "items": len(trainer.items),
+                "learned_vectors": learned,
+                "unknown_word_share": model.embedding.vocabulary.unknown_share(training.corpus),
+                "seconds": seconds,
+                **asdict(trainer.progress),
+            },
+        }
+        unchanged = base.folder if base and not model.embedding.table.requires_grad else None
+        runs.save_run(folder, model, record, unchanged)
+        (folder / runs.CHECKPOINT).unlink()
+    return Run(folder, model, settings, runs.read_record(folder))
+
+
+def _require_both_classes(dataset: Dataset, paths: Sequence[StrPath], reason: str) -> None:
+    if dataset.plural.all() or not dataset.plural.any():
+        cause = f"all {len(dataset):,} items are {LABELS[int(dataset.plural[0])]}, and {reason}"
+        raise InputError(f"{cause}; add items of the other number", ", ".join(map(str, paths)))
+
+
+def _difference(stored: Any, recipe: dict[str, Any]) -> str:
+    names = [
+        f"{name} file" if part == "digests" else name.replace("_", " ")
+        for part, values in recipe.items()
+        for name, value in values.items()
+        if not isinstance(stored, dict) or stored.get(part, {}).get(name) != value
+    ]
+    return f"with another {', '.join(names[:4]) or 'recipe'}; choose another folder, or pass --overwrite"
+
+
+def _holds_finished(folder: Path, recipe: dict[str, Any]) -> bool:
+    if not (folder / runs.RECORD).exists():
+        return False
+    stored = runs.read_record(folder)["recipe"]
+    if stored != recipe:
+        raise InputError(f"already holds a run {_difference(stored, recipe)}", folder)
+    return True
+
+
+def _checkpoint(folder: Path, recipe: dict[str, Any], overwrite: bool) -> tuple[Any, Any] | None:
+    """The tensors and note of this recipe's unfinished attempt, if the folder has one."""
+    if (folder / runs.CHECKPOINT).exists():
+        try:
+            state, note = read_tensors(folder / runs.CHECKPOINT)
+            stored = note.get("recipe") if isinstance(note, dict) else None
+            if stored != recipe:
+                raise InputError(f"holds an unfinished run {_difference(stored, recipe)}", folder)
+            return state, note
+        except InputError:
+            if not overwrite:
+                raise
+    for name in (runs.VOCABULARY, runs.VECTORS, runs.WEIGHTS):
+        if (folder / name).exists() and not overwrite:
+            raise InputError(f"already holds a {name}; choose another folder, or pass --overwrite", folder)
+    return None
+
+
+def _new_model(
+    settings: Settings, training: Dataset, vectors: StrPath | None, base: Run | None, backend: str | None
+) -> Classifier:
+    corpus = training.corpus
+    if base is not None:
+        model = Classifier(settings, base.model.embedding, base.model.labels, backend)
+        model.load_state_dict(base.model.state_dict())
+        return model
+    if vectors is None:
+        embedding = Embedding.from_scratch(dict(zip(corpus.types, corpus.counts().tolist())), backoff=settings.backoff)
+    else:
+        table = read_vectors(vectors)
+        if table.duplicates:
+            warnings.warn(f"{vectors}: {table.duplicates:,} rows repeat an earlier word and were skipped", stacklevel=3)
+        embedding = Embedding.pretrained(table, backoff=settings.backoff, rescale=settings.rescale_vectors)
+    return Classifier(settings, embedding, corpus.labels, backend)
+
+
+def _fit(
+    trainer: Trainer, path: Path, recipe: dict[str, Any], checkpoint: tuple[Any, Any] | None, report: Reporter | None
+) -> float:
+    """Run the trainer to its end, with checkpoints, and return the seconds that all attempts took."""
+    started = saved = time.perf_counter()
+    if checkpoint is not None:
+        state, note = checkpoint
+        trainer.restore(state, Progress(**note["progress"]))
+        started -= note["seconds"]
+
+    def save() -> float:
+        seconds = time.perf_counter() - started
+        note = {"version": runs.FORMAT_VERSION, "recipe": recipe, "progress": asdict(trainer.progress)}
+        write_tensors(path, trainer.state_dict(), {**note, "seconds": seconds}, overwrite=True)
+        return seconds
+
+    for checked in trainer.steps():
+        # A check is worth saving sooner, but not each of the many that a tiny training set makes.
+        if time.perf_counter() - saved >= CHECKPOINT_SECONDS / (15 if checked else 1):
+            save()
+            saved = time.perf_counter()
+        if report is not None:
+            report(trainer.progress, trainer.total)
+    seconds = save()  # so that an interruption while the run is being written costs nothing
+    trainer.finish()
+    return seconds

@@ -1,0 +1,209 @@
+"""Commands for the agreement task."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, BadParameter, Option, Typer
+
+from treeprobe.tasks import agreement
+from treeprobe.tasks.commands.options import Backend, Conllu, Device, Json, ManyValues, Overwrite, Threads, Trees
+from treeprobe.tasks.commands.terminal import percent, progress_bar, show, table
+
+if TYPE_CHECKING:
+    from treeprobe.tasks.agreement.extraction import Written
+    from treeprobe.tasks.agreement.trainer import Progress
+
+app = Typer(no_args_is_help=True, help="Subject-verb agreement: make items, train and evaluate.")
+
+ItemsOut = Annotated[Path, Option(metavar="ITEMS", help="The JSON Lines file to write.")]
+RunFolder = Annotated[Path, Argument(help="A folder that `agreement train` wrote.")]
+ItemFiles = Annotated[list[Path], Argument(help="Item files, which are pooled.")]
+
+
+def _show_written(written: "Written", out: Path, as_json: bool) -> None:
+    skips = [f"skipped {count:,}: {reason}" for reason, count in written.skipped.items()]
+    show(vars(written), as_json, f"wrote {written.items:,} items to {out}", *skips)
+
+
+@app.command()
+def extract(
+    out: ItemsOut, conllu: Conllu = None, trees: Trees = None, overwrite: Overwrite = False, as_json: Json = False
+) -> None:
+    """Make an item of each present-tense verb whose subject is a common noun."""
+    _show_written(agreement.extract(out, conllu=conllu, trees=trees, overwrite=overwrite), out, as_json)
+
+
+@app.command()
+def import_lepori(
+    file: Annotated[Path, Argument(help="One of the authors' final_*.pkl.gz files.")],
+    vocabulary: Annotated[Path, Option(metavar="FILE", help="Their word2idx.pkl.gz.")],
+    out: ItemsOut,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Convert a data set of Lepori et al. (2020). Nothing in the pickles is run."""
+    _show_written(agreement.import_lepori(file, vocabulary, out, overwrite), out, as_json)
+
+
+@app.command(cls=ManyValues)
+def generate(
+    grammar: Annotated[str, Option(metavar="test|augmentation|FILE", help="The paper's grammar, or your own.")],
+    count: Annotated[int, Option(min=1, metavar="N", help="How many items.")],
+    out: ItemsOut,
+    seed: Annotated[int, Option(min=0, metavar="S", help="The random seed.")] = 0,
+    exclude: Annotated[list[Path] | None, Option(metavar="ITEMS", help="Avoid these items' sentences.")] = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Draw balanced, distinct items from a grammar, with gold trees and heads."""
+    written = agreement.generate(grammar, count, out, seed=seed, exclude=exclude or (), overwrite=overwrite)
+    _show_written(written, out, as_json)
+
+
+@app.command(cls=ManyValues)
+def train(
+    items: Annotated[list[Path], Option("--train", metavar="ITEMS", help="Items to learn from; may repeat.")],
+    out: Annotated[Path, Option(metavar="RUN", help="The folder to write.")],
+    valid: Annotated[list[Path] | None, Option(metavar="ITEMS", help="Items for early stopping; may repeat.")] = None,
+    encoder: Annotated[
+        str | None, Option(metavar="NAME", help="bilstm, dependency, constituency or head. [default: constituency]")
+    ] = None,
+    vectors: Annotated[
+        Path | None, Option(metavar="FILE", help="GloVe or word2vec text vectors. [default: learn them]")
+    ] = None,
+    tune_vectors: Annotated[bool, Option("--tune-vectors", help="Do not freeze the given vectors.")] = False,
+    init: Annotated[
+        Path | None, Option(metavar="RUN", help="Fine-tune this run: by default one epoch, a sentence a step.")
+    ] = None,
+    preset: Annotated[str | None, Option(metavar="NAME", help="paper: the published protocol.")] = None,
+    epochs: Annotated[
+        int | None, Option(metavar="N", help="The most epochs; without --valid, exactly N. [default: 30, or 8]")
+    ] = None,
+    patience: Annotated[int | None, Option(metavar="N", help="Checks without a gain to stop at. [default: 3]")] = None,
+    batch_size: Annotated[int | None, Option(metavar="N", help="Sentences a step. [default: 32]")] = None,
+    hidden_size: Annotated[int | None, Option(metavar="N", help="Width of the states. [default: 100]")] = None,
+    learning_rate: Annotated[float | None, Option(metavar="RATE", help="Adam's. [default: 0.003]")] = None,
+    branching: Annotated[str | None, Option(metavar="SIDE", help="Binarise to the right (default) or left.")] = None,
+    seed: Annotated[int, Option(metavar="S", help="The random seed.")] = 0,
+    device: Device = "cpu",
+    backend: Backend = None,
+    threads: Threads = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Train a classifier of the masked verb's number. Repeat the command to resume it."""
+    with progress_bar() as update:
+
+        def report(progress: "Progress", total: int) -> None:
+            accuracy = progress.history[-1].get("valid_accuracy") if progress.history else None
+            text = "training" if accuracy is None else f"training, validation accuracy {percent(accuracy)}%"
+            update(text, progress.sentences_seen, total)
+
+        run = agreement.train(
+            items, out, valid=valid or (), vectors=vectors, init=init, preset=preset, device=device, backend=backend,
+            threads=threads, overwrite=overwrite, report=report, encoder=encoder, tune_vectors=tune_vectors or None,
+            epochs=epochs, patience=patience, batch_size=batch_size, hidden_size=hidden_size,
+            learning_rate=learning_rate, branching=branching, seed=seed,
+        )  # fmt: skip
+    done = run.record["training"]
+    lines = [
+        f"{out} holds {run.settings.encoder}, trained on {done['items']:,} items: "
+        f"{done['sentences_seen']:,} sentences in {done['seconds']:.1f} s",
+        f"{percent(done['unknown_word_share'])}% of the training words have no vector of their own",
+    ]
+    if done["best_check"] is not None:
+        best = done["history"][done["best_check"]]
+        lines.append(f"kept epoch {best['epoch']:.3g}, with validation accuracy {percent(best['valid_accuracy'])}%")
+    show({"run": str(out), "encoder": run.settings.encoder, **run.record["environment"], **done}, as_json, *lines)
+
+
+@app.command()
+def evaluate(
+    run: RunFolder,
+    items: ItemFiles,
+    only_attractors: Annotated[
+        bool, Option("--only-attractors", help="Drop items with an agreeing noun between subject and verb.")
+    ] = False,
+    device: Device = "cpu",
+    backend: Backend = None,
+    as_json: Json = False,
+) -> None:
+    """Give a run's accuracy, overall and by the number of attractors."""
+    from treeprobe.tasks.agreement.metrics import ATTRACTOR_GROUPS
+
+    result = agreement.evaluate(agreement.load_run(run, device, backend), items, only_attractors=only_attractors)
+    groups = {ATTRACTOR_GROUPS[key]: scores for key, scores in result["by_attractors"].items()}
+    rows = [
+        (
+            name,
+            f"{scores['items']:,}",
+            *(percent(scores[key]) for key in ("accuracy", "balanced_accuracy", "majority_baseline")),
+        )
+        for name, scores in {**groups, "all items": result}.items()
+    ]
+    lines = table(("attractors", "items", "accuracy %", "balanced %", "majority %"), rows)
+    if result["items_left_out"]:
+        lines.append(f"left out {result['items_left_out']:,} items with an agreeing noun before the verb")
+    show(result, as_json, *lines, f"{percent(result['unknown_word_share'])}% of the words have no vector of their own")
+
+
+@app.command()
+def predict(
+    run: RunFolder,
+    items: ItemFiles,
+    out: Annotated[Path | None, Option(metavar="FILE.csv", help="Write the predictions as CSV.")] = None,
+    states: Annotated[
+        Path | None, Option(metavar="FILE.safetensors", help="Write the encoder's vector for each item.")
+    ] = None,
+    nodes: Annotated[bool, Option("--nodes", help="With --states, add every node's state.")] = False,
+    device: Device = "cpu",
+    backend: Backend = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Give each item's gold label and the probability of plural."""
+    from treeprobe.graphs.files import check_output
+
+    if nodes and states is None:
+        raise BadParameter("--nodes needs --states FILE")
+    for path in filter(None, (out, states)):
+        check_output(path, overwrite)
+    predictions = agreement.predict(agreement.load_run(run, device, backend), items)
+    if states is not None:
+        predictions.write_states(states, nodes, overwrite)
+    rows = predictions.rows()
+    if out is not None:
+        predictions.write_csv(out, overwrite)
+        lines = [f"wrote {len(rows):,} predictions to {out}"]
+    else:
+        cells = ((row["id"], row["label"], row["prediction"], f"{row['plural_probability']:.4f}") for row in rows)
+        lines = [] if as_json else table(("id", "label", "prediction", "P(plural)"), cells, text_columns=3)
+    show(rows, as_json, *lines)
+
+
+def demo(
+    out: Annotated[Path, Option(metavar="DIR", help="Where the items, runs and figure go.")] = Path("treeprobe-demo"),
+    device: Device = "cpu",
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Train the four models on generated sentences, and compare them. Needs no download."""
+    from treeprobe.tasks.agreement.metrics import ATTRACTOR_GROUPS
+
+    with progress_bar() as update:
+        result = agreement.run_demo(out, device=device, overwrite=overwrite, report=update)
+    rows = [
+        (name, *(percent(scores["by_attractors"][key]["accuracy"]) for key in ATTRACTOR_GROUPS))
+        for name, scores in result["encoders"].items()
+    ]
+    show(
+        result,
+        as_json,
+        "Accuracy (%) by the number of attractors, on unseen generated sentences. Chance is 50.",
+        "",
+        *table(("encoder", *ATTRACTOR_GROUPS.values()), rows),
+        "",
+        "Training had at most one attractor a sentence. One seed; the dependency model sees no word order,",
+        "so it cannot tell subject from object.",
+        f"The figure is {result['figure']}",
+    )

@@ -1,0 +1,61 @@
+"""Commands for word vectors and encoders."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from treeprobe.tasks.commands.options import Json, Overwrite
+from treeprobe.tasks.commands.terminal import note, show, table
+
+vectors = Typer(no_args_is_help=True, help="Check or train word vectors.")
+
+
+@vectors.command("inspect")
+def inspect_vectors(
+    file: Annotated[Path, Argument(help="A GloVe or word2vec text file.")], as_json: Json = False
+) -> None:
+    """Check a vector file, and give its size."""
+    from treeprobe.models.vectors import read_vectors
+
+    found = read_vectors(file)
+    (words, width), repeats = found.table.shape, found.duplicates
+    result = {"words": words, "width": width, "duplicates": repeats}
+    show(result, as_json, f"{words:,} words of width {width}; {repeats:,} rows skipped for repeating a word")
+
+
+@vectors.command("train")
+def train_vectors(
+    text: Annotated[list[Path], Argument(help="Raw text, or CoNLL-U files whose words are read.")],
+    out: Annotated[Path, Option(metavar="FILE", help="The word2vec text file to write.")],
+    width: Annotated[int, Option(min=1, max=8192, metavar="N", help="Values in a vector.")] = 100,
+    window: Annotated[int, Option(min=1, max=100, metavar="N", help="Context words on each side.")] = 2,
+    epochs: Annotated[int, Option(min=1, metavar="N", help="Passes over the text.")] = 3,
+    min_count: Annotated[
+        int | None, Option(min=1, metavar="N", help="Drop rarer words. [default: 5, or 1 under a million words]")
+    ] = None,
+    seed: Annotated[int, Option(min=0, max=2**32 - 1, metavar="S", help="The random seed.")] = 0,
+    threads: Annotated[int, Option(min=1, max=1024, metavar="N", help="More is faster; only 1 repeats exactly.")] = 1,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Train lower-cased word2vec vectors."""
+    from treeprobe.graphs.files import check_output
+    from treeprobe.models import train_vectors, write_vectors
+
+    check_output(out, overwrite)
+    trained = train_vectors(
+        text, width=width, window=window, epochs=epochs, min_count=min_count, seed=seed, threads=threads, report=note
+    )
+    write_vectors(trained, out, overwrite)
+    words = len(trained.words)
+    show({"words": words, "width": width}, as_json, f"wrote {words:,} words of width {width} to {out}")
+
+
+def encoders(as_json: Json = False) -> None:
+    """List the encoders, with the graphs that they need and their size at the default widths."""
+    from treeprobe.models.encoders import describe_encoders
+
+    entries = describe_encoders()
+    rows = [(e["name"], ", ".join(e["graphs"]) or "-", e["description"], f"{e['parameters']:,}") for e in entries]
+    show(entries, as_json, *table(("encoder", "graphs", "description", "parameters"), rows, text_columns=3))

@@ -1,0 +1,65 @@
+"""Results on stdout and progress on stderr. Users' text is never read as markup or as control codes."""
+
+import json
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+_LOG_SECONDS = 10
+
+
+def _plain(text: str) -> str:
+    from treeprobe.graphs.drawing import printable
+
+    return printable(text)
+
+
+def note(message: str) -> None:
+    print(_plain(message), file=sys.stderr, flush=True)
+
+
+def show(result: Any, as_json: bool, *lines: str) -> None:
+    """Print a result as JSON, or else the lines that say it to a person."""
+    print(json.dumps(result, allow_nan=False) if as_json else "\n".join(map(_plain, lines)))
+
+
+def percent(fraction: float | None) -> str:
+    return "-" if fraction is None else f"{100 * fraction:.1f}"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1) -> list[str]:
+    """Aligned lines that are never wrapped or cut. The columns after the first few are set right."""
+    cells = [[_plain(str(cell)) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells)]
+    cells.insert(1, ["-" * width for width in widths])
+    aligns = [str.ljust if place < text_columns else str.rjust for place in range(len(widths))]
+    return ["  ".join(align(cell, width) for cell, width, align in zip(row, widths, aligns)).rstrip() for row in cells]
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
+    """Gives ``update(text, done, total)``: a bar on a terminal, and a line every ten seconds in a log."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    live = sys.stderr.isatty()
+    columns = BarColumn(20), TaskProgressColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    bar = Progress(*columns, console=Console(stderr=True), transient=True, auto_refresh=False, redirect_stdout=False)
+    task, due = bar.add_task("loading", total=None), 0.0
+
+    def update(text: str, done: int, total: int) -> None:
+        nonlocal due
+        if (now := time.monotonic()) >= due:
+            due = now + (0.2 if live else _LOG_SECONDS)
+            if live:
+                bar.update(task, description=_plain(text), completed=done, total=total or None, refresh=True)
+            else:
+                note(f"{text} ({done:,} of {total:,})" if total else text)
+
+    if live:
+        with bar:
+            yield update
+    else:
+        yield update

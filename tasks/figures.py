@@ -1,0 +1,48 @@
+"""What the project's figures share: a look, and writing them safely."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BytesIO
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from treeprobe.graphs.files import StrPath, write_bytes
+
+_STYLE: dict[Any, Any] = {
+    "axes.spines.top": False, "axes.spines.right": False, "axes.grid": True, "axes.axisbelow": True,
+    "grid.color": "#e6e6e6", "legend.frameon": False, "font.size": 10, "axes.titlesize": 11,
+    "text.parse_math": False,  # users' names stay text
+    "svg.hashsalt": "treeprobe",
+}  # fmt: skip
+
+# Okabe and Ito's colours, which differ to colour-blind readers too.
+_COLOURS = ("#D55E00", "#009E73", "#0072B2", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_MARKERS = "os^DvP"
+
+
+def series_styles(names: list[str]) -> dict[str, dict[str, Any]]:
+    """A colour and a marker for each name."""
+    return {name: {"color": c, "marker": m} for name, c, m in zip(names, cycle(_COLOURS), cycle(_MARKERS))}
+
+
+@contextmanager
+def new_figure(width: float, height: float) -> Iterator[Figure]:
+    """A figure of that many inches, which needs no screen. Draw and render it inside the block."""
+    with matplotlib.rc_context(_STYLE):
+        yield Figure((width, height), dpi=150, layout="constrained")
+
+
+def render(figure: Figure, kind: str) -> bytes:
+    """The figure as "png", "svg" or "pdf", without a date, so that equal figures are equal files."""
+    stream = BytesIO()
+    figure.savefig(stream, format=kind, metadata={"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind))
+    return stream.getvalue()
+
+
+def write_figure(figure: Figure, path: StrPath, overwrite: bool = False) -> None:
+    with write_bytes(path, overwrite) as stream:
+        stream.write(render(figure, Path(path).suffix[1:]))
