@@ -69,7 +69,8 @@ def _layout(tree: Tree, captions: list[tuple[str, str]], count: int) -> tuple[li
     for phrase in range(count, len(captions)):
         x[phrase] = sum(x[child] for child in children[phrase]) / len(children[phrase])
     if len(captions) > count:
-        return x, [max(tree.heights) - height for height in tree.heights], edge + _MARGIN
+        top = max(tree.heights)
+        return x, [top - height for height in tree.heights], edge + _MARGIN
     rows = [0] * count
     for word in sorted(range(count), key=tree.heights.__getitem__, reverse=True)[1:]:
         rows[word] = rows[tree.parents[word]] + 1

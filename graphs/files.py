@@ -33,8 +33,8 @@ _DECOMPRESSORS: dict[re.Pattern[bytes], Callable[[Any], Any]] = {
 _COMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
     # Without a name or a time in the header, equal content gives equal bytes.
     ".gz": lambda raw: gzip.GzipFile("", "wb", 6, raw, mtime=0),
-    ".xz": lambda raw: lzma.open(raw, "wb", preset=1),
-    ".bz2": lambda raw: bz2.open(raw, "wb"),
+    ".xz": lambda raw: lzma.open(raw, "wb", preset=1),  # noqa: SIM115
+    ".bz2": lambda raw: bz2.BZ2File(raw, "wb"),
 }
 _UNDECODED = re.compile("[\ud800-\udfff]")
 

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,8 +24,8 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 
 def routine(function: Function) -> Function:
     """Compile a function that only kernels call, and that allocates nothing."""
-    options = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return cast(Function, numba.njit(**options)(function))
+    # Unlike njit, this does not compile the function again for each constant that it is called with.
+    return cast(Function, register_jitable(error_model="numpy", no_cfunc_wrapper=True, _nrt=False)(function))
 
 
 def kernel(function: Function) -> Function:

@@ -110,6 +110,6 @@ def tree_lstm(
 ) -> Tensor:
     """h at the nodes ``at``, for float32 tensors on the CPU whose shapes the layer has checked."""
     if torch.is_grad_enabled() and (x.requires_grad or w.requires_grad or u.requires_grad or b.requires_grad):
-        out: Tensor = _TreeLSTM.apply(x, w, u, b, forest, rows, at, binary)
+        out: Tensor = _TreeLSTM.apply(x, w, u, b, forest, rows, at, binary)  # type: ignore[no-untyped-call]
         return out
     return _sweep_up(x, w, u, b, forest, rows, at, binary, training=False)[0]

@@ -23,7 +23,8 @@ def packed_size(depth: int, columns: int) -> int:
 
 @routine
 def _panel(packed: Matrix, depth: int, column: int) -> Matrix:
-    return part(Matrix(packed.address, PANEL), column // PANEL * round_up(depth, LANES), column % PANEL)
+    panel: Matrix = part(Matrix(packed.address, PANEL), column // PANEL * round_up(depth, LANES), column % PANEL)
+    return panel
 
 
 @routine

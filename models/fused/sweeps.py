@@ -181,7 +181,7 @@ def forward(
     """
     width, size = w.shape[1], w.shape[0] // 4
     operand, product = (2 * size, 5 * size) if binary else (size, 3 * size)
-    address, no = _view(workspace).address, np.bool_(False)
+    address = _view(workspace).address
     m = _lay_out(plan, address, width, size, binary, training)
     needed = (m.end - address) // 4
     if needed > workspace.size:
@@ -189,16 +189,16 @@ def forward(
     inputs, states = len(plan.inputs), len(plan.source)
 
     pack_transposed(m.packed, _view(w), width, (4 if plan.inner_inputs else 3) * size)
-    start = np.int64(0).item()
+    start = 0
     while start < inputs:
         stop, gates = _input_block(plan, start)
         for row in range(start, stop):
-            _move(m.x, row, _view(x), plan.inputs[row], width, no)
-            _move(m.projected, row, _view(b), 0, gates * size, no)
+            _move(m.x, row, _view(x), plan.inputs[row], width, False)
+            _move(m.projected, row, _view(b), 0, gates * size, False)
         block = part(m.projected, start, 0)
-        multiply(block, part(m.x, start, 0), m.packed, stop - start, gates * size, width, not no)
+        multiply(block, part(m.x, start, 0), m.packed, stop - start, gates * size, width, True)
         start = stop
-    _move(m.projected, inputs, _view(b), 0, 4 * size, no)
+    _move(m.projected, inputs, _view(b), 0, 4 * size, False)
 
     clear(part(m.h, states, 0), 1, size)
     clear(part(m.c, states, 0), 1, size)
@@ -210,16 +210,16 @@ def forward(
             stop = min(start + _BLOCK, plan.frontiers[level + 1])
             if level:
                 _gather_children(plan, m, start, stop, size, binary)
-                multiply(m.recurrent, m.children, m.packed, stop - start, product, operand, no)
+                multiply(m.recurrent, m.children, m.packed, stop - start, product, operand, False)
             for state in range(start, stop):
                 _fire(plan, m, state, state - start, size, binary, training)
             if not binary:
                 lifted = part(m.lifted, start, 0)
-                multiply(lifted, part(m.h, start, 0), m.packed_forget, stop - start, size, size, no)
+                multiply(lifted, part(m.h, start, 0), m.packed_forget, stop - start, size, size, False)
 
     for row in range(len(at)):
         if plan.state[at[row]] >= 0:
-            _move(_view(out), row, m.h, plan.state[at[row]], size, no)
+            _move(_view(out), row, m.h, plan.state[at[row]], size, False)
     return needed
 
 
@@ -239,8 +239,7 @@ def backward(
     """Write this plan's gradients. ``dx`` has a row for each of its inputs, or none if it is not wanted."""
     width, size = w.shape[1], w.shape[0] // 4
     operand, product = (2 * size, 5 * size) if binary else (size, 3 * size)
-    yes = np.bool_(True)
-    m = _lay_out(plan, _view(workspace).address, width, size, binary, yes)
+    m = _lay_out(plan, _view(workspace).address, width, size, binary, True)
     inputs, states = len(plan.inputs), len(plan.source)
 
     for matrix, rows, columns in (
@@ -251,7 +250,7 @@ def backward(
         clear(matrix, rows, columns)
     for row in range(len(at)):
         if plan.state[at[row]] >= 0:
-            _move(m.dh, plan.state[at[row]], _view(d_out), row, size, yes)
+            _move(m.dh, plan.state[at[row]], _view(d_out), row, size, True)
 
     pack(m.packed, _view(u), product, operand)
     if not binary:
@@ -266,17 +265,17 @@ def backward(
             start = max(bottom, plan.frontiers[level])
             if not binary:
                 lifted = part(m.lifted, start, 0)
-                multiply(part(m.dh, start, 0), lifted, m.packed_forget, stop - start, size, size, yes)
+                multiply(part(m.dh, start, 0), lifted, m.packed_forget, stop - start, size, size, True)
             for state in range(start, stop):
                 _fire_backward(plan, m, state, state - bottom, size, binary)
             if level:
                 gates = part(m.recurrent, start - bottom, 0)
-                multiply(m.children, gates, m.packed, stop - start, operand, product, not yes)
+                multiply(m.children, gates, m.packed, stop - start, operand, product, False)
                 for state in range(start, stop):
                     first = plan.first_edge[state]
                     for k in range(plan.first_edge[state + 1] - first):
                         source = part(m.children, 0, k * size if binary else 0)
-                        _move(m.dh, plan.child[first + k], source, state - start, size, yes)
+                        _move(m.dh, plan.child[first + k], source, state - start, size, True)
             if start == plan.frontiers[level]:
                 level -= 1
             stop = start
@@ -290,13 +289,13 @@ def backward(
 
     if len(dx):
         pack(m.packed, _view(w), 4 * size, width)
-    start = np.int64(0).item()
+    start = 0
     while start < inputs:
         stop, count = _input_block(plan, start)
         block = part(m.projected, start, 0)
         add_outer(_view(dw), block, part(m.x, start, 0), m.scratch, count * size, width, stop - start)
         if len(dx):
-            multiply(part(_view(dx), start, 0), block, m.packed, stop - start, width, 4 * size, not yes)
+            multiply(part(_view(dx), start, 0), block, m.packed, stop - start, width, 4 * size, False)
         start = stop
     for row in range(inputs + 1):
-        _move(_view(db), 0, m.projected, row, 4 * size, yes)
+        _move(_view(db), 0, m.projected, row, 4 * size, True)

@@ -60,7 +60,7 @@ def train(
     if init is not None and folder.resolve() == Path(init).resolve():
         raise InputError("is the run to fine-tune; write the new run to another folder", folder)
     base = None if init is None else load_run(init)
-    settings = choose_settings(preset, base and base.settings, **choices)
+    settings = choose_settings(preset, base.settings if base else None, **choices)
     encoder = find_encoder(settings.encoder)
     if preset == "paper" and base is None and (vectors is None or not valid):
         warnings.warn("the paper's protocol needs both --vectors and --valid; this run departs from it", stacklevel=2)

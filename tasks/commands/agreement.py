@@ -203,7 +203,7 @@ def demo(
         "",
         *table(("encoder", *ATTRACTOR_GROUPS.values()), rows),
         "",
-        "Training had at most one attractor a sentence. One seed; the dependency model sees no word order,",
-        "so it cannot tell subject from object.",
+        "One seed; training had at most one attractor a sentence. In this grammar the subject is always the first",
+        "noun, which word order reveals. The dependency model sees no order, so it cannot tell subject from object.",
         f"The figure is {result['figure']}",
     )

@@ -1,0 +1,77 @@
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+from treeprobe import cli
+from treeprobe.tasks import agreement
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _seeded_on_one_thread():
+    """Tests run side by side, so each takes one thread unless it asks for more."""
+    torch.manual_seed(0)
+    torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session")
+def inputs():
+    return Path(__file__).parent / "inputs"
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not os.environ.get("TREEPROBE_DATA"):
+        pytest.skip("TREEPROBE_DATA does not name the folder of public corpora")
+    return Path(os.environ["TREEPROBE_DATA"])
+
+
+@pytest.fixture(scope="session")
+def generated(tmp_path_factory):
+    """A folder with small train.jsonl, valid.jsonl and test.jsonl files that share no sentence."""
+    folder = tmp_path_factory.mktemp("generated")
+    done = []
+    for seed, (name, count) in enumerate({"test": 100, "valid": 60, "train": 400}.items()):
+        agreement.generate("test", count, folder / f"{name}.jsonl", seed=seed, exclude=done)
+        done.append(folder / f"{name}.jsonl")
+    return folder
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.code == 0, self.err
+        return json.loads(self.out)
+
+    @property
+    def refusal(self):
+        """The one line of a command that failed cleanly."""
+        assert (self.code, self.out) == (1, "")
+        (line,) = self.err.splitlines()
+        return line
+
+
+@pytest.fixture
+def command(capsys, tmp_path, monkeypatch):
+    """Runs treeprobe in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            cli.main([str(argument) for argument in arguments])
+        return Outcome(stop.value.code, *capsys.readouterr())
+
+    return run

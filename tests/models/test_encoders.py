@@ -1,0 +1,90 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from oracle import assert_close, recursive_states
+
+from treeprobe import graphs
+from treeprobe.models import Batcher, Embedding, EncoderConfig, find_encoder
+from treeprobe.models.encoders import ENCODERS
+
+every_encoder = pytest.mark.parametrize("name", ENCODERS)
+ALL = np.arange(5)
+
+
+@pytest.fixture
+def sentences(inputs):
+    pairs = [(inputs / f"pair_{name}.conllu", inputs / f"pair_{name}.mrg") for name in ("plain", "lrb", "mwt")]
+    one_word = graphs.Sentence(("Go",), graphs.Dependencies((-1,)), graphs.Constituency((-1,), ()))
+    return [*(sentence for pair in pairs for sentence in graphs.read_treebank(*pair)), one_word]
+
+
+def build(name, sentences, backend=None):
+    torch.manual_seed(0)
+    encoder = find_encoder(name)(EncoderConfig(6, 10, backend))
+    corpus = graphs.pack(sentences, encoder.graphs)
+    return encoder, Batcher(corpus, Embedding.from_scratch(dict.fromkeys(corpus.types, 2), 6))
+
+
+@every_encoder
+def test_a_sentence_does_not_depend_on_its_batch(name, sentences):
+    encoder, batcher = build(name, sentences)
+    together = encoder(batcher(ALL))
+    assert together.shape == (5, encoder.output_size)
+    assert_close(together, torch.cat([encoder(batcher(ALL[[place]])) for place in ALL]), name, 1e-5)
+
+
+@every_encoder
+@pytest.mark.parametrize("backend", ["dgl", "torch"])
+def test_back_ends_share_one_state_dict_and_agree(name, backend, sentences):
+    (fused, batcher), (other, _) = build(name, sentences, "fused"), build(name, sentences, backend)
+    with torch.no_grad():
+        for parameter in fused.parameters():
+            parameter.normal_(0, 0.3)
+    other.load_state_dict(fused.state_dict())
+    assert_close(fused(batcher(ALL)), other(batcher(ALL)), name)
+
+
+@every_encoder
+def test_dgl_graphs_serve_as_well_as_forests(name, sentences):
+    encoder, batcher = build(name, sentences)
+    batch = batcher(ALL)
+    batched = {
+        kind: graphs.import_dgl().batch([graphs.build_graph(s, kind) for s in sentences]) for kind in batch.graphs
+    }
+    assert torch.equal(encoder(replace(batch, graphs=batched)), encoder(batch))
+    assert all(batch.dgl_graph(kind).batch_size == 5 for kind in batched)
+
+
+@every_encoder
+def test_every_parameter_and_the_word_vectors_get_a_gradient(name, sentences):
+    encoder, batcher = build(name, sentences)
+    encoder(batcher(ALL)).sum().backward()
+    assert all(parameter.grad.abs().sum() > 0 for parameter in encoder.parameters())
+    assert batcher.embedding.table.grad.to_dense().abs().sum() > 0
+
+
+@pytest.mark.parametrize("name", ["dependency", "constituency", "head"])
+def test_a_tree_encoder_is_the_equations_over_its_graph_read_at_the_root(name, sentences):
+    encoder, batcher = build(name, sentences)
+    embedding, cell, tree = batcher.embedding, encoder.layer.cell, graphs.build_tree(sentences[2], name)
+    words = embedding(embedding.vocabulary.rows(sentences[2].words))
+    x = torch.stack([words[word] if word >= 0 else torch.zeros(6) for word in tree.words])
+    kind = "child-sum" if name == "dependency" else "binary"
+    expected = recursive_states(kind, cell.W, cell.U, cell.b, x, tree.parents, tree.slots)
+    assert_close(encoder.node_states(batcher(ALL[[2]])), expected, "nodes")
+    assert_close(encoder(batcher(ALL))[2], expected[tree.parents.index(-1)], "root")
+
+
+def test_the_bilstm_is_torchs_read_at_the_focus(sentences):
+    encoder, batcher = build("bilstm", sentences)
+    lstm = torch.nn.LSTM(6, 10, bidirectional=True)
+    for suffix, cell in (("", encoder.rightwards.cell), ("_reverse", encoder.leftwards.cell)):
+        for name, value in (("weight_ih", cell.W), ("weight_hh", cell.U), ("bias_ih", cell.b), ("bias_hh", cell.b * 0)):
+            i, o, u, f = value.detach().chunk(4)
+            getattr(lstm, f"{name}_l0{suffix}").data.copy_(torch.cat([i, f, u, o]))
+    batch = batcher(ALL)
+    expected = torch.cat([lstm(words)[0] for words in batch.vectors[batch.tokens].split(batch.lengths.tolist())])
+    assert_close(encoder.node_states(batch), expected, "words")
+    assert_close(encoder(batch), expected[batch.offsets[:-1] + batch.focus], "focus")

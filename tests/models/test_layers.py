@@ -1,0 +1,256 @@
+import copy
+import os
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from oracle import FORESTS, LAYERS, assert_close, assert_matches_equations, shuffled_forest
+
+from treeprobe.graphs import Forest, GraphError, InputError, import_dgl
+from treeprobe.models import BinaryTreeLSTM, ChildSumTreeLSTM, TreeCell, TreeLayer
+from treeprobe.models.fused import function, threads
+
+backends = pytest.mark.parametrize("backend", ["dgl", "torch", "fused"])
+cells = pytest.mark.parametrize("cell", LAYERS)
+
+
+def forest_of(cell, trees, seed=0):
+    return shuffled_forest(np.random.default_rng(seed), trees, cell == "binary")
+
+
+def graph_with_shuffled_edges(forest):
+    children = np.random.default_rng(1).permutation(forest.edges()[0])
+    graph = import_dgl().graph((children, forest.parent[children]), num_nodes=len(forest))
+    graph.edata["slot"] = torch.tensor(forest.slot[children])
+    return graph
+
+
+@backends
+@cells
+@pytest.mark.parametrize("shape", FORESTS)
+def test_states_and_gradients_equal_the_equations(backend, cell, shape):
+    forest = forest_of(cell, FORESTS[shape])
+    assert_matches_equations(cell, LAYERS[cell](7, 19, backend), forest, graph_with_shuffled_edges(forest))
+
+
+TREES = st.lists(st.tuples(st.sampled_from(["chain", "fan", "random"]), st.integers(1, 12)), min_size=1, max_size=4)
+
+
+@backends
+@cells
+@settings(max_examples=20)
+@given(trees=TREES, width=st.integers(1, 40), size=st.integers(1, 40), seed=st.integers(0, 999))
+def test_any_sizes_with_shared_inputs_and_chosen_outputs(backend, cell, trees, width, size, seed):
+    torch.manual_seed(seed)
+    forest, random = forest_of(cell, trees, seed), np.random.default_rng(seed)
+    rows, at = random.integers(-1, 5, len(forest)), random.integers(0, len(forest), 6)
+    assert_matches_equations(cell, LAYERS[cell](width, size, backend), forest, rows=rows, at=at)
+
+
+@cells
+@pytest.mark.parametrize(("width", "size"), [(100, 100), (300, 150), (600, 8)])
+def test_fused_at_sizes_that_span_several_blocks(cell, width, size):
+    assert_matches_equations(cell, LAYERS[cell](width, size, "fused"), forest_of(cell, [("random", 30)] * 9))
+
+
+@cells
+@pytest.mark.parametrize("pool", ["torch's", "its own"])
+@pytest.mark.parametrize("trees", [FORESTS["mixed"], [("chain", 60), ("chain", 1), ("chain", 1)]])
+def test_fused_on_several_threads(cell, pool, trees, monkeypatch):
+    torch.set_num_threads(3)
+    monkeypatch.setattr(function, "_SHARE_WORK", 1)
+    if pool == "its own":
+        monkeypatch.setattr(threads, "_openmp_parallel", lambda: None)
+    forest = forest_of(cell, trees)
+    rows = np.random.default_rng(0).integers(-1, 20, len(forest))
+    assert_matches_equations(cell, LAYERS[cell](9, 12, "fused"), forest, rows=rows)
+
+
+@pytest.mark.parametrize("features", ["generic", "sixteen lanes"])
+def test_fused_on_other_processors(features, tmp_path):
+    """Without AVX, and at AVX-512's width (which LLVM splits where the host lacks it)."""
+    script = """
+import sys
+import numpy as np
+if sys.argv[1] == "sixteen lanes":
+    import numba
+    numba.njit(lambda: 0)()  # fixes the real target
+    numba.config.CPU_FEATURES = "+avx512f"
+    from treeprobe.models.fused import simd
+    numba.config.CPU_FEATURES = None
+    assert simd.LANES == 16
+from oracle import *
+for cell in LAYERS:
+    for sizes in (3, 5), (70, 50):
+        forest = shuffled_forest(np.random.default_rng(0), FORESTS["mixed"], cell == "binary")
+        assert_matches_equations(cell, LAYERS[cell](*sizes, "fused"), forest)
+"""
+    environment = {
+        **os.environ,
+        "NUMBA_CACHE_DIR": str(tmp_path),
+        "PYTHONPATH": str(Path(__file__).parents[1] / "support"),
+    }
+    if features == "generic":
+        environment["NUMBA_CPU_NAME"] = "generic"
+    result = subprocess.run([sys.executable, "-c", script, features], env=environment, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+
+
+@backends
+@cells
+def test_saturated_gates_equal_the_equations(backend, cell):
+    layer = LAYERS[cell](6, 16, backend)
+    with torch.no_grad():
+        layer.cell.W *= 40
+    assert_matches_equations(cell, layer, forest_of(cell, FORESTS["mixed"]))
+
+
+@backends
+@cells
+def test_every_gate_of_every_parameter_gets_a_gradient(backend, cell):
+    layer, forest = LAYERS[cell](4, 5, backend), forest_of(cell, [("fan", 7)])
+    layer(forest, torch.randn(7, 4), at=forest.roots).sum().backward()
+    assert all((parameter.grad != 0).all() for parameter in layer.parameters())
+
+
+@backends
+@cells
+def test_batched_equals_unbatched_and_the_graph_is_left_alone(backend, cell):
+    layer = LAYERS[cell](4, 9, backend)
+    graphs = [graph_with_shuffled_edges(forest_of(cell, [tree])) for tree in FORESTS["mixed"]]
+    xs = [torch.randn(graph.num_nodes(), 4) for graph in graphs]
+    batch = import_dgl().batch(graphs)
+    assert_close(layer(batch, torch.cat(xs)), torch.cat([layer(*pair) for pair in zip(graphs, xs)]), "h", 1e-5)
+    assert (list(batch.ndata), list(batch.edata), batch.batch_size) == ([], ["slot"], len(graphs))
+
+
+def edges(children, parents, slots=None):
+    graph = import_dgl().graph((children, parents))
+    if slots is not None:
+        graph.edata["slot"] = torch.tensor(slots)
+    return graph
+
+
+@backends
+@cells
+@pytest.mark.parametrize(
+    ("children", "parents", "reason"),
+    [
+        ([0, 0], [1, 2], "node 0 has 2 parents"),
+        ([0, 1, 2], [1, 2, 1], "node 1 lies on a cycle"),
+        ([0, 2], [1, 2], "cycle"),
+    ],
+)
+def test_a_graph_that_is_no_forest_is_refused(backend, cell, children, parents, reason):
+    with pytest.raises(GraphError, match=reason):
+        LAYERS[cell](2, 2, backend)(edges(children, parents, [0] * len(children)), torch.zeros(3, 2))
+
+
+@backends
+@pytest.mark.parametrize(
+    ("parents", "slots", "reason"),
+    [
+        ([3, 3, 3], [0, 1, 1], "node 3 has 3 children"),
+        ([2, 2, 3], [1, 1, 0], "both children of node 2 have slot 1"),
+        ([2, 2, 3], [0, 2, 0], "node 1 has slot 2"),
+        ([2, 2, 3], [0, 0.5, 0], "whole number"),
+        ([2, 2, 3], None, "no edata"),
+    ],
+)
+def test_a_graph_that_is_not_binary_is_refused(backend, parents, slots, reason):
+    with pytest.raises(GraphError, match=reason):
+        BinaryTreeLSTM(2, 2, backend)(edges([0, 1, 2], parents, slots), torch.zeros(4, 2))
+
+
+@backends
+@pytest.mark.parametrize(
+    ("shape", "arguments", "reason"),
+    [
+        ((4, 2), {}, "3 nodes"),
+        ((3, 5), {}, "2 columns"),
+        ((3,), {}, "shape"),
+        ((2, 2), {"rows": [0, 1, 2]}, "rows must lie"),
+        ((3, 2), {"at": [3]}, "at must lie"),
+    ],
+)
+def test_inputs_that_do_not_fit_are_refused(backend, shape, arguments, reason):
+    with pytest.raises(InputError, match=reason):
+        ChildSumTreeLSTM(2, 2, backend)(Forest.from_chains([3]), torch.zeros(shape), **arguments)
+
+
+@pytest.mark.parametrize("damage", [{"parent": [9, 2, -1]}, {"height": [0, 0, 1]}, {"tree": [0, 7, 0]}, {"slot": [0]}])
+def test_a_forest_put_together_wrongly_cannot_reach_the_kernels(damage):
+    forest = replace(Forest.from_chains([3]), **{name: np.array(values) for name, values in damage.items()})
+    with pytest.raises(ValueError, match="forest"):
+        ChildSumTreeLSTM(2, 2, "fused")(forest, torch.zeros(3, 2))
+
+
+@backends
+def test_an_empty_graph_has_no_states(backend):
+    assert ChildSumTreeLSTM(2, 3, backend)(Forest.from_parents([]), torch.zeros(0, 2)).shape == (0, 3)
+
+
+@cells
+def test_fused_keeps_each_live_graph_its_own_activations(cell):
+    """Two forward passes before a backward one, twice over, on strided inputs."""
+    gradients = []
+    for backend in ("torch", "fused"):
+        torch.manual_seed(0)
+        layer, x = LAYERS[cell](6, 6, backend), torch.randn(6, 30).T
+        first, second = (forest_of(cell, [("random", 30)], seed) for seed in (1, 2))
+        loss = layer(second, layer(first, x)).sum()
+        loss.backward(retain_graph=True)
+        layer(first, x * 2)
+        loss.backward()
+        gradients.append(layer.cell.U.grad)
+    assert_close(gradients[1], gradients[0], "dU")
+
+
+@cells
+def test_fused_sees_weights_changed_in_place_and_passes_nan_on(cell):
+    layer, forest, x = LAYERS[cell](3, 5, "fused"), Forest.from_chains([2, 2]), torch.randn(4, 3)
+    layer(forest, x)
+    layer.cell.U.data.mul_(3)
+    twin = copy.deepcopy(layer)
+    twin.backend = "torch"
+    assert_close(layer(forest, x), twin(forest, x), "h")
+    x[0, 0] = torch.nan
+    assert layer(forest, x).isnan().all(1).tolist() == [True, True, False, False]
+
+
+@cells
+def test_float64_passes_gradcheck(cell):
+    layer, forest = LAYERS[cell](2, 3, "fused").double(), forest_of(cell, [("random", 6)])
+    assert torch.autograd.gradcheck(
+        lambda x: layer(forest, x), torch.randn(6, 2, dtype=torch.double, requires_grad=True)
+    )
+
+
+def test_the_default_on_a_cpu_is_fused():
+    assert "_TreeLSTM" in ChildSumTreeLSTM(2, 2)(Forest.from_chains([2]), torch.zeros(2, 2)).grad_fn.name()
+
+
+class MaxCell(TreeCell):
+    def prepare(self, x):
+        return {"x": x, "best": torch.zeros_like(x), "h": torch.zeros_like(x)}
+
+    def message(self, edges):
+        return {"m": edges.src["h"] * edges.dst["x"] + edges.data["slot"][:, None]}
+
+    def reduce(self, nodes):
+        return {"best": nodes.mailbox["m"].amax(1)}
+
+    def apply_node(self, nodes):
+        return {"h": (nodes.data["x"] + 0.1 * nodes.data["best"]).tanh()}
+
+
+def test_a_new_cell_runs_alike_on_dgl_and_torch():
+    forest = forest_of("child-sum", FORESTS["mixed"])
+    x = torch.randn(len(forest), 3)
+    assert_close(TreeLayer(MaxCell(), "torch")(forest, x), TreeLayer(MaxCell(), "dgl")(forest, x), "h")

@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+import torch
+
+from treeprobe.graphs import InputError
+from treeprobe.models import Embedding, WordVectors, read_vectors, train_vectors, write_vectors
+from treeprobe.models.embedding import MASK, UNKNOWN
+
+
+def test_words_with_spaces_keep_their_own_values(inputs):
+    vectors = read_vectors(inputs / "vec_spaces.txt")
+    assert vectors.words[3:] == [". . .", "hay barn", ".\xa0.", "\x85"]
+    np.testing.assert_allclose(vectors.table[1:5], [[-0.4, 0.5, 0.6], [0.7, -0.8, 0.09], [1, 2, 3], [4, 5, 6]], 1e-6)
+
+
+def test_the_first_of_two_rows_wins_and_the_other_is_counted(inputs):
+    vectors = read_vectors(inputs / "vec_duplicates.txt")
+    assert (vectors.words, vectors.duplicates) == (["the", "otter", "swims", "Otter"], 1)
+    assert vectors.table[:, 2].tolist() == pytest.approx([0.3, 0.6, 0.09, 1])
+
+
+@pytest.mark.parametrize("value", ["nan", "inf", "1e99", "x"])
+def test_a_value_that_is_no_finite_number_is_located(tmp_path, value):
+    (tmp_path / "v").write_text(f"a 1 2\n\nb 1 {value}\n")
+    with pytest.raises(InputError, match=f"v:3: '{value}' is not a finite number"):
+        read_vectors(tmp_path / "v")
+
+
+def test_written_vectors_read_back(tmp_path):
+    vectors = WordVectors(["#", "10 000", "7", '"'], np.random.default_rng(0).normal(size=(4, 5)).astype(np.float32))
+    write_vectors(vectors, tmp_path / "v.gz")
+    embedding = Embedding.pretrained(read_vectors(tmp_path / "v.gz"), rescale=False)
+    np.testing.assert_allclose(embedding(embedding.vocabulary.rows(vectors.words)), vectors.table, 1e-4)
+
+
+def test_real_glove_rows_read(data):
+    assert read_vectors(data / "glove/first-100-rows.txt").table.shape == (100, 100)
+
+
+KNOWN = WordVectors(
+    ["cats", "bats", "rats", "hats", "mats", "Apple", "apple"], np.arange(1, 15, dtype="f").reshape(7, 2)
+)
+
+
+def look_up(embedding, *words):
+    return embedding(embedding.vocabulary.rows(words)).tolist()
+
+
+def test_a_word_falls_back_to_its_lower_case_then_its_ending_then_zeros():
+    found = look_up(Embedding.pretrained(KNOWN, rescale=False), "Apple", "APPLE", "GNATS", "dogs", "dog", UNKNOWN, MASK)
+    assert found == [[11, 12], [13, 14], [5, 6], [5, 6], [0, 0], [0, 0], [1, 1]]
+
+
+def test_without_back_off_an_unknown_word_is_zeros():
+    assert look_up(Embedding.pretrained(KNOWN, backoff=False, rescale=False), "gnats") == [[0, 0]]
+
+
+def test_rescaling_gives_words_one_length_and_leaves_the_source_alone():
+    lengths = torch.tensor(look_up(Embedding.pretrained(KNOWN), "cats", "apple")).norm(dim=1)
+    assert lengths.tolist() == pytest.approx([0.5 * 2**0.5] * 2)
+    assert KNOWN.table[0].tolist() == [1, 2]
+
+
+def test_trained_vectors_repeat_and_put_words_of_one_kind_together(tmp_path, inputs):
+    lines = [f"{a} {b}" for a, bs in (("One", "cat dog"), ("two", "cats dogs")) for b in bs.split()]
+    filler = np.random.default_rng(0).integers(300, size=(3000, 2))
+    text = "".join(f"{lines[n % 4]} {('runs', 'run')[n % 4 > 1]} w{a} w{b}\n" for n, (a, b) in enumerate(filler))
+    (tmp_path / "text").write_text(f'<doc id="1">\n{text}</doc>\n')
+    first, second = (train_vectors([tmp_path / "text", inputs / "plain.conllu"], width=20, epochs=20) for _ in range(2))
+    assert np.array_equal(first.table, second.table)
+    assert {"one", "otter"} <= set(first.words)
+    assert not {"One", "doc", "nsubj"} & set(first.words)
+    cat, dog, cats = torch.tensor(look_up(Embedding.pretrained(first), "cat", "dog", "cats"))
+    assert cat @ dog > cat @ cats

@@ -1,0 +1,205 @@
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from treeprobe.graphs import InputError
+from treeprobe.models import WordVectors, write_vectors
+from treeprobe.models.encoders import ENCODERS
+from treeprobe.tasks import agreement
+from treeprobe.tasks.agreement import training
+from treeprobe.tasks.agreement.settings import Settings, choose_settings
+from treeprobe.tasks.agreement.trainer import should_stop
+from treeprobe.tasks.storage import sole_writer
+
+
+@pytest.fixture
+def train(generated, tmp_path):
+    def run(name="run", items=None, **options):
+        options = {"hidden_size": 16, "epochs": 2, **options}
+        return agreement.train([items or generated / "train.jsonl"], tmp_path / name, **options)
+
+    return run
+
+
+@pytest.fixture
+def vectors(generated, tmp_path):
+    words = sorted({w for item in agreement.read_items(generated / "train.jsonl") for w in item.sentence.words})
+    table = np.random.default_rng(0).normal(size=(len(words) + 1, 12)).astype(np.float32)
+    write_vectors(WordVectors([*words, "unseen"], table), tmp_path / "vectors.txt")
+    return tmp_path / "vectors.txt"
+
+
+def weights(run):
+    return [(run.folder / name).read_bytes() for name in ("weights.safetensors", "vectors.safetensors")]
+
+
+@pytest.mark.parametrize(
+    ("encoder", "low", "high"),
+    [("bilstm", 0.9, 1), ("constituency", 0.9, 1), ("head", 0.9, 1), ("dependency", 0.55, 0.88)],
+)
+def test_models_learn_agreement_but_dependency_cannot_tell_subject_from_object(train, generated, encoder, low, high):
+    run = train(encoder=encoder, epochs=12, learning_rate=0.01)
+    assert run.record["training"]["sentences_seen"] == 12 * 400
+    assert low <= agreement.evaluate(run, [generated / "test.jsonl"])["accuracy"] <= high
+
+
+@pytest.mark.parametrize("encoder", ENCODERS)
+def test_the_masked_verbs_form_and_tags_change_nothing(train, tmp_path, inputs, encoder):
+    """The verb and its subject's tags are flipped in the treebank itself, so the labels flip too."""
+    flips = {
+        "swims\tswim\tVERB\tVBZ\tNumber=Sing": "paddle\tpaddle\tAUX\tVBP\tNumber=Plur",
+        "otter\tNOUN\tNN\tNumber=Sing": "otter\tNOUN\tNNS\tNumber=Plur",
+        "(VBZ swims)": "(VBP paddle)",
+        "(NP (DT The) (NN otter))": "(NP-SBJ (DT The) (NNS otter))",
+    }
+    for suffix in ("conllu", "mrg"):
+        text = (inputs / f"plain.{suffix}").read_text()
+        for old, new in flips.items():
+            text = text.replace(old, new)
+        (tmp_path / f"plain.{suffix}").write_text(text)
+    run, outputs = train(encoder=encoder, epochs=1), []
+    for name, folder in (("before", inputs), ("after", tmp_path)):
+        agreement.extract(tmp_path / name, conllu=folder / "plain.conllu", trees=folder / "plain.mrg")
+        outputs.append(agreement.predict(run, [tmp_path / name]))
+    before, after = outputs
+    assert (before.rows()[0]["label"], after.rows()[0]["label"]) == ("singular", "plural")
+    assert before.dataset.corpus.types == after.dataset.corpus.types
+    assert np.array_equal(before.log_odds, after.log_odds)
+    torch.testing.assert_close(before.states(nodes=True), after.states(nodes=True), rtol=0, atol=0)
+
+
+def test_the_seed_alone_decides_the_weights(train):
+    state = torch.get_rng_state()
+    first, again, other = train("a", threads=2), train("b", threads=2), train("c", threads=2, seed=1)
+    assert weights(first) == weights(again) != weights(other)
+    assert torch.equal(state, torch.get_rng_state())
+
+
+@pytest.mark.parametrize("backend", ["dgl", "torch"])
+def test_the_back_ends_train_to_the_same_model(train, generated, backend):
+    runs = [train(name, generated / "valid.jsonl", backend=name) for name in ("fused", backend)]
+    np.testing.assert_allclose(
+        *(agreement.predict(run, [generated / "test.jsonl"]).log_odds for run in runs), atol=1e-4
+    )
+
+
+@pytest.mark.parametrize("stop", [1, 13, 20, 39])
+@pytest.mark.parametrize("pretrained", [False, True])
+def test_an_interrupted_run_resumes_to_the_same_bytes(train, generated, vectors, monkeypatch, stop, pretrained):
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+    options = {"valid": [generated / "valid.jsonl"], "epochs": 3, "vectors": vectors if pretrained else None}
+
+    def interrupt(progress, total):
+        if progress.steps == stop:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train("cut", report=interrupt, **options)
+    with pytest.raises(InputError, match="unfinished run with another seed"):
+        train("cut", seed=5, **options)
+    steps = []
+    resumed, whole = train("cut", report=lambda p, _: steps.append(p.steps), **options), train("whole", **options)
+    assert steps == list(range(stop + 1, 40))
+    assert weights(resumed) == weights(whole)
+    assert resumed.record["training"]["history"] == whole.record["training"]["history"]
+    assert sorted(path.name for path in resumed.folder.iterdir()) == [
+        "run.json", "vectors.safetensors", "vocabulary.json", "weights.safetensors",
+    ]  # fmt: skip
+
+
+def test_a_finished_run_is_returned_and_never_replaced_unasked(train):
+    before = weights(train())
+    assert weights(train(report=lambda *_: pytest.fail("trained again"))) == before
+    with pytest.raises(InputError, match="already holds a run with another hidden size"):
+        train(hidden_size=8)
+    assert weights(train()) == before != weights(train(hidden_size=8, overwrite=True))
+
+
+def test_two_processes_cannot_share_a_folder(train, tmp_path):
+    with sole_writer(tmp_path / "run"), pytest.raises(InputError, match="another process"):
+        train()
+
+
+def test_early_stopping_keeps_the_best_weights(train, generated, tmp_path):
+    flipped = [replace(item, plural=not item.plural) for item in agreement.read_items(generated / "valid.jsonl")]
+    agreement.write_items(flipped, tmp_path / "flipped")
+    run = train(valid=[tmp_path / "flipped"], epochs=30, patience=2, learning_rate=0.02)
+    done = run.record["training"]
+    assert (done["stopped_early"], len(done["history"])) == (True, done["best_check"] + 3)
+    predictions = agreement.predict(agreement.load_run(run.folder), [tmp_path / "flipped"])
+    right = np.where(predictions.dataset.plural, predictions.plural_probability, 1 - predictions.plural_probability)
+    assert -np.log(right).mean() == pytest.approx(min(check["valid_loss"] for check in done["history"]))
+
+
+@pytest.mark.parametrize(
+    ("losses", "stops"), [([0.5] * 5, False), ([0.5] * 5 + [0.4976], True), ([0.5] * 5 + [0.4974], False)]
+)
+def test_the_paper_stops_when_the_mean_fall_over_five_checks_is_small(losses, stops):
+    assert should_stop(losses, choose_settings("paper")) == stops
+
+
+def test_the_paper_preset_is_the_published_protocol(train, generated, vectors, tmp_path):
+    items = list(agreement.read_items(generated / "train.jsonl"))
+    agreement.write_items([i for i in items if i.plural][:10] + [i for i in items if not i.plural], tmp_path / "few")
+    run = train("paper", tmp_path / "few", preset="paper", valid=[tmp_path / "few"], vectors=vectors, epochs=3)
+    done, embedding = run.record["training"], run.model.embedding
+    assert (done["items"], done["steps"], done["sentences_seen"]) == (20, 60, 60)
+    assert embedding(embedding.vocabulary.rows(["\0mask", "wugs"])).tolist() == [[1] * 12, [0] * 12]
+    assert embedding(embedding.vocabulary.rows(["unseen"]))[0, 0] == pytest.approx(
+        float(vectors.read_text().split()[-12])
+    )
+    paper = choose_settings("paper")
+    assert (paper.hidden_size, paper.learning_rate, paper.check_every, paper.epochs) == (100, 0.001, 10_000, 50)
+
+
+def test_vectors_are_frozen_unless_tuned(train, vectors):
+    short, long = train("a", vectors=vectors, epochs=1), train("b", vectors=vectors)
+    assert weights(short)[1] == weights(long)[1] != weights(train("c", vectors=vectors, tune_vectors=True))[1]
+
+
+def test_a_run_needs_no_other_file_and_knows_unseen_words(train, vectors, generated, tmp_path):
+    run = train(vectors=vectors)
+    expected = agreement.predict(run, [generated / "test.jsonl"]).log_odds
+    vectors.unlink()
+    moved = agreement.load_run(shutil.move(run.folder, tmp_path / "elsewhere"))
+    assert np.array_equal(agreement.predict(moved, [generated / "test.jsonl"]).log_odds, expected)
+    assert "unseen" in moved.model.embedding.vocabulary.words
+
+
+def test_fine_tuning_starts_from_the_run_and_leaves_it_alone(train, generated, vectors, tmp_path):
+    base = train(encoder="head", vectors=vectors)
+    before, items = weights(base), [generated / "valid.jsonl"]
+    tuned = agreement.train(items, tmp_path / "tuned", init=base.folder, learning_rate=1e-7)
+    assert (tuned.settings.encoder, tuned.settings.hidden_size, tuned.record["training"]["steps"]) == ("head", 16, 60)
+    np.testing.assert_allclose(*(agreement.predict(run, items).log_odds for run in (base, tuned)), atol=1e-3)
+    assert weights(tuned)[0] != before[0]
+    train("tuned", overwrite=True)
+    assert weights(base) == before
+    with pytest.raises(InputError, match="has encoder head, not bilstm"):
+        agreement.train(items, tmp_path / "other", init=base.folder, encoder="bilstm")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("weights.safetensors", "junk", "is damaged"),
+        ("vocabulary.json", json.dumps({"words": [], "endings": [], "labels": [""]}), "do not fit"),
+        ("run.json", "{", "run.json:1: is not valid JSON"),
+        ("run.json", json.dumps({"version": 9, "recipe": {}, "training": {}}), "upgrade"),
+    ],
+)
+def test_a_damaged_run_is_refused(train, name, content, message):
+    folder = train(epochs=1).folder
+    (folder / name).write_text(content)
+    with pytest.raises(InputError, match=message):
+        agreement.load_run(folder)
+
+
+@pytest.mark.parametrize("choice", [{"epochs": 0}, {"learning_rate": float("nan")}, {"seed": -1}, {"branching": "up"}])
+def test_settings_out_of_range_are_refused(choice):
+    with pytest.raises(InputError, match=next(iter(choice)).replace("_", " ")):
+        Settings(**choice)
