@@ -6,7 +6,9 @@ from typing import Annotated
 
 import typer
 
-from treeprobe.tasks.commands import agreement, models, treebanks
+from treeprobe.graphs.errors import InputError
+from treeprobe.tasks.commands import agreement, benchmark, models, treebanks
+from treeprobe.tasks.commands.options import ManyValues
 from treeprobe.tasks.commands.terminal import note
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -14,6 +16,7 @@ app.command()(agreement.demo)
 app.command()(treebanks.inspect)
 app.command()(treebanks.draw)
 app.command()(models.encoders)
+app.command(cls=ManyValues)(benchmark.bench)
 app.add_typer(models.vectors, name="vectors")
 app.add_typer(agreement.app, name="agreement")
 
@@ -42,11 +45,7 @@ def main(arguments: list[str] | None = None) -> None:
         warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
         try:
             app(arguments, prog_name="treeprobe")
-        except (ValueError, OSError) as error:
-            from treeprobe.graphs.errors import InputError
-
-            if not isinstance(error, InputError | OSError):
-                raise
+        except (InputError, OSError) as error:
             note(str(error))
             sys.exit(1)
 

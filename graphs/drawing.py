@@ -5,21 +5,12 @@ from collections.abc import Mapping, Sequence
 from html import escape
 from pathlib import Path
 
-from treeprobe.graphs.errors import InputError
+from treeprobe.graphs.errors import InputError, printable
 from treeprobe.graphs.files import StrPath, write_text
 from treeprobe.graphs.trees import Tree
 
 _MAX_INDENT = 40
 _CHARACTER, _GAP, _ROW, _MARGIN = 7.9, 12, 44, 14  # pixels, for a 13-pixel monospaced font
-
-
-def printable(text: str) -> str:
-    """Text with control characters spelled out, so that it cannot steer a terminal or break XML."""
-    if text.isprintable():
-        return text
-    return "".join(
-        ascii(char)[1:-1] if unicodedata.category(char) in ("Cc", "Cs", "Cn", "Zl", "Zp") else char for char in text
-    )
 
 
 def _captions(tree: Tree, words: Sequence[str], node: int) -> tuple[str, str]:

@@ -1,6 +1,7 @@
-"""The one exception for anything that a user can put right."""
+"""The one exception for anything that a user can put right, and the wording of users' text in messages."""
 
 import difflib
+import unicodedata
 from collections.abc import Iterable
 from os import PathLike
 
@@ -25,3 +26,12 @@ def unknown_name(what: str, name: str, known: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(name.lower(), names, n=1)
     suggestion = f" (did you mean {nearest[0]!r}?)" if nearest else ""
     return f"unknown {what} {quote(name)}{suggestion}; choose from {', '.join(names)}"
+
+
+def printable(text: str) -> str:
+    """Text with control characters spelled out, so that it cannot steer a terminal or break XML."""
+    if text.isprintable():
+        return text
+    return "".join(
+        ascii(char)[1:-1] if unicodedata.category(char) in ("Cc", "Cs", "Cn", "Zl", "Zp") else char for char in text
+    )

@@ -7,8 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from treeprobe.graphs.errors import InputError, quote
+from treeprobe.graphs.errors import InputError, quote, unknown_name
 from treeprobe.graphs.forest import Indices
+
+PRECISIONS = {"float32": "highest", "tf32": "high", "bf16": "medium"}
 
 
 def find_device(name: str | torch.device) -> torch.device:
@@ -49,3 +51,18 @@ def using_threads(count: int | None) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+@contextmanager
+def using_precision(name: str, device: torch.device) -> Iterator[None]:
+    """Let a GPU round the operands of matrix products to TF32 or bf16. Sums and states stay float32."""
+    if name not in PRECISIONS:
+        raise InputError(unknown_name("precision", name, PRECISIONS))
+    if name != "float32" and device.type != "cuda":
+        raise InputError(f"precision {name} is for CUDA devices; pass --device cuda, or leave it out")
+    before = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision(PRECISIONS[name])
+    try:
+        yield
+    finally:
+        torch.set_float32_matmul_precision(before)

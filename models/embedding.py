@@ -1,6 +1,6 @@
 """From words to vectors: a vocabulary with a back-off for unknown words, and its table."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
@@ -28,6 +28,11 @@ _SPREAD = 0.5
 
 def _endings(word: str) -> list[str]:
     return [word[-length:] for length in _ENDING_LENGTHS if len(word) > length]
+
+
+def _give_one_length(vectors: Tensor) -> Tensor:
+    lengths = vectors.norm(dim=1, keepdim=True)
+    return vectors.mul_(_SPREAD * vectors.shape[1] ** 0.5 / lengths.where(lengths > 0, 1))
 
 
 class Vocabulary:
@@ -79,31 +84,45 @@ class Embedding(nn.Module):
 
     @classmethod
     def pretrained(
-        cls, vectors: WordVectors, *, backoff: bool = True, rescale: bool = True, trainable: bool = False
+        cls, vectors: WordVectors, *, backoff: bool = True, rescale: bool = True, ending_weight: float = 1.0
     ) -> "Embedding":
-        """The mask is all ones, and an unknown word all zeros.
+        """A frozen table in which the mask is all ones, and an unknown word all zeros.
 
-        ``backoff`` first tries the mean vector of the words that end in the same three, two or one
-        letters. ``rescale`` gives all words one length.
+        Args:
+            backoff: first try the unknown word's ending: the mean vector of the known words that end
+                in the same three, two or one letters.
+            rescale: centre the vectors, and give them all one length.
+            ending_weight: with ``backoff``, add this much of its ending to each known word too. A rare
+                word's own vector says little about its inflection.
         """
-        members: defaultdict[str, list[int]] = defaultdict(list)
-        if backoff:
-            for row, word in enumerate(vectors.words):
-                for ending in _endings(word.lower()):
-                    members[ending].append(row)
-        endings = [ending for ending, rows in members.items() if len(rows) >= _WORDS_PER_ENDING]
-        vocabulary = Vocabulary(vectors.words, endings)
+        lowered = [word.lower() for word in vectors.words] if backoff else []
+        ids: dict[str, int] = {}
+        members = np.full((len(_ENDING_LENGTHS), len(vectors.words)), -1)  # each word's endings, longest first
+        for row, length in zip(members, _ENDING_LENGTHS):
+            row[: len(lowered)] = [ids.setdefault(w[-length:], len(ids)) if len(w) > length else -1 for w in lowered]
+        counts = np.bincount(members[members >= 0], minlength=len(ids))
+        common = counts >= _WORDS_PER_ENDING
+        vocabulary = Vocabulary(vectors.words, [ending for ending, kept in zip(ids, common) if kept])
+        # Rare endings, and none at all, go to a spare row after the last.
+        members = np.append(np.where(common, common.cumsum() - 1, common.sum()), common.sum())[members]
 
-        table = np.zeros((len(vocabulary), vectors.table.shape[1]), np.float32)
-        words, means = np.split(table[_FIRST_WORD_ROW:], [len(vectors.words)])
-        words[:] = vectors.table
+        table = torch.zeros(len(vocabulary) + 1, vectors.table.shape[1])
+        words, means = table[_FIRST_WORD_ROW:].tensor_split([len(vectors.words)])
+        words.numpy()[:] = vectors.table
         if rescale:
-            spread = np.sqrt(np.einsum("ij,ij->i", words, words, dtype=np.float64) / table.shape[1])
-            words *= (_SPREAD / np.where(spread > 0, spread, 1)).astype(np.float32)[:, None]
-        for mean, ending in zip(means, endings):
-            mean[:] = words[members[ending]].mean(0)
+            _give_one_length(words).sub_(words.mean(0))
+            _give_one_length(words)
+        for row in members:
+            means.index_add_(0, torch.from_numpy(row), words)
+        means[:-1] /= torch.from_numpy(counts[common])[:, None]
+        means[-1] = 0
+        if backoff and ending_weight:
+            longest = members[(members < common.sum()).argmax(0), np.arange(len(words))]
+            words.add_(means[torch.from_numpy(longest)], alpha=ending_weight)
+            if rescale:
+                _give_one_length(words)
         table[_MASK_ROW] = 1
-        return cls(vocabulary, torch.from_numpy(table), trainable)
+        return cls(vocabulary, table[:-1])
 
     @classmethod
     def from_scratch(cls, counts: Mapping[str, int], width: int = 100, *, backoff: bool = True) -> "Embedding":

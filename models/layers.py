@@ -11,7 +11,7 @@ from treeprobe.graphs.dgl_graphs import DGLGraph, as_forest
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.forest import Forest, Indices
 from treeprobe.models import dgl_backend, torch_backend
-from treeprobe.models.backends import check_backend, choose_backend
+from treeprobe.models.backends import check_backend, choose_backend, compiled_tree_lstm
 from treeprobe.models.cells import BinaryCell, ChildSumCell, LSTMCell, TreeCell
 from treeprobe.models.devices import send
 
@@ -98,10 +98,11 @@ class _TreeLSTM(TreeLayer):
         compiled = x.dtype == w.dtype == u.dtype == b.dtype == torch.float32 and len(forest)
         if backend in ("dgl", "torch") or not compiled:
             return super()._run(forest, x, rows, at)
-        from treeprobe.models.fused.function import tree_lstm  # Numba is slow to import
-
-        every = np.arange(len(forest)) if rows is None or at is None else rows
-        return tree_lstm(x, w, u, b, forest, every if rows is None else rows, every if at is None else at, self._binary)
+        if not x.device == w.device == u.device == b.device:
+            raise InputError(f"x is on {x.device} but the layer is on {w.device}; move one of them")
+        rows = np.arange(len(forest)) if rows is None else rows
+        at = np.arange(len(forest)) if at is None else at
+        return compiled_tree_lstm(backend)(x, w, u, b, forest, rows, at, self._binary)
 
 
 class BinaryTreeLSTM(_TreeLSTM):
@@ -113,7 +114,7 @@ class BinaryTreeLSTM(_TreeLSTM):
         h   = o * tanh(c)
 
     ``graph.edata["slot"]`` is 0 for a left child and 1 for a right one. A missing child counts as zeros.
-    ``backend`` is "dgl", "torch" or "fused"; None takes the fastest for the input's device.
+    ``backend`` is "dgl", "torch", "fused" or "triton"; None takes the fastest for the input's device.
     """
 
     _binary = True
@@ -128,7 +129,7 @@ class ChildSumTreeLSTM(_TreeLSTM):
         c   = i * u + sum of f_k * c_k
         h   = o * tanh(c)
 
-    ``backend`` is "dgl", "torch" or "fused"; None takes the fastest for the input's device.
+    ``backend`` is "dgl", "torch", "fused" or "triton"; None takes the fastest for the input's device.
     """
 
     _binary = False

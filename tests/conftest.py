@@ -10,6 +10,9 @@ from hypothesis import settings
 from treeprobe import cli
 from treeprobe.tasks import agreement
 
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"  # read when Triton is first imported
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

@@ -1,6 +1,5 @@
 """The paper's sequential baseline."""
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -24,19 +23,24 @@ class BiLSTMEncoder(Encoder):
         self.output_size = 2 * config.hidden_size
 
     def forward(self, batch: Batch) -> Tensor:
-        before, after = Forest.from_chains(batch.focus + 1), Forest.from_chains(batch.lengths - batch.focus)
-        return self._read(batch, before, after, before.roots, after.roots)
+        directions = zip((self.rightwards, self.leftwards), chains_to_focus(batch))
+        return torch.cat(
+            [layer(chains, batch.vectors, rows=rows, at=chains.roots) for layer, (chains, rows) in directions], 1
+        )
 
     def node_states(self, batch: Batch) -> Tensor:
         chains = Forest.from_chains(batch.lengths)
         mirrored = batch.offsets[chains.tree + 1] - 1 - chains.height
-        return self._read(batch, chains, chains, np.arange(len(chains)), mirrored)
+        rightwards = self.rightwards(chains, batch.vectors, rows=batch.tokens)
+        return torch.cat(
+            [rightwards, self.leftwards(chains, batch.vectors, rows=batch.tokens[mirrored], at=mirrored)], 1
+        )
 
-    def _read(self, batch: Batch, before: Forest, after: Forest, left: Indices, right: Indices) -> Tensor:
-        from_start = batch.tokens[batch.offsets[before.tree] + before.height]
-        from_end = batch.tokens[batch.offsets[after.tree + 1] - 1 - after.height]
-        states = [
-            self.rightwards(before, batch.vectors, rows=from_start, at=left),
-            self.leftwards(after, batch.vectors, rows=from_end, at=right),
-        ]
-        return torch.cat(states, dim=1)
+
+def chains_to_focus(batch: Batch) -> list[tuple[Forest, Indices]]:
+    """The chains from each sentence's start, and from its end, to its focus; each with its nodes' rows."""
+    before, after = Forest.from_chains(batch.focus + 1), Forest.from_chains(batch.lengths - batch.focus)
+    return [
+        (before, batch.tokens[batch.offsets[before.tree] + before.height]),
+        (after, batch.tokens[batch.offsets[after.tree + 1] - 1 - after.height]),
+    ]

@@ -39,13 +39,6 @@ class Classifier(nn.Module):
     def batcher(self, corpus: Corpus) -> Batcher:
         return Batcher(corpus, self.embedding, self.labels)
 
-    def learn(self, batch: Batch, plural: Tensor, optimiser: Adam) -> Tensor:
-        """Take one step on the binary cross-entropy, and return it."""
-        loss = nn.functional.binary_cross_entropy_with_logits(self(batch), plural)
-        loss.backward()
-        optimiser.step()
-        return loss.detach()
-
     @torch.no_grad()
     def log_odds(self, batcher: Batcher, chosen: Indices | None = None) -> NDArray[np.float64]:
         """Score the chosen sentences, or all, in evaluation mode."""
@@ -54,6 +47,14 @@ class Classifier(nn.Module):
         logits = torch.cat([self(batch) for batch in scoring_batches(batcher, chosen)])
         self.train(was_training)
         return logits.cpu().numpy().astype(np.float64)
+
+
+def take_step(log_odds: Tensor, plural: Tensor, optimiser: Adam) -> Tensor:
+    """Descend the binary cross-entropy once, and return it."""
+    loss = nn.functional.binary_cross_entropy_with_logits(log_odds, plural)
+    loss.backward()
+    optimiser.step()
+    return loss.detach()
 
 
 def scoring_batches(batcher: Batcher, chosen: Indices | None = None) -> Iterator[Batch]:

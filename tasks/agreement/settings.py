@@ -21,6 +21,9 @@ class Settings:
     backoff: bool = True
     """Give an unknown word the vector of its ending, not zeros."""
     rescale_vectors: bool = True
+    """Centre pretrained vectors, and give them all one length."""
+    ending_weight: float = 1.0
+    """How much of its ending's vector is added to a known word's pretrained one."""
     tune_vectors: bool = False
     """Train pretrained vectors too. Vectors learned from scratch always train."""
 
@@ -45,6 +48,7 @@ class Settings:
             "hidden_size": (1, MAX_HIDDEN_SIZE), "seed": (0, 2**32 - 1), "batch_size": (1, math.inf),
             "learning_rate": (1e-12, 10), "epochs": (1, math.inf), "averaging": (0, 0.999999),
             "check_every": (1, math.inf), "patience": (1, math.inf), "min_fall": (0, math.inf),
+            "ending_weight": (0, 100),
         }  # fmt: skip
         for name, (low, high) in limits.items():
             value = getattr(self, name)
@@ -58,9 +62,12 @@ class Settings:
         return self.epochs or (30 if validated else 8)
 
 
+PLAIN_VECTORS: dict[str, Any] = {"backoff": False, "rescale_vectors": False, "ending_weight": 0.0}
+"""Vectors exactly as they are in their file, and zeros for an unknown word."""
+
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": {
-        "backoff": False, "rescale_vectors": False, "batch_size": 1, "learning_rate": 0.001, "epochs": 50,
+        **PLAIN_VECTORS, "batch_size": 1, "learning_rate": 0.001, "epochs": 50,
         "balance": True, "averaging": 0.0, "check_every": 10_000, "patience": 5, "min_fall": 0.0005,
     },
 }  # fmt: skip
@@ -68,7 +75,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 _FINE_TUNING: dict[str, Any] = {"batch_size": 1, "learning_rate": 0.001, "epochs": 1, "averaging": 0.0}
 """The paper's experiment 2."""
 
-INHERITED = ("encoder", "encoder_options", "hidden_size", "branching", "backoff", "rescale_vectors")
+INHERITED = ("encoder", "encoder_options", "hidden_size", "branching", *PLAIN_VECTORS)
 """What is part of a model, and so cannot change when it is fine-tuned."""
 
 

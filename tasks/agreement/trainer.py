@@ -12,7 +12,7 @@ from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.forest import Indices
 from treeprobe.models.optimiser import Adam
 from treeprobe.tasks.agreement.dataset import Dataset
-from treeprobe.tasks.agreement.model import Classifier
+from treeprobe.tasks.agreement.model import Classifier, take_step
 from treeprobe.tasks.agreement.settings import Settings
 
 
@@ -67,7 +67,9 @@ class Trainer:
             targets = torch.from_numpy(self._train.plural[order].astype(np.float32)).to(self._device)
             for start in range(done, count, settings.batch_size):
                 chosen = order[start : start + settings.batch_size]
-                loss = self.model.learn(self._batcher(chosen), targets[start : start + len(chosen)], self.optimiser)
+                loss = take_step(
+                    self.model(self._batcher(chosen)), targets[start : start + len(chosen)], self.optimiser
+                )
                 self._loss_sum.add_(loss, alpha=len(chosen))
                 progress.steps += 1
                 progress.sentences_seen += len(chosen)

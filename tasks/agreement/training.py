@@ -13,7 +13,7 @@ import torch
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.files import StrPath, digest
 from treeprobe.models.backends import choose_backend
-from treeprobe.models.devices import find_device, using_threads
+from treeprobe.models.devices import find_device, using_precision, using_threads
 from treeprobe.models.embedding import Embedding
 from treeprobe.models.encoders import find_encoder
 from treeprobe.models.vectors import read_vectors
@@ -44,6 +44,7 @@ def train(
     device: str = "cpu",
     backend: str | None = None,
     threads: int | None = None,
+    precision: str = "float32",
     overwrite: bool = False,
     report: Reporter | None = None,
     **choices: Any,
@@ -70,11 +71,12 @@ def train(
     recipe = {
         "settings": asdict(settings),
         "digests": {role: [digest(path) for path in paths] for role, paths in sources.items()},
-        "requested": {"device": str(target), "backend": backend, "threads": threads},
+        "requested": {"device": str(target), "backend": backend, "threads": threads, "precision": precision},
     }
     recipe = json.loads(json.dumps(recipe))  # as it will read back
 
-    with sole_writer(folder), using_threads(threads), torch.random.fork_rng([target] * (target.type == "cuda")):
+    own_random_numbers = torch.random.fork_rng([target] * (target.type == "cuda"))
+    with using_precision(precision, target), using_threads(threads), own_random_numbers, sole_writer(folder):
         if not overwrite and _holds_finished(folder, recipe):
             (folder / runs.CHECKPOINT).unlink(missing_ok=True)
             return load_run(folder, device, backend)
@@ -167,7 +169,9 @@ def _new_model(
         table = read_vectors(vectors)
         if table.duplicates:
             warnings.warn(f"{vectors}: {table.duplicates:,} rows repeat an earlier word and were skipped", stacklevel=3)
-        embedding = Embedding.pretrained(table, backoff=settings.backoff, rescale=settings.rescale_vectors)
+        embedding = Embedding.pretrained(
+            table, backoff=settings.backoff, rescale=settings.rescale_vectors, ending_weight=settings.ending_weight
+        )
     return Classifier(settings, embedding, corpus.labels, backend)
 
 

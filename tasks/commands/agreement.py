@@ -6,8 +6,19 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, BadParameter, Option, Typer
 
 from treeprobe.tasks import agreement
-from treeprobe.tasks.commands.options import Backend, Conllu, Device, Json, ManyValues, Overwrite, Threads, Trees
-from treeprobe.tasks.commands.terminal import percent, progress_bar, show, table
+from treeprobe.tasks.commands.options import (
+    Backend,
+    Conllu,
+    Device,
+    Json,
+    ManyValues,
+    Overwrite,
+    Precision,
+    Threads,
+    Trees,
+)
+from treeprobe.tasks.commands.terminal import progress_bar, show
+from treeprobe.tasks.tables import percent, table
 
 if TYPE_CHECKING:
     from treeprobe.tasks.agreement.extraction import Written
@@ -72,6 +83,9 @@ def train(
         Path | None, Option(metavar="FILE", help="GloVe or word2vec text vectors. [default: learn them]")
     ] = None,
     tune_vectors: Annotated[bool, Option("--tune-vectors", help="Do not freeze the given vectors.")] = False,
+    plain_vectors: Annotated[
+        bool, Option("--plain-vectors", help="Use the vectors as they are, with zeros for unknown words.")
+    ] = False,
     init: Annotated[
         Path | None, Option(metavar="RUN", help="Fine-tune this run: by default one epoch, a sentence a step.")
     ] = None,
@@ -88,10 +102,13 @@ def train(
     device: Device = "cpu",
     backend: Backend = None,
     threads: Threads = None,
+    precision: Precision = "float32",
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Train a classifier of the masked verb's number. Repeat the command to resume it."""
+    from treeprobe.tasks.agreement.settings import PLAIN_VECTORS
+
     with progress_bar() as update:
 
         def report(progress: "Progress", total: int) -> None:
@@ -101,9 +118,9 @@ def train(
 
         run = agreement.train(
             items, out, valid=valid or (), vectors=vectors, init=init, preset=preset, device=device, backend=backend,
-            threads=threads, overwrite=overwrite, report=report, encoder=encoder, tune_vectors=tune_vectors or None,
+            threads=threads, precision=precision, overwrite=overwrite, report=report, encoder=encoder, tune_vectors=tune_vectors or None,
             epochs=epochs, patience=patience, batch_size=batch_size, hidden_size=hidden_size,
-            learning_rate=learning_rate, branching=branching, seed=seed,
+            learning_rate=learning_rate, branching=branching, seed=seed, **(PLAIN_VECTORS if plain_vectors else {}),
         )  # fmt: skip
     done = run.record["training"]
     lines = [

@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from treeprobe.tasks.commands.options import Json, Overwrite
-from treeprobe.tasks.commands.terminal import note, show, table
+from treeprobe.tasks.commands.terminal import note, show
+from treeprobe.tasks.tables import table
 
 vectors = Typer(no_args_is_help=True, help="Check or train word vectors.")
 

@@ -12,8 +12,9 @@ Conllu = Annotated[Path | None, Option(metavar="PATH", help="Dependency parses: 
 Trees = Annotated[Path | None, Option(metavar="PATH", help="Constituency parses: a bracket file, or a folder.")]
 Device = Annotated[str, Option(metavar="NAME", help="cpu, cuda, cuda:N or mps.")]
 Backend = Annotated[
-    str | None, Option(metavar="NAME", help="dgl, torch or fused. [default: the fastest for the device]")
+    str | None, Option(metavar="NAME", help="dgl, torch, fused or triton. [default: the fastest for the device]")
 ]
+Precision = Annotated[str, Option(metavar="NAME", help="float32, or on a GPU tf32 or bf16.")]
 Threads = Annotated[int | None, Option(min=1, max=1024, metavar="N", help="CPU threads. [default: one a core]")]
 
 

@@ -3,39 +3,22 @@
 import json
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
+
+from treeprobe.graphs.errors import printable
 
 _LOG_SECONDS = 10
 
 
-def _plain(text: str) -> str:
-    from treeprobe.graphs.drawing import printable
-
-    return printable(text)
-
-
 def note(message: str) -> None:
-    print(_plain(message), file=sys.stderr, flush=True)
+    print(printable(message), file=sys.stderr, flush=True)
 
 
 def show(result: Any, as_json: bool, *lines: str) -> None:
     """Print a result as JSON, or else the lines that say it to a person."""
-    print(json.dumps(result, allow_nan=False) if as_json else "\n".join(map(_plain, lines)))
-
-
-def percent(fraction: float | None) -> str:
-    return "-" if fraction is None else f"{100 * fraction:.1f}"
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1) -> list[str]:
-    """Aligned lines that are never wrapped or cut. The columns after the first few are set right."""
-    cells = [[_plain(str(cell)) for cell in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*cells)]
-    cells.insert(1, ["-" * width for width in widths])
-    aligns = [str.ljust if place < text_columns else str.rjust for place in range(len(widths))]
-    return ["  ".join(align(cell, width) for cell, width, align in zip(row, widths, aligns)).rstrip() for row in cells]
+    print(json.dumps(result, allow_nan=False) if as_json else "\n".join(map(printable, lines)))
 
 
 @contextmanager
@@ -54,7 +37,7 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
         if (now := time.monotonic()) >= due:
             due = now + (0.2 if live else _LOG_SECONDS)
             if live:
-                bar.update(task, description=_plain(text), completed=done, total=total or None, refresh=True)
+                bar.update(task, description=printable(text), completed=done, total=total or None, refresh=True)
             else:
                 note(f"{text} ({done:,} of {total:,})" if total else text)
 

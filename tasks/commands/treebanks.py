@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Option
 
 from treeprobe.tasks.commands.options import Conllu, Json, Overwrite, Trees
-from treeprobe.tasks.commands.terminal import show, table
+from treeprobe.tasks.commands.terminal import show
+from treeprobe.tasks.tables import table
 
 
 def inspect(conllu: Conllu = None, trees: Trees = None, as_json: Json = False) -> None:

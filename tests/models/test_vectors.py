@@ -47,8 +47,22 @@ def look_up(embedding, *words):
 
 
 def test_a_word_falls_back_to_its_lower_case_then_its_ending_then_zeros():
-    found = look_up(Embedding.pretrained(KNOWN, rescale=False), "Apple", "APPLE", "GNATS", "dogs", "dog", UNKNOWN, MASK)
+    found = look_up(
+        Embedding.pretrained(KNOWN, rescale=False, ending_weight=0),
+        "Apple",
+        "APPLE",
+        "GNATS",
+        "dogs",
+        "dog",
+        UNKNOWN,
+        MASK,
+    )
     assert found == [[11, 12], [13, 14], [5, 6], [5, 6], [0, 0], [0, 0], [1, 1]]
+
+
+def test_a_known_word_gains_its_longest_common_ending():
+    found = look_up(Embedding.pretrained(KNOWN, rescale=False, ending_weight=2), "cats", "apple", "gnats")
+    assert found == [[11, 14], [13, 14], [5, 6]]
 
 
 def test_without_back_off_an_unknown_word_is_zeros():

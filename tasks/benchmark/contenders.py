@@ -1,0 +1,95 @@
+"""Who can take part in a race, and a whole step of each."""
+
+import copy
+from importlib.util import find_spec
+
+import torch
+from torch import Tensor, nn
+
+from treeprobe.graphs.dgl_graphs import import_dgl
+from treeprobe.graphs.errors import InputError
+from treeprobe.graphs.forest import Indices
+from treeprobe.models.backends import BACKENDS
+from treeprobe.models.embedding import Batcher
+from treeprobe.models.layers import TreeLayer
+from treeprobe.models.optimiser import Adam
+from treeprobe.tasks.agreement.model import Classifier, take_step
+from treeprobe.tasks.benchmark import peers
+
+_TREES = ("dependency", "constituency", "head")
+PEERS: dict[str, tuple[type[peers.Peer], tuple[str, ...]]] = {
+    "prop_nodes_topo": (peers.PropNodesTopo, _TREES),
+    "pytorch-tree-lstm": (peers.PytorchTreeLSTM, ("dependency",)),
+    "recursion": (peers.Recursion, _TREES),
+    "nn.LSTM": (peers.PackedLSTM, ("bilstm",)),
+}
+"""Each peer, and the encoders that it implements."""
+
+CONTENDERS = (*BACKENDS, *PEERS)
+
+
+def default_contenders(device: torch.device) -> tuple[str, ...]:
+    """Without our ``dgl`` back end, which only adds checks and conversion to ``prop_nodes_topo``."""
+    return (*{"cpu": ["fused"], "cuda": ["triton"]}.get(device.type, []), "torch", *PEERS)
+
+
+def why_absent(name: str, device: torch.device) -> str | None:
+    """Why a contender cannot run on this device and machine, if it cannot."""
+    if name in ("fused", "triton") and device.type != {"fused": "cpu", "triton": "cuda"}[name]:
+        return f"it does not run on {device.type}"
+    if name == "triton" and not find_spec("triton"):
+        return 'Triton is not installed; in the checkout, run pip install ".[gpu]"'
+    if name == "pytorch-tree-lstm" and not find_spec("treelstm"):
+        return 'it is not installed; in the checkout, run pip install ".[bench]"'
+    if name in ("dgl", "prop_nodes_topo"):
+        try:
+            dgl = import_dgl()
+        except InputError:
+            return "DGL is not installed"
+        try:
+            dgl.graph(([0], [1])).to(device)
+        except (dgl.DGLError, KeyError):
+            return f"this build of DGL does not run on {device.type}"
+    return None
+
+
+class _Ours(nn.Module):
+    def __init__(self, model: Classifier, batcher: Batcher, backend: str):
+        super().__init__()
+        self.model, self.batcher = model, batcher
+        for layer in model.modules():
+            if isinstance(layer, TreeLayer):
+                layer.backend = backend
+
+    def prepare(self, chosen: Indices) -> None:
+        """The corpus was packed once; all else is part of a step."""
+
+    def forward(self, chosen: Indices) -> Tensor:
+        logits: Tensor = self.model(self.batcher(chosen))
+        return logits
+
+
+class Contender:
+    """One implementation with its own copy of a model's weights. All use the same loss and optimiser."""
+
+    def __init__(self, name: str, model: Classifier, batcher: Batcher):
+        own = copy.deepcopy(model, {id(model.embedding): model.embedding})
+        self.name = name
+        self.module = _Ours(own, batcher, name) if name in BACKENDS else PEERS[name][0](own, batcher)
+        self.module.to(model.readout.weight.device)
+        self._initial = [(value, value.detach().clone()) for value in self.module.parameters() if value.requires_grad]
+        self.reset()
+
+    def reset(self) -> None:
+        """Back to the common weights, so that no contender is timed on a model that it has fitted."""
+        for parameter, initial in self._initial:
+            parameter.detach().copy_(initial)
+        self._optimiser = Adam(self.module, 0.001)
+
+    def train(self, chosen: Indices, targets: Tensor) -> None:
+        take_step(self.module(chosen), targets, self._optimiser)
+
+    @torch.no_grad()
+    def infer(self, chosen: Indices, targets: Tensor | None = None) -> Tensor:
+        logits: Tensor = self.module(chosen)
+        return logits

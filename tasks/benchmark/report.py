@@ -1,0 +1,88 @@
+"""A benchmark's results as a table, a figure and files."""
+
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from treeprobe.graphs.files import StrPath, check_output, write_text
+from treeprobe.tasks.benchmark.contenders import CONTENDERS
+from treeprobe.tasks.figures import new_figure, series_styles, write_figure
+from treeprobe.tasks.storage import check_folder, write_json
+from treeprobe.tasks.tables import table
+
+_FILES = ("results.json", "table.txt", "speed.png")
+_MODES = {"train": "training", "infer": "inference"}
+
+
+def report_lines(result: dict[str, Any]) -> list[str]:
+    host, workload, grid = result["machine"], result["workload"], result["grid"]
+    rates = ", ".join(
+        f"{rate / 1e9:,.0f} GFLOP/s in {name}" for name, rate in result["product_flops_per_second"].items()
+    )
+    rows = [
+        (
+            row["encoder"], row["mode"], row["contender"], row["hidden_size"], row["batch_size"],
+            f"{row['sentences_per_second']:,.0f}", f"{row['slowest_round']:,.0f}-{row['fastest_round']:,.0f}",
+            f"{row['lead_of_first']:.1f}x", f"{row['useful_flops_per_second'] / 1e9:,.1f}",
+            f"{row['share_of_product_rate']:.0%}", "-" if row["peak_bytes"] is None else f"{row['peak_bytes'] / 1e6:,.0f}",
+        )
+        for row in result["results"]
+    ]  # fmt: skip
+    header = "encoder mode contender hidden batch sentences/s range behind GFLOP/s share MB".split()
+    return [
+        f"{host['gpu'] or host['processor']} ({host['instructions']}, {host['threads']} threads), {grid['precision']}",
+        f"{workload['name']}: {workload['sentences']:,} sentences of {workload['mean_words']:.1f} words on average",
+        f"A large float32 matrix product runs at {rates}; a share is of the best.",
+        "",
+        *table(header, rows, text_columns=3),
+        "",
+        f"Medians of {grid['rounds']} rounds. 'behind' is a step's time over that of the race's first contender.",
+        *(
+            f"First call of {name}: {seconds['cold']:.1f} s compiling, {seconds['warm']:.1f} s from the cache."
+            for name, seconds in result["first_call_seconds"].items()
+        ),
+        *(f"Skipped {name}: {reason}." for name, reason in result["skipped"].items()),
+    ]
+
+
+def check_outputs(folder: StrPath, overwrite: bool) -> None:
+    check_folder(folder)
+    for name in _FILES:
+        check_output(Path(folder, name), overwrite)
+
+
+def write_report(result: dict[str, Any], folder: StrPath, overwrite: bool = False) -> None:
+    """Write results.json, table.txt and speed.png."""
+    check_outputs(folder, overwrite)
+    data, text, picture = (Path(folder, name) for name in _FILES)
+    write_json(data, result, overwrite, indent=1)
+    write_text(text, "\n".join(report_lines(result)) + "\n", overwrite)
+
+    rows, grid = result["results"], result["grid"]
+    encoders = list(dict.fromkeys(row["encoder"] for row in rows))
+    lines = list(product(grid["hidden_sizes"], grid["modes"]))
+    styles = series_styles(sorted(CONTENDERS, key=lambda name: name not in {row["contender"] for row in rows}))
+    with new_figure(max(6, 2.7 * len(encoders)), 0.9 + 2.3 * len(lines)) as figure:
+        panels = figure.subplots(len(lines), len(encoders), sharex=True, sharey=True, squeeze=False)
+        handles = {}
+        for ((hidden, mode), encoder), axes in zip(product(lines, encoders), panels.flat):
+            panel = [
+                row for row in rows if (row["hidden_size"], row["mode"], row["encoder"]) == (hidden, mode, encoder)
+            ]
+            for name in dict.fromkeys(row["contender"] for row in panel):
+                keys = "batch_size", "sentences_per_second", "slowest_round", "fastest_round"
+                sizes, middle, low, high = zip(
+                    *sorted([row[k] for k in keys] for row in panel if row["contender"] == name)
+                )
+                (handles[name],) = axes.plot(sizes, middle, markersize=4, **styles[name])
+                axes.vlines(sizes, low, high, color=styles[name]["color"])
+            axes.set(xscale="log", yscale="log", title=f"{encoder}, {_MODES[mode]}", xlabel="Batch size")
+            axes.set_ylabel(f"Sentences/s, hidden {hidden}")
+            axes.set_xticks(grid["batch_sizes"], [f"{size:,}" for size in grid["batch_sizes"]])
+            axes.tick_params(axis="x", which="minor", bottom=False, labelbottom=False)
+            axes.label_outer()
+        figure.legend(
+            handles.values(), handles, loc="outside lower center", ncols=min(len(handles), 2 * len(encoders) + 1)
+        )
+        figure.suptitle(report_lines(result)[0])
+        write_figure(figure, picture, overwrite)

@@ -1,0 +1,58 @@
+"""The benchmark command."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from treeprobe.tasks import benchmark
+from treeprobe.tasks.commands.options import Conllu, Device, Json, Overwrite, Precision, Threads, Trees
+from treeprobe.tasks.commands.terminal import progress_bar, show
+
+
+def bench(
+    conllu: Conllu = None,
+    trees: Trees = None,
+    items: Annotated[list[Path] | None, Option(metavar="FILE", help="Agreement items, in place of a treebank.")] = None,
+    encoder: Annotated[list[str] | None, Option(metavar="NAME", help="May repeat. [default: all four]")] = None,
+    contender: Annotated[
+        list[str] | None,
+        Option(
+            "--contender",
+            "--backend",
+            metavar="NAME",
+            help="fused, triton, torch, dgl, prop_nodes_topo, pytorch-tree-lstm, recursion or nn.LSTM; may repeat.",
+        ),
+    ] = None,
+    batch_size: Annotated[
+        list[int] | None, Option(metavar="N", help="May repeat. [default: 1 32 256, and 1024 4096 on a GPU]")
+    ] = None,
+    hidden_size: Annotated[list[int] | None, Option(metavar="N", help="May repeat. [default: 100]")] = None,
+    mode: Annotated[list[str] | None, Option(metavar="NAME", help="train or infer. [default: both]")] = None,
+    device: Device = "cpu",
+    threads: Threads = None,
+    precision: Precision = "float32",
+    rounds: Annotated[int, Option(metavar="N", help="Turns that each contender takes.")] = 5,
+    seconds: Annotated[float, Option(metavar="S", help="The shortest turn.")] = 0.15,
+    compile_time: Annotated[bool, Option(help="Time a first call with an empty compile cache.")] = True,
+    seed: Annotated[int, Option(metavar="S", help="For the weights and the batches.")] = 0,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Write the JSON, the table and a figure here.")] = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Time training and inference against peers, on a treebank or on generated trees."""
+    from treeprobe.tasks.benchmark.report import check_outputs, report_lines, write_report
+
+    grid = benchmark.Grid(
+        encoders=tuple(encoder or ()), contenders=tuple(contender or ()), batch_sizes=tuple(batch_size or ()),
+        hidden_sizes=tuple(hidden_size or ()), modes=tuple(mode or ()), device=device, threads=threads,
+        precision=precision, rounds=rounds, seconds=seconds, compile_time=compile_time, seed=seed,
+    )  # fmt: skip
+    if out is not None:
+        check_outputs(out, overwrite)
+    workload = benchmark.load_workload(conllu=conllu, trees=trees, items=items or (), seed=seed)
+    with progress_bar() as update:
+        result = benchmark.run_benchmark(workload, grid, update)
+    show(result, as_json, *report_lines(result))
+    if out is not None:
+        write_report(result, out, overwrite)
