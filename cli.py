@@ -1,5 +1,6 @@
 """The ``treeprobe`` command. Each command imports what it needs when it runs, so that --help is quick."""
 
+import gc
 import sys
 import warnings
 from typing import Annotated
@@ -41,6 +42,7 @@ def main(arguments: list[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")  # for terminals that lack a word's characters
+    gc.set_threshold(50_000)  # at the default 700, collecting takes a fifth of importing torch and loading items
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
         try:

@@ -43,13 +43,14 @@ def binarise(constituency: Constituency, branching: str = "right") -> Tree:
     for label, children in zip(constituency.labels, constituency.children()[count:]):
         if rightwards:
             children.reverse()
-        node = stands_for[children[0]]
+        node, first_new = stands_for[children[0]], new
         for child in children[1:]:
             other = stands_for[child]
             parents[node] = parents[other] = new
             slots[node if rightwards else other] = 1
-            heights[new] = max(heights[node], heights[other]) + 1
-            labels[new] = label and f"@{label}"
+            heights[new] = (heights[node] if heights[node] > heights[other] else heights[other]) + 1
+            if node >= first_new:
+                labels[node] = label and f"@{label}"
             node = new
             new += 1
         labels[node] = label

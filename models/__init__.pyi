@@ -1,6 +1,6 @@
 from .batch import Batch as Batch
+from .batch import Batcher as Batcher
 from .cells import TreeCell as TreeCell
-from .embedding import Batcher as Batcher
 from .embedding import Embedding as Embedding
 from .embedding import Vocabulary as Vocabulary
 from .encoders import Encoder as Encoder

@@ -1,14 +1,18 @@
 """What an encoder is given."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import ArrayLike
 from torch import Tensor
 
+from treeprobe.graphs.corpus import Corpus
 from treeprobe.graphs.dgl_graphs import DGLGraph, as_forest, to_dgl
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.forest import Forest, Indices
+from treeprobe.models.embedding import Embedding
+from treeprobe.models.fused.gathering import gather_nodes, gather_words, node_rows
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,11 @@ class Batch:
     """[sentences]: the position, in each sentence, of the word in question (the mask)."""
     graphs: Mapping[str, Forest | DGLGraph] = field(default_factory=dict)
     """The graphs that the encoder declared, by kind: each a forest or a batched DGL graph."""
+
+    def __post_init__(self) -> None:
+        for name in ("tokens", "offsets", "focus"):
+            if type(values := getattr(self, name)) is not np.ndarray:  # a list or a tensor will do
+                object.__setattr__(self, name, np.asarray(values, np.int64))
 
     def __len__(self) -> int:
         """The number of sentences."""
@@ -53,11 +62,32 @@ class Batch:
         """[nodes]: each node's row of ``vectors``, or -1 where it has no input."""
         if forest.word is None:
             raise InputError('the graph has no ndata["word"]; give each node its word\'s position, or -1')
-        if (forest.word >= self.lengths[forest.tree]).any():
-            raise InputError("a graph names a word beyond its sentence; keep graphs and sentences in one order")
-        return np.where(forest.word < 0, -1, self.tokens[self.offsets[forest.tree] + forest.word])
+        try:
+            return node_rows(forest.word, forest.tree, self.tokens, self.offsets)
+        except IndexError as error:
+            raise InputError(f"{error}; keep graphs and sentences in one order") from None
 
     def _graph(self, kind: str) -> Forest | DGLGraph:
         if kind not in self.graphs:
             raise InputError(f"the batch has no {kind} graphs; it has {', '.join(self.graphs) or 'none'}")
         return self.graphs[kind]
+
+
+class Batcher:
+    """Makes batches from a corpus, with a model's vectors and its numbering of labels."""
+
+    def __init__(self, corpus: Corpus, embedding: Embedding, labels: Sequence[str] = ("",)):
+        self.corpus, self.embedding = corpus, embedding
+        self._rows = embedding.vocabulary.rows(corpus.types)
+        ids = {label: number for number, label in enumerate(labels)}
+        self._label_ids = np.array([ids.get(label, 0) for label in corpus.labels], np.int64)
+
+    def __call__(self, chosen: ArrayLike) -> Batch:
+        """The batch of the sentences with these numbers."""
+        corpus, numbers = self.corpus, np.ascontiguousarray(chosen, np.int64)
+        rows, tokens, offsets, focus = gather_words(numbers, corpus.offsets, corpus.tokens, corpus.focus, self._rows)
+        graphs = {
+            kind: Forest(*gather_nodes(numbers, trees.offsets, trees.nodes, self._label_ids))
+            for kind, trees in corpus.trees.items()
+        }
+        return Batch(self.embedding(rows), tokens, offsets, focus, graphs)

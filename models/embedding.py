@@ -9,7 +9,6 @@ from torch import Tensor, nn
 
 from treeprobe.graphs.corpus import Corpus
 from treeprobe.graphs.forest import Indices
-from treeprobe.models.batch import Batch
 from treeprobe.models.devices import send
 from treeprobe.models.vectors import WordVectors
 
@@ -80,6 +79,8 @@ class Embedding(nn.Module):
 
     def forward(self, rows: Indices) -> Tensor:
         table = self.table
+        if table.is_cpu and not table.requires_grad:
+            return torch.from_numpy(table.numpy().take(rows, 0))  # a fifth of the time, for a sentence
         return nn.functional.embedding(send(table.device, rows)[0], table, sparse=True)
 
     @classmethod
@@ -142,20 +143,3 @@ class Embedding(nn.Module):
         table = torch.randn(len(vocabulary), width) * 0.1
         table[_MASK_ROW], table[_UNKNOWN_ROW] = 1, 0
         return cls(vocabulary, table, trainable=True)
-
-
-class Batcher:
-    """Makes batches from a corpus, with a model's vectors and its numbering of labels."""
-
-    def __init__(self, corpus: Corpus, embedding: Embedding, labels: Sequence[str] = ("",)):
-        self.corpus, self.embedding = corpus, embedding
-        self._rows = embedding.vocabulary.rows(corpus.types)
-        ids = {label: number for number, label in enumerate(labels)}
-        self._label_ids = np.array([ids.get(label, 0) for label in corpus.labels], np.int64)
-
-    def __call__(self, chosen: Indices) -> Batch:
-        corpus = self.corpus
-        types, offsets = corpus.words(chosen)
-        rows, tokens = np.unique(self._rows[types], return_inverse=True)
-        graphs = {kind: corpus.forest(kind, chosen, self._label_ids) for kind in corpus.trees}
-        return Batch(self.embedding(rows), tokens, offsets, corpus.focus[chosen], graphs)

@@ -16,12 +16,12 @@ from treeprobe.models.cells import BinaryCell, ChildSumCell, LSTMCell, TreeCell
 from treeprobe.models.devices import send
 
 
-def _indices(values: ArrayLike | Tensor, name: str, low: int, high: int) -> Indices:
+def _indices(values: ArrayLike | Tensor | None, name: str) -> Indices | None:
+    if values is None:
+        return None
     array = values.cpu().numpy() if isinstance(values, Tensor) else np.asarray(values)
-    if array.ndim != 1 or (len(array) and array.dtype.kind not in "iu"):
+    if array.ndim != 1 or (array.dtype.kind not in "iu" and len(array)):
         raise InputError(f"{name} must be a one-dimensional array of integers")
-    if len(array) and (array.min() < low or array.max() >= high):
-        raise InputError(f"{name} must lie from {low} to {high - 1}, but spans {array.min()} to {array.max()}")
     return np.ascontiguousarray(array, np.int64)
 
 
@@ -53,12 +53,18 @@ class TreeLayer(nn.Module):
         forest = as_forest(graph)
         if x.dim() != 2:
             raise InputError(f"expected x of shape [nodes, input], received {list(x.shape)}")
-        inputs = None if rows is None else _indices(rows, "rows", -1, x.shape[0])
+        inputs = _indices(rows, "rows")
         if (count := x.shape[0] if inputs is None else len(inputs)) != len(forest):
             raise InputError(f"the graph has {len(forest)} nodes, but there are inputs for {count}")
-        return self._run(forest, x, inputs, None if at is None else _indices(at, "at", 0, len(forest)))
+        return self._run(forest, x, inputs, _indices(at, "at"))
+
+    def _check(self, forest: Forest, x: Tensor, rows: Indices | None, at: Indices | None) -> None:
+        for name, values, low, high in (("rows", rows, -1, len(x) - 1), ("at", at, 0, len(forest) - 1)):
+            if values is not None and len(values) and (values.min() < low or values.max() > high):
+                raise InputError(f"{name} must lie from {low} to {high}, but spans {values.min()} to {values.max()}")
 
     def _run(self, forest: Forest, x: Tensor, rows: Indices | None, at: Indices | None) -> Tensor:
+        self._check(forest, x, rows, at)
         if rows is not None:
             x = nn.functional.embedding(send(x.device, rows + 1)[0], nn.functional.pad(x, (0, 0, 1, 0)))
         if not len(forest):
@@ -84,6 +90,11 @@ class _TreeLSTM(TreeLayer):
     def extra_repr(self) -> str:
         return f"{self.input_size}, {self.hidden_size}, backend={self.backend!r}"
 
+    def _check(self, forest: Forest, x: Tensor, rows: Indices | None, at: Indices | None) -> None:
+        super()._check(forest, x, rows, at)
+        if self._binary:
+            forest.check_binary()
+
     def _run(self, forest: Forest, x: Tensor, rows: Indices | None, at: Indices | None) -> Tensor:
         cell, size = self.cell, self.hidden_size
         w, u, b = cell.W, cell.U, cell.b
@@ -92,8 +103,6 @@ class _TreeLSTM(TreeLayer):
         recurrent = (5 * size, 2 * size) if self._binary else (4 * size, size)
         if (w.shape, u.shape, b.shape) != ((4 * size, self.input_size), recurrent, (4 * size,)):
             raise InputError("the cell's weights no longer have the layer's sizes")
-        if self._binary:
-            forest.check_binary()
         backend = choose_backend(self.backend, x.device)
         compiled = x.dtype == w.dtype == u.dtype == b.dtype == torch.float32 and len(forest)
         if backend in ("dgl", "torch") or not compiled:
@@ -102,7 +111,13 @@ class _TreeLSTM(TreeLayer):
             raise InputError(f"x is on {x.device} but the layer is on {w.device}; move one of them")
         rows = np.arange(len(forest)) if rows is None else rows
         at = np.arange(len(forest)) if at is None else at
-        return compiled_tree_lstm(backend)(x, w, u, b, forest, rows, at, self._binary)
+        if backend != "fused" or (self._binary and forest.slot is None):
+            self._check(forest, x, rows, at)
+        try:
+            return compiled_tree_lstm(backend)(x, w, u, b, forest, rows, at, self._binary)
+        except ValueError:
+            self._check(forest, x, rows, at)  # the fused planner makes these checks faster, but cannot word them
+            raise
 
 
 class BinaryTreeLSTM(_TreeLSTM):
@@ -133,3 +148,10 @@ class ChildSumTreeLSTM(_TreeLSTM):
     """
 
     _binary = False
+
+
+def is_all_fused(module: nn.Module) -> bool:
+    """Whether all of a module's weights are in Tree-LSTM layers that will run on the fused back end."""
+    layers = [layer for layer in module.modules() if isinstance(layer, _TreeLSTM)]
+    fused = [layer for layer in layers if choose_backend(layer.backend, layer.cell.W.device) == "fused"]
+    return {weight for layer in fused for weight in layer.parameters()} == set(module.parameters())

@@ -1,22 +1,39 @@
-"""Adam, for steps that take less than a millisecond."""
+"""Adam, weight averaging and a logistic loss, for steps that take less than a millisecond."""
+
+from collections.abc import Mapping
 
 import torch
 from torch import Tensor, nn
 
+from treeprobe.models.fused.descent import adam_update, logistic_gradients, move_towards
+
+_SMALL = 200_000
+"""Up to this size one thread updates a tensor sooner than several, which would move it between their caches."""
+
+
+def _compiled_for(tensor: Tensor) -> bool:
+    return tensor.is_cpu and tensor.dtype == torch.float32 and tensor.is_contiguous()
+
 
 class Adam:
-    """``torch.optim.Adam`` at its default betas and epsilon, through torch's own fused kernel.
+    """``torch.optim.Adam`` at its default betas and epsilon.
 
     That class spends longer on bookkeeping than a one-sentence step takes, and its first use imports
     torch's compiler, which takes seconds. A sparse gradient updates only the rows that it names.
+    The parameters must stay on their device, and keep their shapes.
     """
 
     def __init__(self, module: nn.Module, learning_rate: float):
         self.learning_rate = learning_rate
         self._parameters = {name: value for name, value in module.named_parameters() if value.requires_grad}
         self._state = {
-            name: (torch.zeros_like(value), torch.zeros_like(value), torch.zeros((), device=value.device))
+            name: (torch.zeros_like(value), torch.zeros_like(value), torch.zeros(1, device=value.device))
             for name, value in self._parameters.items()
+        }
+        self._compiled = {
+            name: (mean.data_ptr(), square.data_ptr(), mean.numel(), steps.numpy())
+            for name, (mean, square, steps) in self._state.items()
+            if _compiled_for(mean) and mean.numel() <= _SMALL
         }
 
     def step(self) -> None:
@@ -25,6 +42,9 @@ class Adam:
         for name, parameter in self._parameters.items():
             gradient, parameter.grad = parameter.grad, None
             if gradient is None:
+                continue
+            if name in self._compiled and not gradient.is_sparse and _compiled_for(gradient):
+                adam_update(parameter.data_ptr(), gradient.data_ptr(), *self._compiled[name], self.learning_rate)
                 continue
             mean, square, steps = self._state[name]
             tensors = (parameter.detach(), mean, square)
@@ -52,3 +72,44 @@ class Adam:
             for name, tensors in self._state.items()
             for part, tensor in zip(("mean", "square", "steps"), tensors)
         }
+
+
+class MovingAverage:
+    """An exponential moving average of tensors that are updated in place."""
+
+    def __init__(self, tensors: Mapping[str, Tensor], decay: float):
+        self.decay = decay
+        self.tensors = {name: tensor.clone() for name, tensor in tensors.items()}
+        self._pairs = list(zip(self.tensors.values(), tensors.values()))
+        small = all(_compiled_for(tensor) and tensor.numel() <= _SMALL for tensor in tensors.values())
+        self._arrays = [(a.numpy().reshape(-1), b.numpy().reshape(-1)) for a, b in self._pairs] if small else None
+
+    def update(self, step: int) -> None:
+        """The average starts out short, so that random initial weights soon leave it."""
+        share = 1 - min(self.decay, step / (step + 9))
+        if self._arrays is None:
+            torch._foreach_lerp_(*zip(*self._pairs), share)
+        else:
+            for average, value in self._arrays:
+                move_towards(average, value, share)
+
+
+def descend_logistic(encoded: Tensor, readout: nn.Linear, targets: Tensor, optimiser: Adam) -> Tensor | float:
+    """Take a step down the mean binary cross-entropy of ``readout(encoded)``, and return that loss.
+
+    On a GPU it is returned as a tensor, so that nothing waits for it.
+    """
+    weight, bias = readout.weight, readout.bias
+    loss: Tensor | float
+    if _compiled_for(encoded):
+        arrays = (tensor.detach().numpy() for tensor in (encoded, weight, bias, targets))
+        loss, *gradients = logistic_gradients(*arrays)
+        d_encoded, weight.grad, bias.grad = map(torch.from_numpy, gradients)
+        if encoded.requires_grad:
+            encoded.backward(d_encoded)
+    else:
+        loss = nn.functional.binary_cross_entropy_with_logits(readout(encoded).squeeze(1), targets)
+        loss.backward()
+        loss = loss.detach()
+    optimiser.step()
+    return loss

@@ -1,6 +1,7 @@
 """Word vector files in the GloVe and word2vec text formats."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
@@ -26,10 +27,9 @@ class WordVectors:
 
 def _split(line: str, width: int | None, path: StrPath, number: int) -> tuple[str, str]:
     """A row's word and its values. A word may hold spaces, unless what follows one looks like a value."""
-    if line.count(" ") == width and "  " not in line and line[0] != " ":
-        word, _, values = line.partition(" ")
-        return word, values
     fields = [field for field in line.split(" ") if field]
+    if len(fields) - 1 == width:
+        return fields[0], " ".join(fields[1:])
     cut = len(fields)
     while cut > 1 and _NUMBER.fullmatch(fields[cut - 1]):
         cut -= 1
@@ -41,7 +41,7 @@ def _split(line: str, width: int | None, path: StrPath, number: int) -> tuple[st
     return " ".join(fields[:cut]), " ".join(fields[cut:])
 
 
-def _floats(rows: list[str]) -> NDArray[np.float32] | None:
+def _floats(rows: Sequence[str]) -> NDArray[np.float32] | None:
     try:
         with np.errstate(over="ignore"):
             table = np.loadtxt(rows, np.float32, comments=None, delimiter=" ", ndmin=2)
@@ -50,10 +50,19 @@ def _floats(rows: list[str]) -> NDArray[np.float32] | None:
     return table if np.isfinite(table).all() else None
 
 
-def _parse(rows: list[str], lines: list[int], path: StrPath) -> NDArray[np.float32]:
+def _parse(chunk: list[tuple[int, str]], width: int, path: StrPath) -> tuple[Sequence[str], NDArray[np.float32]]:
+    """The words and values of some numbered lines."""
+    if len(chunk) == _CHUNK:  # a small file is not worth loading a compiler for
+        from treeprobe.models.fused.decimals import parse_decimals
+
+        words, _, rows = zip(*(line.partition(" ") for _, line in chunk))
+        plain = np.empty((len(chunk), width), np.float32)
+        if all(words) and parse_decimals(np.frombuffer("\n".join([*rows, ""]).encode(), np.uint8), plain):
+            return words, plain
+    words, rows = zip(*(_split(line, width, path, number) for number, line in chunk))
     if (table := _floats(rows)) is not None:
-        return table
-    line, row = next((line, row) for line, row in zip(lines, rows) if _floats([row]) is None)
+        return words, table
+    line, row = next((line, row) for (line, _), row in zip(chunk, rows) if _floats([row]) is None)
     value = next((value for value in row.split(" ") if _floats([value]) is None), row)
     raise InputError(f"{quote(value)} is not a finite number; write values as in -0.25 or 1e-3", path, line)
 
@@ -72,9 +81,9 @@ def read_vectors(path: StrPath) -> WordVectors:
     words: list[str] = []
     tables = []
     while width and (chunk := list(islice(rows, _CHUNK))):
-        new_words, values = zip(*(_split(line, width, path, number) for number, line in chunk))
+        new_words, table = _parse(chunk, width, path)
         words += new_words
-        tables.append(_parse(list(values), [number for number, _ in chunk], path))
+        tables.append(table)
     if not words:
         raise InputError("has no vectors; check that it is the right file", path)
     if header and int(header[1]) != len(words):

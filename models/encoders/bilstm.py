@@ -6,6 +6,7 @@ from torch import Tensor
 from treeprobe.graphs.forest import Forest, Indices
 from treeprobe.models.batch import Batch
 from treeprobe.models.encoders.base import Encoder, EncoderConfig
+from treeprobe.models.fused.gathering import gather_chains
 from treeprobe.models.layers import ChildSumTreeLSTM
 
 
@@ -39,8 +40,5 @@ class BiLSTMEncoder(Encoder):
 
 def chains_to_focus(batch: Batch) -> list[tuple[Forest, Indices]]:
     """The chains from each sentence's start, and from its end, to its focus; each with its nodes' rows."""
-    before, after = Forest.from_chains(batch.focus + 1), Forest.from_chains(batch.lengths - batch.focus)
-    return [
-        (before, batch.tokens[batch.offsets[before.tree] + before.height]),
-        (after, batch.tokens[batch.offsets[after.tree + 1] - 1 - after.height]),
-    ]
+    directions = (gather_chains(batch.tokens, batch.offsets, batch.focus, backwards) for backwards in (False, True))
+    return [(Forest(parent, None, height, tree), rows) for parent, height, tree, rows in directions]

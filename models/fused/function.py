@@ -5,13 +5,12 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from treeprobe.graphs.forest import Forest, Indices
 from treeprobe.models.fused import sweeps
 from treeprobe.models.fused.plan import Plan, make_plan
 from treeprobe.models.fused.sweeps import Floats
-from treeprobe.models.fused.threads import run_shares
+from treeprobe.models.fused.threads import run_shares, thread_count
 
 _SHARE_WORK = 1_500_000
 """The least nodes x hidden size squared that repays waking another thread."""
@@ -42,7 +41,7 @@ def release_workspaces() -> None:
 
 
 def _floats(tensor: Tensor) -> Floats:
-    return tensor.detach().contiguous().numpy()
+    return tensor.contiguous().numpy()  # only ever called with gradients off, or for a tensor that has none
 
 
 def _sweep_up(
@@ -50,13 +49,15 @@ def _sweep_up(
     training: bool,
 ) -> tuple[Tensor, list[_Share]]:  # fmt: skip
     size = w.shape[0] // 4
-    count = max(1, min(torch.get_num_threads(), len(forest.roots), len(forest) * size * size // _SHARE_WORK))
-    slot = forest.slot if forest.slot is not None else np.zeros(len(forest), np.int64)
+    count = max(1, min(thread_count(), len(forest.roots), len(forest) * size * size // _SHARE_WORK))
+    slot = forest.height if forest.slot is None else forest.slot  # without slots, any array of that length
     out = np.empty((len(at), size), np.float32)
     arrays = _floats(x), _floats(w), _floats(u), _floats(b)[None]
 
     def sweep(number: int) -> _Share:
-        plan = make_plan(forest.parent, slot, forest.height, forest.tree, rows, len(arrays[0]), binary, number, count)
+        plan = make_plan(
+            forest.parent, slot, forest.height, forest.tree, rows, at, len(arrays[0]), binary, number, count
+        )
         share = _Share(plan)
         while (
             needed := sweeps.forward(plan, share.workspace, *arrays, at, out, binary, training)
@@ -79,8 +80,9 @@ class _TreeLSTM(torch.autograd.Function):
         return out
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
+        if torch.is_grad_enabled():
+            raise RuntimeError('the fused back end has no second derivatives; use backend="torch"')
         w, u = map(_floats, ctx.saved_tensors)
         shares, at, binary, gradient = ctx.shares, ctx.at, ctx.binary, _floats(d_out)
         wants_dx = ctx.needs_input_grad[0]

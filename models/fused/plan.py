@@ -29,7 +29,7 @@ class Plan(NamedTuple):
 
 @kernel
 def make_plan(
-    parent: Indices, slot: Indices, height: Indices, tree: Indices, rows: Indices, row_count: int,
+    parent: Indices, slot: Indices, height: Indices, tree: Indices, rows: Indices, at: Indices, row_count: int,
     binary: bool, share: int, shares: int,
 ) -> Plan:  # fmt: skip
     """Plan one of ``shares`` runs of whole trees, each with about as many nodes as the others.
@@ -39,6 +39,9 @@ def make_plan(
     nodes = len(parent)
     if not len(slot) == len(height) == len(tree) == len(rows) == nodes:
         raise ValueError("the forest's arrays differ in length")
+    for node in at:
+        if not 0 <= node < nodes:
+            raise ValueError("a node to return is outside the forest")
     # One allocation compiles, and runs, faster than several.
     memory = np.zeros(9 * nodes + 2 * row_count + 8, np.int64)
     state, owner, frontiers = memory[:nodes], memory[nodes : 2 * nodes], memory[2 * nodes : 3 * nodes + 2]

@@ -140,6 +140,12 @@ def splat(builder: Any, value: Any) -> Any:
     return _broadcast(builder, builder.fptrunc(value, _FLOAT))
 
 
+@_operation(_vector(_vector))
+def sqrt(builder: Any, value: Any) -> Any:
+    signature = ir.FunctionType(_VECTOR, [_VECTOR])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, f"llvm.sqrt.v{LANES}f32"), [value])
+
+
 @_operation(_vector(_vector, _vector))
 def _clamp(builder: Any, value: Any, bound: Any) -> Any:
     value = builder.select(builder.fcmp_ordered("<", bound, value), bound, value)
@@ -220,15 +226,30 @@ def tile(
 
     def emit(height: int, width: int) -> None:
         places = [(row, _LONG(vector * LANES)) for row in range(height) for vector in range(width)]
-        sums = [cgutils.alloca_once_value(builder, _VECTOR(None)) for _ in places]
-        with cgutils.for_range(builder, depth) as loop:
-            operands = [builder.load(_pointer(builder, panel, loop.index, n), align=4) for _, n in places[:width]]
+        # A tile of few rows keeps several sums for each place, or each multiply-add would wait for the last.
+        ways = max(1, 8 // len(places))
+        sums, *more_sums = banks = [
+            [cgutils.alloca_once_value(builder, _VECTOR(None)) for _ in places] for _ in range(ways)
+        ]
+
+        def add_products(bank: list[Any], k: Any) -> None:
+            operands = [builder.load(_pointer(builder, panel, k, n), align=4) for _, n in places[:width]]
             for row in range(height):
-                scalar = builder.load(_pointer(builder, a, _LONG(row), builder.mul(loop.index, step), _FLOAT))
+                scalar = builder.load(_pointer(builder, a, _LONG(row), builder.mul(k, step), _FLOAT))
                 factor = _broadcast(builder, scalar)
-                for total, operand in zip(sums[row * width :], operands):
+                for total, operand in zip(bank[row * width :], operands):
                     product = builder.fmul(factor, operand, flags=_FUSE)
                     builder.store(builder.fadd(builder.load(total), product, flags=_FUSE), total)
+
+        whole = builder.sub(depth, builder.urem(depth, _LONG(ways)))
+        with cgutils.for_range_slice(builder, _LONG(0), whole, _LONG(ways)) as (k, _):
+            for way, bank in enumerate(banks):
+                add_products(bank, builder.add(k, _LONG(way)))
+        with cgutils.for_range(builder, depth, start=whole) as rest:
+            add_products(sums, rest.index)
+        for bank in more_sums:
+            for total, other in zip(sums, bank):
+                builder.store(builder.fadd(builder.load(total), builder.load(other)), total)
         targets = [(_pointer(builder, c, _LONG(row), n), builder.sub(columns, n)) for row, n in places]
         with builder.if_then(accumulate):
             for total, target in zip(sums, targets):

@@ -3,6 +3,10 @@
 Both cells share the code. They differ in what the recurrent product reads (two children side by
 side, or the sum of all) and in where a forget gate's recurrent term comes from (the same product,
 or ``U_f h`` of the child alone, computed when the child fires).
+
+Masked vector operations are slow, so the gates are computed in whole vectors. The lanes past the hidden
+size hold nonsense, which lands in a row's padding and never enters a product. Only stores to rows whose
+gates lie side by side, and to the caller's arrays, stop at the exact width.
 """
 
 from typing import NamedTuple
@@ -62,13 +66,13 @@ def _lay_out(plan: Plan, address: int, width: int, size: int, binary: bool, trai
     x, end = _take(round_up(address, 64), len(plan.inputs), width)
     h, end = _take(end, states, size)
     c, end = _take(end, states, size)
-    gates, end = _take(end, kept * states, 4 * size)
+    gates, end = _take(end, kept * states, 4 * round_up(size, LANES))
     forget, end = _take(end, kept * len(plan.child), size)
     projected, end = _take(end, len(plan.inputs) + 1, 4 * size)
     lifted, end = _take(end, 0 if binary else states, size)
     dh, end = _take(end, kept * states, size)
     dc, end = _take(end, kept * states, size)
-    children, end = _take(end, _BLOCK, operand)
+    children, end = _take(end, _BLOCK, operand + LANES)
     recurrent, end = _take(end, _BLOCK, product)
     longest, widest = max(5 * size, width), max(2 * size, width)
     packed, end = _take(end, 1, max(packed_size(longest, widest), packed_size(widest, longest)))
@@ -99,58 +103,60 @@ def _gather_children(plan: Plan, m: _Buffers, start: int, stop: int, size: int, 
     for state in range(start, stop):
         first = plan.first_edge[state]
         for k in range(plan.first_edge[state + 1] - first):
+            # The left child's padding is overwritten by the right child.
             target = part(m.children, 0, k * size if binary else 0)
-            _move(target, state - start, m.h, plan.child[first + k], size, k > 0 and not binary)
+            _move(target, state - start, m.h, plan.child[first + k], round_up(size, LANES), k > 0 and not binary)
 
 
 @routine
 def _fire(plan: Plan, m: _Buffers, state: int, row: int, size: int, binary: bool, training: bool) -> None:
     """Equations 1-6 or 7-13 for one state, whose recurrent product is in ``row`` of the block."""
     source, first, last = plan.source[state], plan.first_edge[state], plan.first_edge[state + 1]
+    padded = round_up(size, LANES)
     for j in range(0, size, LANES):
-        left = size - j
-        i = load(m.projected, source, j, left)
-        o = load(m.projected, source, size + j, left)
-        u = load(m.projected, source, 2 * size + j, left)
+        i = load(m.projected, source, j, LANES)
+        o = load(m.projected, source, size + j, LANES)
+        u = load(m.projected, source, 2 * size + j, LANES)
         if last > first:
-            i = i + load(m.recurrent, row, j, left)
-            o = o + load(m.recurrent, row, size + j, left)
-            u = u + load(m.recurrent, row, 2 * size + j, left)
+            i = i + load(m.recurrent, row, j, LANES)
+            o = o + load(m.recurrent, row, size + j, LANES)
+            u = u + load(m.recurrent, row, 2 * size + j, LANES)
         i, o, u = sigmoid(i), sigmoid(o), tanh(u)
         c = i * u
         for edge in range(first, last):
             child = plan.child[edge]
             if binary:
-                f = load(m.recurrent, row, (3 + edge - first) * size + j, left)
+                f = load(m.recurrent, row, (3 + edge - first) * size + j, LANES)
             else:
-                f = load(m.lifted, child, j, left)
-            f = sigmoid(f + load(m.projected, source, 3 * size + j, left))
-            c = c + f * load(m.c, child, j, left)
+                f = load(m.lifted, child, j, LANES)
+            f = sigmoid(f + load(m.projected, source, 3 * size + j, LANES))
+            c = c + f * load(m.c, child, j, LANES)
             if training:
-                store(m.forget, edge, j, left, f)
+                store(m.forget, edge, j, LANES, f)
         squashed = tanh(c)
-        store(m.c, state, j, left, c)
-        store(m.h, state, j, left, o * squashed)
+        store(m.c, state, j, LANES, c)
+        store(m.h, state, j, LANES, o * squashed)
         if training:
-            store(m.gates, state, j, left, i)
-            store(m.gates, state, size + j, left, o)
-            store(m.gates, state, 2 * size + j, left, u)
-            store(m.gates, state, 3 * size + j, left, squashed)
+            store(m.gates, state, j, LANES, i)
+            store(m.gates, state, padded + j, LANES, o)
+            store(m.gates, state, 2 * padded + j, LANES, u)
+            store(m.gates, state, 3 * padded + j, LANES, squashed)
 
 
 @routine
 def _fire_backward(plan: Plan, m: _Buffers, state: int, row: int, size: int, binary: bool) -> None:
     """From a state's finished dh and dc, the gradients of its gates' arguments and its children's c."""
     source, first, last = plan.source[state], plan.first_edge[state], plan.first_edge[state + 1]
+    padded = round_up(size, LANES)
     one = splat(1.0)
     for j in range(0, size, LANES):
         left = size - j
-        i = load(m.gates, state, j, left)
-        o = load(m.gates, state, size + j, left)
-        u = load(m.gates, state, 2 * size + j, left)
-        squashed = load(m.gates, state, 3 * size + j, left)
-        dh = flush(load(m.dh, state, j, left))
-        dc = flush(load(m.dc, state, j, left) + dh * o * (one - squashed * squashed))
+        i = load(m.gates, state, j, LANES)
+        o = load(m.gates, state, padded + j, LANES)
+        u = load(m.gates, state, 2 * padded + j, LANES)
+        squashed = load(m.gates, state, 3 * padded + j, LANES)
+        dh = flush(load(m.dh, state, j, LANES))
+        dc = flush(load(m.dc, state, j, LANES) + dh * o * (one - squashed * squashed))
         di, do, du = dc * u * i * (one - i), dh * squashed * o * (one - o), dc * i * (one - u * u)
         add_to(m.projected, source, j, left, di)
         add_to(m.projected, source, size + j, left, do)
@@ -160,14 +166,14 @@ def _fire_backward(plan: Plan, m: _Buffers, state: int, row: int, size: int, bin
             store(m.recurrent, row, size + j, left, do)
             store(m.recurrent, row, 2 * size + j, left, du)
         for edge in range(first, last):
-            child, f = plan.child[edge], load(m.forget, edge, j, left)
-            df = dc * load(m.c, child, j, left) * f * (one - f)
-            add_to(m.dc, child, j, left, dc * f)
+            child, f = plan.child[edge], load(m.forget, edge, j, LANES)
+            df = dc * load(m.c, child, j, LANES) * f * (one - f)
+            add_to(m.dc, child, j, LANES, dc * f)
             add_to(m.projected, source, 3 * size + j, left, df)
             if binary:
                 store(m.recurrent, row, (3 + edge - first) * size + j, left, df)
             else:
-                add_to(m.lifted, child, j, left, df)
+                add_to(m.lifted, child, j, LANES, df)
 
 
 @kernel
@@ -200,8 +206,8 @@ def forward(
         start = stop
     _move(m.projected, inputs, _view(b), 0, 4 * size, False)
 
-    clear(part(m.h, states, 0), 1, size)
-    clear(part(m.c, states, 0), 1, size)
+    clear(part(m.h, states, 0), 1, round_up(size, LANES))
+    clear(part(m.c, states, 0), 1, round_up(size, LANES))
     pack_transposed(m.packed, _view(u), operand, product)
     if not binary:
         pack_transposed(m.packed_forget, part(_view(u), product, 0), size, size)
@@ -240,12 +246,12 @@ def backward(
     width, size = w.shape[1], w.shape[0] // 4
     operand, product = (2 * size, 5 * size) if binary else (size, 3 * size)
     m = _lay_out(plan, _view(workspace).address, width, size, binary, True)
-    inputs, states = len(plan.inputs), len(plan.source)
+    inputs, states, padded = len(plan.inputs), len(plan.source), round_up(size, LANES)
 
     for matrix, rows, columns in (
         (_view(dw), dw.shape[0], width), (_view(du), du.shape[0], operand), (_view(db), 1, 4 * size),
-        (m.projected, inputs + 1, 4 * size), (m.dh, states + 1, size), (m.dc, states + 1, size),
-        (m.lifted, 0 if binary else states, size),
+        (m.projected, inputs + 1, 4 * size), (m.dh, states + 1, padded), (m.dc, states + 1, padded),
+        (m.lifted, 0 if binary else states, padded),
     ):  # fmt: skip
         clear(matrix, rows, columns)
     for row in range(len(at)):
@@ -275,7 +281,7 @@ def backward(
                     first = plan.first_edge[state]
                     for k in range(plan.first_edge[state + 1] - first):
                         source = part(m.children, 0, k * size if binary else 0)
-                        _move(m.dh, plan.child[first + k], source, state - start, size, True)
+                        _move(m.dh, plan.child[first + k], source, state - start, padded, True)
             if start == plan.frontiers[level]:
                 level -= 1
             stop = start

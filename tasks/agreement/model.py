@@ -9,10 +9,9 @@ from torch import Tensor, nn
 
 from treeprobe.graphs.corpus import Corpus
 from treeprobe.graphs.forest import Indices
-from treeprobe.models.batch import Batch
-from treeprobe.models.embedding import Batcher, Embedding
+from treeprobe.models.batch import Batch, Batcher
+from treeprobe.models.embedding import Embedding
 from treeprobe.models.encoders import EncoderConfig, find_encoder
-from treeprobe.models.optimiser import Adam
 from treeprobe.tasks.agreement.settings import Settings
 
 _SCORING_WORDS = 8192
@@ -47,14 +46,6 @@ class Classifier(nn.Module):
         logits = torch.cat([self(batch) for batch in scoring_batches(batcher, chosen)])
         self.train(was_training)
         return logits.cpu().numpy().astype(np.float64)
-
-
-def take_step(log_odds: Tensor, plural: Tensor, optimiser: Adam) -> Tensor:
-    """Descend the binary cross-entropy once, and return it."""
-    loss = nn.functional.binary_cross_entropy_with_logits(log_odds, plural)
-    loss.backward()
-    optimiser.step()
-    return loss.detach()
 
 
 def scoring_batches(batcher: Batcher, chosen: Indices | None = None) -> Iterator[Batch]:

@@ -10,9 +10,9 @@ from torch import Tensor
 
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.forest import Indices
-from treeprobe.models.optimiser import Adam
+from treeprobe.models.optimiser import Adam, MovingAverage, descend_logistic
 from treeprobe.tasks.agreement.dataset import Dataset
-from treeprobe.tasks.agreement.model import Classifier, take_step
+from treeprobe.tasks.agreement.model import Classifier
 from treeprobe.tasks.agreement.settings import Settings
 
 
@@ -46,20 +46,22 @@ class Trainer:
         self._train, self._batcher = train, model.batcher(train.corpus)
         self._valid = None if valid is None else (valid, model.batcher(valid.corpus), _usable(valid, settings, 1))
         self._device = model.readout.weight.device
-        self._loss_sum = torch.zeros((), device=self._device)  # on the device, so that no step waits for it
+        self._loss_sum: Tensor | float = 0.0
 
         frozen = {name for name, parameter in model.named_parameters() if not parameter.requires_grad}
         self._weights = {name: tensor for name, tensor in model.state_dict().items() if name not in frozen}
         self._best = {name: tensor.clone() for name, tensor in self._weights.items() if valid is not None}
         # Word vectors are left out of the average, which would otherwise cost more than the step.
         averaged = [name for name, _ in model.named_parameters() if name not in (*frozen, "embedding.table")]
-        self._average = {name: self._weights[name].clone() for name in averaged if settings.averaging}
+        self._average = MovingAverage(
+            {name: self._weights[name] for name in averaged if settings.averaging}, settings.averaging
+        )
 
     def steps(self) -> Iterator[bool]:
         """Train, pausing after each step to say whether it ended with a check."""
         progress, settings, count = self.progress, self.settings, len(self.items)
         interval = settings.check_every or count
-        averages, weights = list(self._average.values()), [self._weights[name] for name in self._average]
+        encoder, readout = self.model.encoder, self.model.readout
         self.model.train()
         while progress.sentences_seen < self.total and not progress.stopped_early:
             epoch, done = divmod(progress.sentences_seen, count)
@@ -67,16 +69,11 @@ class Trainer:
             targets = torch.from_numpy(self._train.plural[order].astype(np.float32)).to(self._device)
             for start in range(done, count, settings.batch_size):
                 chosen = order[start : start + settings.batch_size]
-                loss = take_step(
-                    self.model(self._batcher(chosen)), targets[start : start + len(chosen)], self.optimiser
-                )
-                self._loss_sum.add_(loss, alpha=len(chosen))
+                encoded, plural = encoder(self._batcher(chosen)), targets[start : start + len(chosen)]
+                self._loss_sum += descend_logistic(encoded, readout, plural, self.optimiser) * len(chosen)
                 progress.steps += 1
                 progress.sentences_seen += len(chosen)
-                if averages:
-                    # The average starts out short, so that the random initial weights soon leave it.
-                    decay = min(settings.averaging, progress.steps / (progress.steps + 9))
-                    torch._foreach_lerp_(averages, weights, 1 - decay)
+                self._average.update(progress.steps)
                 due = progress.sentences_seen % interval < len(chosen) or progress.sentences_seen == self.total
                 if due:
                     self._check()
@@ -86,14 +83,14 @@ class Trainer:
 
     def finish(self) -> None:
         """Leave the model with the weights to keep: the best checked, or else the last."""
-        for name, tensor in (self._best or self._average).items():
+        for name, tensor in (self._best or self._average.tensors).items():
             self._weights[name].copy_(tensor)
         self.model.eval()
 
     @contextmanager
     def _averaged(self) -> Iterator[None]:
-        current = {name: self._weights[name].clone() for name in self._average}
-        for name, tensor in self._average.items():
+        current = {name: self._weights[name].clone() for name in self._average.tensors}
+        for name, tensor in self._average.tensors.items():
             self._weights[name].copy_(tensor)
         yield
         for name, tensor in current.items():
@@ -105,11 +102,11 @@ class Trainer:
         entry = {
             "sentences_seen": progress.sentences_seen,
             "epoch": progress.sentences_seen / len(self.items),
-            "train_loss": self._loss_sum.item() / since,
+            "train_loss": float(self._loss_sum) / since,
         }
         if not np.isfinite(entry["train_loss"]):
             raise InputError(f"training diverged after {progress.sentences_seen:,} sentences; lower the learning rate")
-        self._loss_sum.zero_()
+        self._loss_sum = 0.0
         history.append(entry)
         if self._valid is None:
             return
@@ -128,17 +125,19 @@ class Trainer:
     def state_dict(self) -> dict[str, Tensor]:
         """With ``progress``, all that is needed to go on exactly as if training had never stopped."""
         groups = {
-            "weights": self._weights, "best": self._best, "average": self._average,
+            "weights": self._weights, "best": self._best, "average": self._average.tensors,
             "adam": self.optimiser.state_dict(),
         }  # fmt: skip
         state = {f"{group}.{name}": tensor for group, tensors in groups.items() for name, tensor in tensors.items()}
-        state.update({"loss_sum": self._loss_sum, "random.cpu": torch.get_rng_state()})
+        state.update(
+            {"loss_sum": torch.tensor(float(self._loss_sum), dtype=torch.float64), "random.cpu": torch.get_rng_state()}
+        )
         if self._device.type == "cuda":
             state["random.cuda"] = torch.cuda.get_rng_state(self._device)
         return state
 
     def restore(self, state: Mapping[str, Tensor], progress: Progress) -> None:
-        self.progress = progress
+        self.progress, self._loss_sum = progress, float(state["loss_sum"])
         for name, tensor in self.state_dict().items():
             tensor.copy_(state[name])
         torch.set_rng_state(state["random.cpu"])

@@ -4,6 +4,7 @@ import json
 import time
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,8 @@ from treeprobe.models.backends import choose_backend
 from treeprobe.models.devices import find_device, using_precision, using_threads
 from treeprobe.models.embedding import Embedding
 from treeprobe.models.encoders import find_encoder
+from treeprobe.models.fused.threads import reserving_threads
+from treeprobe.models.layers import is_all_fused
 from treeprobe.models.vectors import read_vectors
 from treeprobe.tasks.agreement import runs
 from treeprobe.tasks.agreement.dataset import Dataset, load_dataset
@@ -92,7 +95,8 @@ def train(
         model = _new_model(settings, training, vectors, base, backend).to(target)
         model.embedding.table.requires_grad_(learned or settings.tune_vectors)
         trainer = Trainer(model, settings, training, validation)
-        seconds = _fit(trainer, folder / runs.CHECKPOINT, recipe, checkpoint, report)
+        with reserving_threads() if is_all_fused(model.encoder) else nullcontext():
+            seconds = _fit(trainer, folder / runs.CHECKPOINT, recipe, checkpoint, report)
         record = {
             "recipe": recipe,
             "preset": preset,

@@ -10,10 +10,10 @@ from treeprobe.graphs.dgl_graphs import import_dgl
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.forest import Indices
 from treeprobe.models.backends import BACKENDS
-from treeprobe.models.embedding import Batcher
+from treeprobe.models.batch import Batcher
 from treeprobe.models.layers import TreeLayer
-from treeprobe.models.optimiser import Adam
-from treeprobe.tasks.agreement.model import Classifier, take_step
+from treeprobe.models.optimiser import Adam, descend_logistic
+from treeprobe.tasks.agreement.model import Classifier
 from treeprobe.tasks.benchmark import peers
 
 _TREES = ("dependency", "constituency", "head")
@@ -56,7 +56,7 @@ def why_absent(name: str, device: torch.device) -> str | None:
 class _Ours(nn.Module):
     def __init__(self, model: Classifier, batcher: Batcher, backend: str):
         super().__init__()
-        self.model, self.batcher = model, batcher
+        self.encoder, self.readout, self.batcher = model.encoder, model.readout, batcher
         for layer in model.modules():
             if isinstance(layer, TreeLayer):
                 layer.backend = backend
@@ -65,8 +65,8 @@ class _Ours(nn.Module):
         """The corpus was packed once; all else is part of a step."""
 
     def forward(self, chosen: Indices) -> Tensor:
-        logits: Tensor = self.model(self.batcher(chosen))
-        return logits
+        encoded: Tensor = self.encoder(self.batcher(chosen))
+        return encoded
 
 
 class Contender:
@@ -74,7 +74,7 @@ class Contender:
 
     def __init__(self, name: str, model: Classifier, batcher: Batcher):
         own = copy.deepcopy(model, {id(model.embedding): model.embedding})
-        self.name = name
+        self.name, self._readout = name, own.readout
         self.module = _Ours(own, batcher, name) if name in BACKENDS else PEERS[name][0](own, batcher)
         self.module.to(model.readout.weight.device)
         self._initial = [(value, value.detach().clone()) for value in self.module.parameters() if value.requires_grad]
@@ -87,9 +87,9 @@ class Contender:
         self._optimiser = Adam(self.module, 0.001)
 
     def train(self, chosen: Indices, targets: Tensor) -> None:
-        take_step(self.module(chosen), targets, self._optimiser)
+        descend_logistic(self.module(chosen), self._readout, targets, self._optimiser)
 
     @torch.no_grad()
     def infer(self, chosen: Indices, targets: Tensor | None = None) -> Tensor:
-        logits: Tensor = self.module(chosen)
+        logits: Tensor = self._readout(self.module(chosen))
         return logits

@@ -1,4 +1,4 @@
-"""What people use instead, each written as its own documentation shows, with the work that can be done ahead done ahead.
+"""What people use instead, each with its inputs built ahead of the timing.
 
 A peer starts from one of our classifiers' weights, so that their outputs can be compared.
 """
@@ -13,14 +13,14 @@ from torch import Tensor, nn
 
 from treeprobe.graphs.dgl_graphs import import_dgl
 from treeprobe.graphs.forest import Indices
+from treeprobe.models.batch import Batcher
 from treeprobe.models.cells import BinaryCell, ChildSumCell, Fields
 from treeprobe.models.dgl_backend import propagate
-from treeprobe.models.embedding import Batcher
 from treeprobe.tasks.agreement.model import Classifier
 
 
 class Peer(nn.Module):
-    """Maps sentence numbers to log-odds. Row 0 of its vectors is zeros, for nodes without an input."""
+    """Maps sentence numbers to vectors. Row 0 of its vectors is zeros, for nodes without an input."""
 
     def __init__(self, model: Classifier, batcher: Batcher):
         super().__init__()
@@ -52,8 +52,7 @@ class Peer(nn.Module):
         raise NotImplementedError
 
     def forward(self, chosen: Indices) -> Tensor:
-        logits: Tensor = self.readout(self.encode([self.example(number) for number in chosen.tolist()]))
-        return logits.squeeze(1)
+        return self.encode([self.example(number) for number in chosen.tolist()])
 
 
 class _OrderedBinaryCell(BinaryCell):

@@ -14,27 +14,34 @@ _FILES = ("results.json", "table.txt", "speed.png")
 _MODES = {"train": "training", "infer": "inference"}
 
 
+def _cells(row: dict[str, Any]) -> dict[str, object]:
+    return {
+        "encoder": row["encoder"],
+        "mode": row["mode"],
+        "contender": row["contender"],
+        "hidden": row["hidden_size"],
+        "batch": row["batch_size"],
+        "sentences/s": f"{row['sentences_per_second']:,.0f}",
+        "range": f"{row['slowest_round']:,.0f}-{row['fastest_round']:,.0f}",
+        "behind": f"{row['lead_of_first']:.1f}x",
+        "GFLOP/s": f"{row['useful_flops_per_second'] / 1e9:,.1f}",
+        "share": f"{row['share_of_product_rate']:.0%}",
+        "MB": "-" if row["peak_bytes"] is None else f"{row['peak_bytes'] / 1e6:,.0f}",
+    }
+
+
 def report_lines(result: dict[str, Any]) -> list[str]:
     host, workload, grid = result["machine"], result["workload"], result["grid"]
     rates = ", ".join(
         f"{rate / 1e9:,.0f} GFLOP/s in {name}" for name, rate in result["product_flops_per_second"].items()
     )
-    rows = [
-        (
-            row["encoder"], row["mode"], row["contender"], row["hidden_size"], row["batch_size"],
-            f"{row['sentences_per_second']:,.0f}", f"{row['slowest_round']:,.0f}-{row['fastest_round']:,.0f}",
-            f"{row['lead_of_first']:.1f}x", f"{row['useful_flops_per_second'] / 1e9:,.1f}",
-            f"{row['share_of_product_rate']:.0%}", "-" if row["peak_bytes"] is None else f"{row['peak_bytes'] / 1e6:,.0f}",
-        )
-        for row in result["results"]
-    ]  # fmt: skip
-    header = "encoder mode contender hidden batch sentences/s range behind GFLOP/s share MB".split()
+    rows = [_cells(row) for row in result["results"]]
     return [
         f"{host['gpu'] or host['processor']} ({host['instructions']}, {host['threads']} threads), {grid['precision']}",
         f"{workload['name']}: {workload['sentences']:,} sentences of {workload['mean_words']:.1f} words on average",
         f"A large float32 matrix product runs at {rates}; a share is of the best.",
         "",
-        *table(header, rows, text_columns=3),
+        *table(list(rows[0]), [list(row.values()) for row in rows], text_columns=3),
         "",
         f"Medians of {grid['rounds']} rounds. 'behind' is a step's time over that of the race's first contender.",
         *(

@@ -16,8 +16,9 @@ from treeprobe.graphs.corpus import CorpusBuilder
 from treeprobe.graphs.errors import InputError, unknown_name
 from treeprobe.graphs.forest import Indices
 from treeprobe.graphs.trees import MissingParseError
+from treeprobe.models.batch import Batcher
 from treeprobe.models.devices import find_device, using_precision, using_threads
-from treeprobe.models.embedding import Batcher, Embedding, Vocabulary
+from treeprobe.models.embedding import Embedding, Vocabulary
 from treeprobe.models.encoders import ENCODERS, find_encoder
 from treeprobe.tasks.agreement.model import Classifier
 from treeprobe.tasks.agreement.settings import Settings

@@ -118,9 +118,11 @@ def train(
 
         run = agreement.train(
             items, out, valid=valid or (), vectors=vectors, init=init, preset=preset, device=device, backend=backend,
-            threads=threads, precision=precision, overwrite=overwrite, report=report, encoder=encoder, tune_vectors=tune_vectors or None,
+            threads=threads, precision=precision, overwrite=overwrite, report=report, encoder=encoder,
+            tune_vectors=tune_vectors or None,
             epochs=epochs, patience=patience, batch_size=batch_size, hidden_size=hidden_size,
-            learning_rate=learning_rate, branching=branching, seed=seed, **(PLAIN_VECTORS if plain_vectors else {}),
+            learning_rate=learning_rate, branching=branching, seed=seed,
+            **(PLAIN_VECTORS if plain_vectors else {}),
         )  # fmt: skip
     done = run.record["training"]
     lines = [

@@ -1,11 +1,40 @@
 import copy
 
+import pytest
 import torch
 
-from treeprobe.models.optimiser import Adam
+from treeprobe.models.optimiser import Adam, MovingAverage, descend_logistic
 
 
-def test_steps_equal_torchs_adam():
+@pytest.fixture(params=["compiled", "torch"])
+def either_path(request, monkeypatch):
+    if request.param == "torch":
+        monkeypatch.setattr("treeprobe.models.optimiser._compiled_for", lambda tensor: False)
+
+
+def test_a_logistic_step_equals_autograds(either_path):
+    ours = torch.nn.Sequential(torch.nn.Linear(6, 11), torch.nn.Linear(11, 1))
+    theirs = copy.deepcopy(ours)
+    optimiser, reference = Adam(ours, 0.01), torch.optim.Adam(theirs.parameters(), 0.01)
+    for x, targets in zip(torch.randn(10, 5, 6) * torch.logspace(0, 3, 10)[:, None, None], torch.rand(10, 5).round()):
+        reference.zero_grad()
+        expected = torch.nn.functional.binary_cross_entropy_with_logits(theirs(x).squeeze(1), targets)
+        expected.backward()
+        reference.step()
+        assert float(descend_logistic(ours[0](x), ours[1], targets, optimiser)) == pytest.approx(expected.item(), 1e-4)
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+def test_the_moving_average_starts_short_and_ends_at_its_decay(either_path):
+    value = torch.zeros(2, 9)
+    average = MovingAverage({"w": value}, 0.9)
+    value += 1
+    average.update(1)
+    average.update(1000)
+    torch.testing.assert_close(average.tensors["w"], torch.full((2, 9), 0.91))
+
+
+def test_steps_equal_torchs_adam(either_path):
     ours = torch.nn.Linear(37, 5)
     theirs = copy.deepcopy(ours)
     optimiser, reference = Adam(ours, 0.01), torch.optim.Adam(theirs.parameters(), 0.01, foreach=False)

@@ -1,10 +1,15 @@
+import re
+
 import numpy as np
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from treeprobe.graphs import InputError
 from treeprobe.models import Embedding, WordVectors, read_vectors, train_vectors, write_vectors
 from treeprobe.models.embedding import MASK, UNKNOWN
+from treeprobe.models.fused.decimals import parse_decimals
 
 
 def test_words_with_spaces_keep_their_own_values(inputs):
@@ -86,3 +91,35 @@ def test_trained_vectors_repeat_and_put_words_of_one_kind_together(tmp_path, inp
     assert not {"One", "doc", "nsubj"} & set(first.words)
     cat, dog, cats = torch.tensor(look_up(Embedding.pretrained(first), "cat", "dog", "cats"))
     assert cat @ dog > cat @ cats
+
+
+NUMBER = st.from_regex(r"-?[0-9]{0,4}\.?[0-9]{0,17}(e-[0-9]{1,2})?", fullmatch=True) | st.text("0-.e+ 1", max_size=5)
+
+
+@settings(max_examples=400)
+@given(
+    st.lists(NUMBER, min_size=4, max_size=4) | st.lists(st.floats(-9, 9).map("{:.6g}".format), min_size=4, max_size=4)
+)
+def test_the_fast_number_reader_agrees_with_python_or_declines(values):
+    out = np.zeros((2, 2), np.float32)
+    if parse_decimals(np.frombuffer("{} {}\n{} {}\n".format(*values).encode(), np.uint8), out):
+        assert out.flatten().tolist() == [float(np.float32(float(value))) for value in values]
+    else:
+        assert not all(re.fullmatch(r"-?\d\.\d{1,9}(e-0\d)?", value) for value in values)
+
+
+def test_large_files_read_like_small_ones(inputs, tmp_path, monkeypatch):
+    (tmp_path / "vec_shifted.txt").write_text("a 1 2\nb 3 4\nc 5 6 7\nd 8\n")
+
+    def outcomes():
+        for path in [*sorted(inputs.glob("*vec_*")), tmp_path / "vec_shifted.txt"]:
+            try:
+                read = read_vectors(path)
+                yield read.words, read.table.tolist()
+            except InputError as error:
+                yield str(error)
+
+    expected = list(outcomes())
+    for rows in (1, 2):
+        monkeypatch.setattr("treeprobe.models.vectors._CHUNK", rows)
+        assert list(outcomes()) == expected
