@@ -1,0 +1,48 @@
+# `make demo` and `make test` set up .venv themselves. PYTHON=... chooses its interpreter.
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint install gpu
+demo: install
+	$(BIN)/treeprobe demo
+
+test: lint
+	$(BIN)/pytest --numprocesses 2
+
+# mypy needs a folder named treeprobe to see the package under the name that it installs as.
+lint: $(VENV)/.with-extras
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	@root="$$(mktemp -d)" && trap 'rm -r "$$root"' EXIT && ln -s "$(CURDIR)" "$$root/treeprobe" && cd "$$root" && \
+	"$$(cd "$(CURDIR)" && cd "$(BIN)" && pwd)/mypy" --config-file treeprobe/pyproject.toml --cache-dir treeprobe/.mypy_cache \
+		treeprobe/cli.py $$(find treeprobe/graphs treeprobe/models treeprobe/tasks -name '*.py' ! -name __init__.py)
+
+install: $(VENV)/.installed
+
+# The CUDA tests and benchmark, with whatever Python already has torch and Triton. Nothing is installed.
+GPU_OUT ?= artifacts/benchmark/gpu
+gpu:
+	@root="$$(mktemp -d)" && trap 'rm -r "$$root"' EXIT && ln -s "$(CURDIR)" "$$root/treeprobe" && \
+	export PYTHONPATH="$$root" && python="$(or $(PYTHON),python3)" && \
+	"$$python" -c 'import sys, torch; sys.exit(None if torch.cuda.is_available() else "torch finds no CUDA device")' && \
+	"$$python" -m pytest tests/models/test_triton.py -k "not compile_for_real_gpus" && \
+	"$$python" -m treeprobe.cli bench --device cuda --rounds 3 --out "$(GPU_OUT)" $(BENCH)
+
+$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	@touch $@
+
+$(VENV)/.with-extras: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[all]"
+	@touch $@ $(VENV)/.installed
+
+$(BIN)/pip:
+	@for python in $(or $(PYTHON),python3.11 python3.12 python3.10 python3 python $(wildcard $(HOME)/.pyenv/versions/3.1[012].*/bin/python)); do \
+		if "$$python" -c 'import sys, ensurepip; sys.exit(not (3, 10) <= sys.version_info < (3, 13))' 2>/dev/null; then \
+			echo "Creating $(VENV) with $$python; installing takes a few minutes"; exec "$$python" -m venv "$(VENV)"; \
+		fi; \
+	done; \
+	echo "treeprobe needs Python 3.10, 3.11 or 3.12 with venv, and none was found." >&2; \
+	echo "Get one with 'uv python install 3.11', 'apt install python3.11-venv' or from python.org," >&2; \
+	echo "then run make again, with PYTHON=/path/to/python if it is not on the PATH." >&2; \
+	exit 1

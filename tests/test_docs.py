@@ -1,0 +1,41 @@
+"""The manual's examples run as they are printed."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+def test_python_examples_run(page, monkeypatch, capsys):
+    monkeypatch.chdir(ROOT)
+    for block in blocks(page, "python"):
+        exec(block, {})
+    assert capsys.readouterr().err == ""
+
+
+@pytest.mark.parametrize("name", ["treebanks.md", "agreement.md"])
+def test_commands_succeed(name, command):
+    Path("tests").symlink_to(ROOT / "tests")
+    for line in blocks(ROOT / "docs" / name, "sh")[0].splitlines():
+        outcome = command(*shlex.split(line)[1:])
+        assert outcome.code == 0, outcome.err
+
+
+def test_the_example_grammar_generates(command):
+    Path("grammar").write_text(blocks(ROOT / "docs/agreement.md", "text")[0])
+    assert command("agreement", "generate", "--grammar", "grammar", "--count", 50, "--out", "a", "--json").json["items"] == 50
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
