@@ -2,6 +2,7 @@
 
 import bz2
 import codecs
+import glob
 import gzip
 import hashlib
 import io
@@ -10,7 +11,7 @@ import os
 import re
 import secrets
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -18,6 +19,8 @@ from typing import IO, Any
 from treeprobe.graphs.errors import InputError
 
 StrPath = str | os.PathLike[str]
+Paths = StrPath | Sequence[StrPath]
+"""One file or several."""
 
 MAX_LINE = 1 << 24
 """The longest line that is read, in characters."""
@@ -104,15 +107,36 @@ def plain_name(path: StrPath) -> Path:
     return Path(name.stem) if name.suffix.lower() in COMPRESSED_SUFFIXES else name
 
 
+def check_input(path: StrPath) -> None:
+    """Refuse, before any work is done, a file that cannot be opened. A pipe is left unread."""
+    if not os.path.exists(path) or os.path.isfile(path) or os.path.isdir(path):
+        with open_bytes(path):
+            pass
+
+
+def as_paths(paths: Paths) -> list[StrPath]:
+    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+
+
 def digest(path: StrPath) -> str:
     """The SHA-256 of a file's bytes."""
-    with open_bytes(path):  # for its messages about a file that cannot be opened
-        pass
+    if os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)):
+        raise InputError("is a pipe or a device, and would have to be read twice; save it as a file", path)
+    check_input(path)
     hasher = hashlib.sha256()
     with open(path, "rb") as stream:
         while block := stream.read(1 << 20):
             hasher.update(block)
     return hasher.hexdigest()
+
+
+def check_folder(folder: StrPath) -> None:
+    """Refuse, before any work is done, an output folder that cannot be made or written to."""
+    nearest = next(path for path in (Path(folder).absolute(), *Path(folder).absolute().parents) if path.exists())
+    if not nearest.is_dir():
+        raise InputError(f"cannot be a folder, since {nearest.name} is a file; choose another name", folder)
+    if not os.access(nearest, os.W_OK):
+        raise InputError("cannot be written to; choose another folder", folder)
 
 
 def check_output(path: StrPath, overwrite: bool) -> None:
@@ -123,6 +147,13 @@ def check_output(path: StrPath, overwrite: bool) -> None:
         raise InputError("is not an ordinary file; name a file to write", path)
     if os.path.exists(path) and not overwrite:
         raise InputError("already exists; choose another name, or pass --overwrite", path)
+    check_folder(Path(path).parent)
+
+
+def remove_drafts(path: Path) -> None:
+    """Remove what a killed process left of its attempts to write this file."""
+    for draft in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.part"):
+        draft.unlink()
 
 
 @contextmanager

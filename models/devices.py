@@ -60,9 +60,24 @@ def using_precision(name: str, device: torch.device) -> Iterator[None]:
         raise InputError(unknown_name("precision", name, PRECISIONS))
     if name != "float32" and device.type != "cuda":
         raise InputError(f"precision {name} is for CUDA devices; pass --device cuda, or leave it out")
-    before = torch.get_float32_matmul_precision()
+    if device.type != "cuda":
+        yield
+        return
+    before = current_precision()
     torch.set_float32_matmul_precision(PRECISIONS[name])
     try:
-        yield
+        # cuDNN, which runs torch.nn.LSTM, has a switch of its own and would round to TF32 unasked.
+        kept = {flag: getattr(torch.backends.cudnn, flag) for flag in ("enabled", "benchmark", "deterministic")}
+        with torch.backends.cudnn.flags(**kept, allow_tf32=name != "float32"):
+            yield
     finally:
-        torch.set_float32_matmul_precision(before)
+        torch.set_float32_matmul_precision(PRECISIONS[before])
+
+
+def current_precision() -> str:
+    """The precision that torch has been set to, by either of its two interfaces."""
+    try:
+        level = torch.get_float32_matmul_precision()
+    except RuntimeError:  # the older getter refuses once the newer setter has been used
+        return "tf32" if torch.backends.cuda.matmul.fp32_precision == "tf32" else "float32"
+    return next(name for name in PRECISIONS if PRECISIONS[name] == level)

@@ -15,6 +15,8 @@ from treeprobe.models.backends import check_backend, choose_backend, compiled_tr
 from treeprobe.models.cells import BinaryCell, ChildSumCell, LSTMCell, TreeCell
 from treeprobe.models.devices import send
 
+_ONLY_STOCK_CELLS = "the {} back end runs only the two built-in layers and their own cells; choose torch or dgl"
+
 
 def _indices(values: ArrayLike | Tensor | None, name: str) -> Indices | None:
     if values is None:
@@ -31,6 +33,8 @@ class TreeLayer(nn.Module):
     def __init__(self, cell: TreeCell, backend: str | None = None):
         super().__init__()
         check_backend(backend)
+        if backend in ("fused", "triton") and not isinstance(self, _TreeLSTM):
+            raise InputError(_ONLY_STOCK_CELLS.format(backend))
         self.cell = cell
         self.backend = backend
 
@@ -97,6 +101,10 @@ class _TreeLSTM(TreeLayer):
 
     def _run(self, forest: Forest, x: Tensor, rows: Indices | None, at: Indices | None) -> Tensor:
         cell, size = self.cell, self.hidden_size
+        if type(cell) is not (BinaryCell if self._binary else ChildSumCell):
+            if self.backend in ("fused", "triton"):
+                raise InputError(_ONLY_STOCK_CELLS.format(self.backend))
+            return super()._run(forest, x, rows, at)
         w, u, b = cell.W, cell.U, cell.b
         if x.shape[1] != self.input_size:
             raise InputError(f"expected x with {self.input_size} columns, received {x.shape[1]}")
@@ -153,5 +161,6 @@ class ChildSumTreeLSTM(_TreeLSTM):
 def is_all_fused(module: nn.Module) -> bool:
     """Whether all of a module's weights are in Tree-LSTM layers that will run on the fused back end."""
     layers = [layer for layer in module.modules() if isinstance(layer, _TreeLSTM)]
+    layers = [layer for layer in layers if type(layer.cell) in (BinaryCell, ChildSumCell)]
     fused = [layer for layer in layers if choose_backend(layer.backend, layer.cell.W.device) == "fused"]
     return {weight for layer in fused for weight in layer.parameters()} == set(module.parameters())

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from treeprobe.models.fused.descent import adam_update, logistic_gradients, move_towards
+from treeprobe.models.fused.function import backward_directly
 
 _SMALL = 200_000
 """Up to this size one thread updates a tensor sooner than several, which would move it between their caches."""
@@ -20,11 +21,12 @@ class Adam:
 
     That class spends longer on bookkeeping than a one-sentence step takes, and its first use imports
     torch's compiler, which takes seconds. A sparse gradient updates only the rows that it names.
+    With ``distinct_rows`` the caller promises that none is named twice, which spares a GPU a wait.
     The parameters must stay on their device, and keep their shapes.
     """
 
-    def __init__(self, module: nn.Module, learning_rate: float):
-        self.learning_rate = learning_rate
+    def __init__(self, module: nn.Module, learning_rate: float, distinct_rows: bool = False):
+        self.learning_rate, self.distinct_rows = learning_rate, distinct_rows
         self._parameters = {name: value for name, value in module.named_parameters() if value.requires_grad}
         self._state = {
             name: (torch.zeros_like(value), torch.zeros_like(value), torch.zeros(1, device=value.device))
@@ -49,8 +51,8 @@ class Adam:
             mean, square, steps = self._state[name]
             tensors = (parameter.detach(), mean, square)
             if gradient.is_sparse:
-                gradient = gradient.coalesce()
-                rows, gradient, whole = gradient.indices()[0], gradient.values(), tensors
+                gradient = gradient if self.distinct_rows else gradient.coalesce()
+                rows, gradient, whole = gradient._indices()[0], gradient._values(), tensors
                 tensors = (whole[0].index_select(0, rows), mean.index_select(0, rows), square.index_select(0, rows))
                 row_updates += [(table, rows, part) for table, part in zip(whole, tensors)]
             groups.append((*tensors, gradient.contiguous(), steps))
@@ -105,7 +107,7 @@ def descend_logistic(encoded: Tensor, readout: nn.Linear, targets: Tensor, optim
         arrays = (tensor.detach().numpy() for tensor in (encoded, weight, bias, targets))
         loss, *gradients = logistic_gradients(*arrays)
         d_encoded, weight.grad, bias.grad = map(torch.from_numpy, gradients)
-        if encoded.requires_grad:
+        if encoded.requires_grad and not backward_directly(encoded, d_encoded):
             encoded.backward(d_encoded)
     else:
         loss = nn.functional.binary_cross_entropy_with_logits(readout(encoded).squeeze(1), targets)

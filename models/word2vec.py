@@ -1,17 +1,17 @@
 """Training word vectors with gensim."""
 
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.files import StrPath, open_bytes
+from treeprobe.graphs.files import Paths, as_paths, check_input
 from treeprobe.graphs.text import read_words
 from treeprobe.models.vectors import WordVectors
 
 
 def train_vectors(
-    texts: Sequence[StrPath],
+    texts: Paths,
     *,
     width: int = 100,
     window: int = 2,
@@ -39,9 +39,9 @@ def train_vectors(
             self.epoch += 1
             report(f"epoch {self.epoch} of {epochs}")
 
+    texts = as_paths(texts)
     for text in texts:
-        with open_bytes(text):  # a mistyped last name should not cost the reading of the others
-            pass
+        check_input(text)  # a mistyped last name should not cost the reading of the others
     with tempfile.TemporaryDirectory() as folder:
         # Tokenised once, to a file that gensim reads without the GIL.
         corpus, total = Path(folder, "corpus.txt"), 0

@@ -20,8 +20,8 @@ _STYLE: dict[Any, Any] = {
 }  # fmt: skip
 
 # Okabe and Ito's colours, which differ to colour-blind readers too.
-_COLOURS = ("#D55E00", "#009E73", "#0072B2", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-_MARKERS = "os^DvP"
+_COLOURS = ("#D55E00", "#009E73", "#0072B2", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+_MARKERS = "os^DvPX*"
 
 
 def series_styles(names: list[str]) -> dict[str, dict[str, Any]]:

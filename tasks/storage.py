@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from treeprobe.graphs.errors import InputError, quote
-from treeprobe.graphs.files import StrPath, read_lines, write_bytes, write_text
+from treeprobe.graphs.files import StrPath, check_folder, read_lines, remove_drafts, write_bytes, write_text
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -68,21 +68,17 @@ def read_tensors(path: StrPath) -> "tuple[dict[str, Tensor], Any]":
         raise InputError(f"is damaged ({quote(str(error))}); restore it from a copy, or remove it", path) from None
 
 
-def check_folder(folder: StrPath) -> None:
-    """Refuse, before any work is done, an output folder that cannot be one."""
-    nearest = next(path for path in (Path(folder).absolute(), *Path(folder).absolute().parents) if path.exists())
-    if not nearest.is_dir():
-        raise InputError(f"cannot be a folder, since {nearest.name} is a file; choose another name", folder)
-
-
 @contextmanager
-def sole_writer(folder: Path) -> Iterator[None]:
-    """Create a folder and keep other processes from writing to it. It is removed again if left empty."""
+def sole_writer(folder: Path, names: Iterable[str] = ()) -> Iterator[None]:
+    """Create a folder and keep other processes from writing to it. It is removed again if left empty.
+
+    ``names`` are the files to be written there, whose abandoned drafts are cleared away.
+    """
     from filelock import FileLock, Timeout
 
     check_folder(folder)
     created = [path for path in (folder, *folder.parents) if not path.exists()]
-    lock = FileLock(folder / ".lock", timeout=0)
+    lock = FileLock(folder / ".treeprobe.lock", timeout=0)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock.acquire()
@@ -91,8 +87,8 @@ def sole_writer(folder: Path) -> Iterator[None]:
     except OSError as error:
         raise InputError(f"cannot be written ({error.strerror})", folder) from None
     try:
-        for draft in folder.glob(".*.part"):  # left by a process that was killed
-            draft.unlink()
+        for name in names:
+            remove_drafts(folder / name)
         yield
     finally:
         with suppress(OSError):

@@ -32,7 +32,10 @@ def test_commands_succeed(name, command):
 
 def test_the_example_grammar_generates(command):
     Path("grammar").write_text(blocks(ROOT / "docs/agreement.md", "text")[0])
-    assert command("agreement", "generate", "--grammar", "grammar", "--count", 50, "--out", "a", "--json").json["items"] == 50
+    assert (
+        command("agreement", "generate", "--grammar", "grammar", "--count", 50, "--out", "a", "--json").json["items"]
+        == 50
+    )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

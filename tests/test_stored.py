@@ -10,7 +10,9 @@ from treeprobe.tasks import agreement
 STORED = Path(__file__).parent / "stored"
 
 
-@pytest.mark.parametrize("expected", sorted(STORED.glob("*/*.json")), ids=lambda path: f"{path.parent.name}-{path.stem}")
+@pytest.mark.parametrize(
+    "expected", sorted(STORED.glob("*/*.json")), ids=lambda path: f"{path.parent.name}-{path.stem}"
+)
 def test_a_stored_run_scores_stored_items_as_it_did(expected):
     run = agreement.load_run(expected.with_suffix(""))
     rows = agreement.predict(run, [expected.parent / "items.jsonl"]).rows()

@@ -14,6 +14,6 @@ treeprobe bench --items val.jsonl three_attractors.jsonl --hidden-size 256 --enc
     --contender fused prop_nodes_topo pytorch-tree-lstm nn.LSTM --rounds 3 --no-compile-time \
     --overwrite --out "$here/lepori-256"
 treeprobe bench --trees "$data/sst/train.ptb.xz" --encoder constituency --contender fused prop_nodes_topo torch \
-    --no-compile-time --overwrite --out "$here/sst"
+    --rounds 3 --no-compile-time --overwrite --out "$here/sst"
 python "$here/whole_runs.py" > whole-runs.json
 mv whole-runs.json "$here"

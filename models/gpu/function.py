@@ -13,12 +13,12 @@ from torch.autograd.function import once_differentiable
 from torch.nn import functional
 
 from treeprobe.graphs.forest import Forest, Indices
-from treeprobe.models.devices import send
+from treeprobe.models.devices import current_precision, send
 from treeprobe.models.gpu import kernels
 from treeprobe.models.gpu.schedule import TILE, make_schedule
 
 OPTIONS = {"num_warps": 8, "enable_fp_fusion": True}
-_PRECISIONS = {"highest": "ieee", "high": "tf32", "medium": "bf16"}
+_PRECISIONS = {"float32": "ieee", "tf32": "tf32", "bf16": "bf16"}
 
 
 @cache
@@ -30,7 +30,7 @@ def _programs(device: torch.device) -> int:
 def constants(size: int, binary: bool) -> dict[str, Any]:
     """What the kernels are compiled for. Their precision follows ``torch.set_float32_matmul_precision``."""
     block = min(128, max(16, 1 << (size - 1).bit_length()))
-    precision = _PRECISIONS[torch.get_float32_matmul_precision()]
+    precision = _PRECISIONS[current_precision()]
     return {"H": size, "BINARY": binary, "TILE": TILE, "BLOCK_N": block, "BLOCK_K": 16, "PRECISION": precision}
 
 

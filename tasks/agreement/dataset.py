@@ -1,8 +1,10 @@
 """Item files packed for an encoder, with the verb masked."""
 
+import warnings
 from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,6 +41,8 @@ def load_dataset(
     builder = CorpusBuilder(encoder.graphs, labelled=encoder.labelled, branching=branching)
     ids, plural, attractors = [], array("b"), array("q")
     left_out = 0
+    if len({Path(path).resolve() for path in paths}) < len(paths):
+        warnings.warn("an item file is named more than once, so its items count more than once", stacklevel=2)
     for path in paths:
         line = 0
         for line, item in numbered_items(path):

@@ -91,7 +91,7 @@ def run_demo(
             report(f"starting {encoder} (a first run compiles the kernels)", 0, 0)
             run = train(
                 [paths["train"]], folder / "runs" / encoder, valid=[paths["valid"]], device=device,
-                overwrite=overwrite, report=relay, encoder=encoder, epochs=5,
+                overwrite=True, report=relay, encoder=encoder, epochs=5,
             )  # fmt: skip
             results[encoder] = evaluate(run, [paths["test"]])
         _plot(results, figure)

@@ -1,6 +1,5 @@
 """Scoring items with a trained run."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,12 +7,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from treeprobe.graphs.files import StrPath, write_text
+from treeprobe.graphs.files import Paths, StrPath, as_paths, write_text
 from treeprobe.tasks.agreement.dataset import Dataset, load_dataset
 from treeprobe.tasks.agreement.items import LABELS
 from treeprobe.tasks.agreement.metrics import summarise
 from treeprobe.tasks.agreement.model import scoring_batches
-from treeprobe.tasks.agreement.runs import Run
+from treeprobe.tasks.agreement.runs import Run, load_run
 from treeprobe.tasks.storage import csv_text, write_tensors
 
 
@@ -34,7 +33,8 @@ class Predictions:
         dataset = self.dataset
         unknown = self.run.model.embedding.vocabulary.unknown_share(dataset.corpus)
         scores = summarise(dataset.plural, self.log_odds > 0, dataset.attractors)
-        return {**scores, "items_left_out": dataset.left_out, "unknown_word_share": unknown}
+        model = {"encoder": self.run.settings.encoder, "seed": self.run.settings.seed}
+        return {**model, **scores, "items_left_out": dataset.left_out, "unknown_word_share": unknown}
 
     def rows(self) -> list[dict[str, Any]]:
         """An entry for each item, in the files' order."""
@@ -74,11 +74,12 @@ class Predictions:
         write_tensors(path, self.states(nodes), {"version": 1, "ids": self.dataset.ids}, overwrite)
 
 
-def predict(run: Run, items: Sequence[StrPath], *, only_attractors: bool = False) -> Predictions:
+def predict(run: Run | StrPath, items: Paths, *, only_attractors: bool = False) -> Predictions:
     """Score the pooled items. ``only_attractors`` keeps those whose intervening nouns are all attractors."""
-    dataset = load_dataset(items, type(run.model.encoder), run.settings.branching, only_attractors)
+    run = run if isinstance(run, Run) else load_run(run)
+    dataset = load_dataset(as_paths(items), type(run.model.encoder), run.settings.branching, only_attractors)
     return Predictions(run, dataset, run.model.log_odds(run.model.batcher(dataset.corpus)))
 
 
-def evaluate(run: Run, items: Sequence[StrPath], *, only_attractors: bool = False) -> dict[str, Any]:
+def evaluate(run: Run | StrPath, items: Paths, *, only_attractors: bool = False) -> dict[str, Any]:
     return predict(run, items, only_attractors=only_attractors).summary()

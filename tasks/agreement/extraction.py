@@ -1,5 +1,6 @@
 """Agreement items from a treebank: one for each present-tense verb that a noun before it governs."""
 
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -102,4 +103,7 @@ def extract(
         return item if seen[item.id] == 1 else item.renamed(f"{item.id}#{seen[item.id]}", item.sentence.document)
 
     count = write_items(map(distinct, extract_items(read_treebank(conllu, trees), skipped)), out, overwrite)
+    if not count and not skipped:
+        cause = "no word is tagged VBZ or VBP, or has VerbForm=Fin, Tense=Pres and Person=3"
+        warnings.warn(f"there are no items because {cause}", stacklevel=2)
     return Written(count, dict(skipped.most_common()))

@@ -3,12 +3,12 @@
 import random
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from pathlib import Path
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.files import StrPath, check_output
+from treeprobe.graphs.files import Paths, StrPath, as_paths, check_output
 from treeprobe.graphs.sentence import Constituency, Dependencies, Sentence
 from treeprobe.tasks.agreement.extraction import Written, extract_items
 from treeprobe.tasks.agreement.grammar import Expansion, Grammar, load_grammar
@@ -137,12 +137,12 @@ def generate_items(
 
 
 def generate(
-    grammar: StrPath, count: int, out: StrPath, *, seed: int = 0, exclude: Sequence[StrPath] = (),
+    grammar: StrPath, count: int, out: StrPath, *, seed: int = 0, exclude: Paths = (),
     overwrite: bool = False,
 ) -> Written:  # fmt: skip
     """Write items from "test", "augmentation" or a grammar file."""
     check_output(out, overwrite)
     skipped: Counter[str] = Counter()
-    excluded = (item for path in exclude for item in read_items(path))
+    excluded = (item for path in as_paths(exclude) for item in read_items(path))
     items = generate_items(load_grammar(grammar), count, seed, excluded, skipped)
     return Written(write_items(items, out, overwrite), dict(skipped.most_common()))

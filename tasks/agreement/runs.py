@@ -1,8 +1,9 @@
 """A run: a trained classifier and its record, in a folder that needs no other file."""
 
 import os
+import warnings
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from treeprobe.tasks.storage import read_json, read_tensors, write_json, write_t
 FORMAT_VERSION = 1
 RECORD, VOCABULARY, VECTORS, WEIGHTS = "run.json", "vocabulary.json", "vectors.safetensors", "weights.safetensors"
 CHECKPOINT = "checkpoint.safetensors"
+FILES = (RECORD, VOCABULARY, VECTORS, WEIGHTS, CHECKPOINT)
 
 _TABLE = "embedding.table"
 
@@ -62,7 +64,18 @@ def read_record(folder: StrPath) -> dict[str, Any]:
     if record["version"] != FORMAT_VERSION:
         cause = f"is in run format {quote(record['version'])}, and this release reads {FORMAT_VERSION}"
         raise InputError(f"{cause}; upgrade treeprobe", path)
+    if not isinstance(record["recipe"], dict) or not isinstance(record["recipe"].get("settings"), dict):
+        raise InputError("has no settings; restore it from a copy", path)
+    record["recipe"]["settings"] = complete_settings(record["recipe"]["settings"], path)
     return record
+
+
+def complete_settings(stored: dict[str, Any], path: StrPath) -> dict[str, Any]:
+    """Stored settings, with the defaults of those that their release did not have."""
+    defaults = asdict(Settings())
+    if unknown := [name for name in stored if name not in defaults]:
+        raise InputError(f"has the setting {quote(unknown[0])}, which this release lacks; upgrade treeprobe", path)
+    return {**defaults, **stored}
 
 
 def load_run(folder: StrPath, device: str = "cpu", backend: str | None = None) -> Run:
@@ -70,6 +83,8 @@ def load_run(folder: StrPath, device: str = "cpu", backend: str | None = None) -
     target = find_device(device)
     choose_backend(backend, target)
     folder, record = Path(folder), read_record(folder)
+    if (folder / CHECKPOINT).exists():
+        warnings.warn(f"{folder} is being retrained; until that finishes it holds the earlier run", stacklevel=2)
     names = read_json(folder / VOCABULARY)
     weights = {**read_tensors(folder / VECTORS)[0], **read_tensors(folder / WEIGHTS)[0]}
     try:

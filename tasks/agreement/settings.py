@@ -12,7 +12,10 @@ MAX_HIDDEN_SIZE = 8192
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """A training recipe. Get one from ``choose_settings``, which knows the presets."""
+    """A training recipe. Get one from ``choose_settings``, which knows the presets.
+
+    A stored run that lacks a field gets its default here, so a new field must default to the old behaviour.
+    """
 
     encoder: str = "constituency"
     encoder_options: dict[str, Any] = field(default_factory=dict)

@@ -40,7 +40,7 @@ def _usable(dataset: Dataset, settings: Settings, stream: int) -> Indices:
 class Trainer:
     def __init__(self, model: Classifier, settings: Settings, train: Dataset, valid: Dataset | None):
         self.model, self.settings, self.progress = model, settings, Progress()
-        self.optimiser = Adam(model, settings.learning_rate)
+        self.optimiser = Adam(model, settings.learning_rate, distinct_rows=True)  # a batch looks each word up once
         self.items = _usable(train, settings, stream=0)
         self.total = len(self.items) * settings.epoch_limit(valid is not None)
         self._train, self._batcher = train, model.batcher(train.corpus)
@@ -139,9 +139,10 @@ class Trainer:
     def restore(self, state: Mapping[str, Tensor], progress: Progress) -> None:
         self.progress, self._loss_sum = progress, float(state["loss_sum"])
         for name, tensor in self.state_dict().items():
-            tensor.copy_(state[name])
+            if not name.startswith("random."):
+                tensor.copy_(state[name])
         torch.set_rng_state(state["random.cpu"])
-        if self._device.type == "cuda":
+        if self._device.type == "cuda" and "random.cuda" in state:
             torch.cuda.set_rng_state(state["random.cuda"], self._device)
 
 

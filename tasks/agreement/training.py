@@ -4,7 +4,7 @@ import json
 import time
 import warnings
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.files import StrPath, digest
+from treeprobe.graphs.files import Paths, StrPath, as_paths, check_folder, digest
 from treeprobe.models.backends import choose_backend
 from treeprobe.models.devices import find_device, using_precision, using_threads
 from treeprobe.models.embedding import Embedding
@@ -27,7 +27,7 @@ from treeprobe.tasks.agreement.model import Classifier
 from treeprobe.tasks.agreement.runs import Run, load_run
 from treeprobe.tasks.agreement.settings import Settings, choose_settings
 from treeprobe.tasks.agreement.trainer import Progress, Trainer
-from treeprobe.tasks.storage import check_folder, library_versions, read_tensors, sole_writer, write_tensors
+from treeprobe.tasks.storage import library_versions, read_tensors, sole_writer, write_tensors
 
 CHECKPOINT_SECONDS = 15.0
 """The most work that an interruption can lose."""
@@ -37,10 +37,10 @@ Reporter = Callable[[Progress, int], None]
 
 
 def train(
-    items: Sequence[StrPath],
+    items: Paths,
     out: StrPath,
     *,
-    valid: Sequence[StrPath] = (),
+    valid: Paths = (),
     vectors: StrPath | None = None,
     init: StrPath | None = None,
     preset: str | None = None,
@@ -57,6 +57,7 @@ def train(
     Repeating a call resumes it if it was interrupted, and returns its run if it had finished.
     """
     folder, target = Path(out), find_device(device)
+    items, valid = as_paths(items), as_paths(valid)
     chosen_backend = choose_backend(backend, target)
     check_folder(folder)
     if init is not None and vectors is not None:
@@ -74,14 +75,23 @@ def train(
     recipe = {
         "settings": asdict(settings),
         "digests": {role: [digest(path) for path in paths] for role, paths in sources.items()},
-        "requested": {"device": str(target), "backend": backend, "threads": threads, "precision": precision},
+        "requested": {"device": str(target), "backend": chosen_backend, "threads": threads, "precision": precision},
     }
     recipe = json.loads(json.dumps(recipe))  # as it will read back
+    if set(recipe["digests"]["train"]) & set(recipe["digests"]["valid"]):
+        warnings.warn("a validation file is also a training file, so its accuracy says little", stacklevel=2)
 
     own_random_numbers = torch.random.fork_rng([target] * (target.type == "cuda"))
-    with using_precision(precision, target), using_threads(threads), own_random_numbers, sole_writer(folder):
+    with (
+        using_precision(precision, target),
+        using_threads(threads),
+        own_random_numbers,
+        sole_writer(folder, runs.FILES),
+    ):
         if not overwrite and _holds_finished(folder, recipe):
-            (folder / runs.CHECKPOINT).unlink(missing_ok=True)
+            with suppress(InputError):  # another recipe's checkpoint stays
+                if _checkpoint(folder, recipe, overwrite=False):
+                    (folder / runs.CHECKPOINT).unlink()
             return load_run(folder, device, backend)
         checkpoint = _checkpoint(folder, recipe, overwrite)
         training = load_dataset(items, encoder, settings.branching)
@@ -146,9 +156,13 @@ def _checkpoint(folder: Path, recipe: dict[str, Any], overwrite: bool) -> tuple[
     if (folder / runs.CHECKPOINT).exists():
         try:
             state, note = read_tensors(folder / runs.CHECKPOINT)
-            stored = note.get("recipe") if isinstance(note, dict) else None
-            if stored != recipe:
+            if not isinstance(note, dict) or note.get("version") != runs.FORMAT_VERSION:
+                raise InputError("holds a checkpoint that this release cannot read; upgrade treeprobe", folder)
+            stored = {**note["recipe"], "settings": runs.complete_settings(note["recipe"]["settings"], folder)}
+            if {**stored, "requested": recipe["requested"]} != recipe:
                 raise InputError(f"holds an unfinished run {_difference(stored, recipe)}", folder)
+            if stored != recipe:
+                warnings.warn("resuming on another device, back end or thread count changes the rounding", stacklevel=3)
             return state, note
         except InputError:
             if not overwrite:

@@ -4,10 +4,12 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from matplotlib.ticker import LogLocator
+
 from treeprobe.graphs.files import StrPath, check_output, write_text
 from treeprobe.tasks.benchmark.contenders import CONTENDERS
 from treeprobe.tasks.figures import new_figure, series_styles, write_figure
-from treeprobe.tasks.storage import check_folder, write_json
+from treeprobe.tasks.storage import write_json
 from treeprobe.tasks.tables import table
 
 _FILES = ("results.json", "table.txt", "speed.png")
@@ -21,6 +23,7 @@ def _cells(row: dict[str, Any]) -> dict[str, object]:
         "contender": row["contender"],
         "hidden": row["hidden_size"],
         "batch": row["batch_size"],
+        "threads": row["threads"],
         "sentences/s": f"{row['sentences_per_second']:,.0f}",
         "range": f"{row['slowest_round']:,.0f}-{row['fastest_round']:,.0f}",
         "behind": f"{row['lead_of_first']:.1f}x",
@@ -53,7 +56,6 @@ def report_lines(result: dict[str, Any]) -> list[str]:
 
 
 def check_outputs(folder: StrPath, overwrite: bool) -> None:
-    check_folder(folder)
     for name in _FILES:
         check_output(Path(folder, name), overwrite)
 
@@ -68,7 +70,7 @@ def write_report(result: dict[str, Any], folder: StrPath, overwrite: bool = Fals
     rows, grid = result["results"], result["grid"]
     encoders = list(dict.fromkeys(row["encoder"] for row in rows))
     lines = list(product(grid["hidden_sizes"], grid["modes"]))
-    styles = series_styles(sorted(CONTENDERS, key=lambda name: name not in {row["contender"] for row in rows}))
+    styles = series_styles(list(CONTENDERS))
     with new_figure(max(6, 2.7 * len(encoders)), 0.9 + 2.3 * len(lines)) as figure:
         panels = figure.subplots(len(lines), len(encoders), sharex=True, sharey=True, squeeze=False)
         handles = {}
@@ -86,7 +88,9 @@ def write_report(result: dict[str, Any], folder: StrPath, overwrite: bool = Fals
             axes.set(xscale="log", yscale="log", title=f"{encoder}, {_MODES[mode]}", xlabel="Batch size")
             axes.set_ylabel(f"Sentences/s, hidden {hidden}")
             axes.set_xticks(grid["batch_sizes"], [f"{size:,}" for size in grid["batch_sizes"]])
-            axes.tick_params(axis="x", which="minor", bottom=False, labelbottom=False)
+            axes.yaxis.set_major_formatter("{x:,.0f}")
+            axes.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
+            axes.minorticks_off()
             axes.label_outer()
         figure.legend(
             handles.values(), handles, loc="outside lower center", ncols=min(len(handles), 2 * len(encoders) + 1)

@@ -183,6 +183,31 @@ def _seconds_a_pass(contender: Contender, mode: str, steps: Steps, least: float,
     return total / passes
 
 
+def _take_turns(
+    contenders: list[Contender], mode: str, rounds: list[Steps], least: float, device: torch.device
+) -> tuple[dict[str, int], dict[str, list[float]]]:
+    """Each contender's best number of threads, and its seconds in each round with that many.
+
+    Small operations can be slower on all the cores than on one, so both run unless one falls far behind.
+    """
+    counts = dict.fromkeys([torch.get_num_threads(), *[1] * (device.type == "cpu")])
+    times: dict[str, dict[int, list[float]]] = {c.name: {count: [] for count in counts} for c in contenders}
+    for number, steps in enumerate(rounds):
+        for turn in range(len(contenders)):
+            contender = contenders[(number + turn) % len(contenders)]
+            own = times[contender.name]
+            for count, seconds in own.items():
+                with using_threads(count):
+                    seconds.append(_seconds_a_pass(contender, mode, steps, least, device))
+            if len(own) > 1 and number == 0 and own[1][0] > 1.3 * min(seconds[0] for seconds in own.values()):
+                del own[1]
+    best = {
+        name: min((statistics.median(seconds), count) for count, seconds in own.items())[1]
+        for name, own in times.items()
+    }
+    return best, {name: own[best[name]] for name, own in times.items()}
+
+
 def _race(names: list[str], batcher: Batcher, settings: Settings, grid: Grid) -> Iterator[dict[str, Any]]:
     device, size = batcher.embedding.table.device, settings.batch_size
     torch.manual_seed(grid.seed)
@@ -200,11 +225,7 @@ def _race(names: list[str], batcher: Batcher, settings: Settings, grid: Grid) ->
             one_step = partial(_run, contender, mode, rounds[0][:1])
             one_step()
             memory[contender.name] = machine.peak_bytes(one_step, device)
-        seconds: dict[str, list[float]] = {name: [] for name in names}
-        for number, steps in enumerate(rounds):
-            for turn in range(len(contenders)):
-                contender = contenders[(number + turn) % len(contenders)]
-                seconds[contender.name].append(_seconds_a_pass(contender, mode, steps, grid.seconds, device))
+        threads, seconds = _take_turns(contenders, mode, rounds, grid.seconds, device)
         for name, times in seconds.items():
             rates = [size * len(rounds[0]) / time for time in times]
             work = [sum(useful_flops(b, settings.hidden_size, name, mode == "train") for b in each) for each in batches]
@@ -214,6 +235,7 @@ def _race(names: list[str], batcher: Batcher, settings: Settings, grid: Grid) ->
                 "batch_size": size,
                 "mode": mode,
                 "contender": name,
+                "threads": threads[name],
                 "sentences_per_second": statistics.median(rates),
                 "slowest_round": min(rates),
                 "fastest_round": max(rates),

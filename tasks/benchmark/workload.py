@@ -1,12 +1,12 @@
 """The sentences that are timed."""
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.files import StrPath
+from treeprobe.graphs.files import Paths, StrPath, as_paths
 from treeprobe.graphs.sentence import Constituency, Dependencies, Sentence
 from treeprobe.graphs.treebank import read_treebank
 from treeprobe.models.embedding import MASK
@@ -44,9 +44,10 @@ def _random_sentences(count: int, seed: int) -> Iterator[Sentence]:
 
 
 def load_workload(
-    *, conllu: StrPath | None = None, trees: StrPath | None = None, items: Sequence[StrPath] = (), seed: int = 0
+    *, conllu: StrPath | None = None, trees: StrPath | None = None, items: Paths = (), seed: int = 0
 ) -> Workload:
     """A treebank's sentences, agreement items, or, given neither, 4,096 generated trees."""
+    items = as_paths(items)
     if items and (conllu or trees):
         raise InputError("time either a treebank or --items, not both")
     if items:

@@ -185,6 +185,8 @@ def predict(
 
     if nodes and states is None:
         raise BadParameter("--nodes needs --states FILE")
+    if out and states and out.resolve() == states.resolve():
+        raise BadParameter("--out and --states need different files")
     for path in filter(None, (out, states)):
         check_output(path, overwrite)
     predictions = agreement.predict(agreement.load_run(run, device, backend), items)

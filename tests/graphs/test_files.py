@@ -2,6 +2,7 @@ import bz2
 import errno
 import gzip
 import lzma
+import os
 
 import pytest
 
@@ -59,3 +60,14 @@ def test_a_full_disk_leaves_things_as_they_were(tmp_path, name):
     with pytest.raises(InputError, match="No space left"):
         write()
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("old", "kept")]
+
+
+def test_checking_a_pipe_takes_nothing_from_it():
+    reader, writer = os.pipe()
+    os.write(writer, TEXT.encode())
+    os.close(writer)
+    files.check_input(f"/dev/fd/{reader}")
+    with pytest.raises(InputError, match="is a pipe"):
+        files.digest(f"/dev/fd/{reader}")
+    assert list(files.read_lines(f"/dev/fd/{reader}")) == LINES
+    os.close(reader)

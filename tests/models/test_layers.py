@@ -254,3 +254,34 @@ def test_a_new_cell_runs_alike_on_dgl_and_torch():
     forest = forest_of("child-sum", FORESTS["mixed"])
     x = torch.randn(len(forest), 3)
     assert_close(TreeLayer(MaxCell(), "torch")(forest, x), TreeLayer(MaxCell(), "dgl")(forest, x), "h")
+
+
+def test_a_replaced_cell_is_never_ignored():
+    layer, forest, x = ChildSumTreeLSTM(3, 3), Forest.from_chains([4]), torch.randn(4, 3)
+    layer.cell = MaxCell()
+    assert torch.equal(layer(forest, x), TreeLayer(MaxCell())(forest, x))
+    layer.backend = "fused"
+    with pytest.raises(InputError, match="only the two built-in layers"):
+        layer(forest, x)
+    with pytest.raises(InputError, match="only the two built-in layers"):
+        TreeLayer(MaxCell(), "triton")
+
+
+def test_a_kept_loss_does_not_keep_its_workspace():
+    function.release_workspaces()
+    loss = ChildSumTreeLSTM(3, 3)(Forest.from_chains([4]), torch.randn(4, 3)).sum()
+    assert len(function._spare_workspaces) == 0
+    loss.backward()
+    assert len(function._spare_workspaces) == 1
+
+
+@cells
+def test_going_backwards_without_the_engine_gives_its_gradients(cell):
+    layer, forest, x = LAYERS[cell](3, 5), forest_of(cell, [("random", 9)]), torch.randn(9, 3)
+    gradient = torch.randn(9, 5)
+    expected = torch.autograd.grad(layer(forest, x), list(layer.parameters()), gradient)
+    assert not function.backward_directly(layer(forest, x) * 2, gradient)
+    assert not function.backward_directly(layer(forest, x.clone().requires_grad_()), gradient)
+    assert function.backward_directly(layer(forest, x), gradient)
+    assert all(torch.equal(parameter.grad, wanted) for parameter, wanted in zip(layer.parameters(), expected))
+    assert not function.backward_directly(layer(forest, x), gradient)  # these would have to be added

@@ -203,3 +203,55 @@ def test_a_damaged_run_is_refused(train, name, content, message):
 def test_settings_out_of_range_are_refused(choice):
     with pytest.raises(InputError, match=next(iter(choice)).replace("_", " ")):
         Settings(**choice)
+
+
+def interrupt(progress, total):
+    raise KeyboardInterrupt
+
+
+def test_an_unfinished_retraining_is_mentioned_and_kept(train, monkeypatch):
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+    folder = train().folder
+    with pytest.raises(KeyboardInterrupt):
+        train(encoder="bilstm", overwrite=True, report=interrupt)
+    with pytest.warns(UserWarning, match="holds the earlier run"):
+        assert train().settings.encoder == "constituency"
+    assert (folder / "checkpoint.safetensors").exists()
+
+
+def test_a_run_resumes_on_another_back_end(train, monkeypatch):
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+    with pytest.raises(KeyboardInterrupt):
+        train(report=interrupt)
+    steps = []
+    with pytest.warns(UserWarning, match="changes the rounding"):
+        train(backend="torch", report=lambda progress, _: steps.append(progress.steps))
+    assert steps[0] == 2
+
+
+def test_a_setting_that_a_run_lacks_has_its_default_and_an_unknown_one_asks_for_an_upgrade(train):
+    path = train().folder / "run.json"
+    record = json.loads(path.read_text())
+    del record["recipe"]["settings"]["branching"]
+    path.write_text(json.dumps(record))
+    assert train(report=interrupt).settings.branching == "right"
+    record["recipe"]["settings"]["dropout"] = 0.5
+    path.write_text(json.dumps(record))
+    with pytest.raises(InputError, match="upgrade treeprobe"):
+        agreement.load_run(path.parent)
+
+
+def test_only_our_own_drafts_are_cleared_from_a_folder(train, tmp_path):
+    (tmp_path / "run").mkdir()
+    for name in (".lock", ".thesis.pdf.part", ".items.0123abcd.part", ".run.json.0123abcd.part"):
+        (tmp_path / "run" / name).touch()
+    assert {path.name for path in train().folder.glob(".*")} == {".lock", ".thesis.pdf.part", ".items.0123abcd.part"}
+
+
+def test_one_path_serves_for_a_list_and_reuse_of_a_file_is_mentioned(generated, tmp_path):
+    items = generated / "valid.jsonl"
+    with pytest.warns(UserWarning, match="also a training file"):
+        agreement.train(str(items), tmp_path / "run", valid=items, epochs=1)
+    assert agreement.evaluate(tmp_path / "run", items)["items"] == 60
+    with pytest.warns(UserWarning, match="more than once"):
+        agreement.evaluate(tmp_path / "run", [items, items])
