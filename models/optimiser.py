@@ -90,7 +90,8 @@ class MovingAverage:
         """The average starts out short, so that random initial weights soon leave it."""
         share = 1 - min(self.decay, step / (step + 9))
         if self._arrays is None:
-            torch._foreach_lerp_(*zip(*self._pairs), share)
+            averages, values = zip(*self._pairs)
+            torch._foreach_lerp_(averages, values, share)
         else:
             for average, value in self._arrays:
                 move_towards(average, value, share)

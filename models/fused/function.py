@@ -115,7 +115,8 @@ def backward_directly(h: Tensor, gradient: Tensor) -> bool:
     Autograd's engine would add a tenth to a one-sentence step. Gradient hooks are not called.
     """
     node: Any = h.grad_fn
-    if type(node) is not _TreeLSTM._backward_cls or node.needs_input_grad[:4] != (False, True, True, True):  # type: ignore[attr-defined]
+    is_sweep = getattr(node, "_forward_cls", None) is _TreeLSTM
+    if not is_sweep or node.needs_input_grad[:4] != (False, True, True, True):
         return False
     weights = [getattr(function, "variable", None) for function, _ in node.next_functions[1:4]]
     if any(weight is None or weight.grad is not None for weight in weights):

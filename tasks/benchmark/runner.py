@@ -91,7 +91,8 @@ def run_benchmark(
     with using_precision(grid.precision, device), using_threads(grid.threads), torch.random.fork_rng([]):
         batchers = dict(_batchers(workload, grid, device, skipped))
         races = list(product(batchers, grid.hidden_sizes, grid.batch_sizes))
-        rows, rates = [], []
+        rows: list[dict[str, Any]] = []
+        rates = []
         for done, (encoder, hidden, size) in enumerate(races):
             report(f"{encoder}, hidden size {hidden}, batch {size}", done, len(races))
             if size == grid.batch_sizes[0]:
