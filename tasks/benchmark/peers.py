@@ -188,7 +188,8 @@ class PackedLSTM(Peer):
 
     def encode(self, examples: list[Any]) -> Tensor:
         sentences, focus = zip(*examples)
-        packed: Any = nn.utils.rnn.pack_sequence(list(sentences), enforce_sorted=False).to(self.device)
+        packed: Any = nn.utils.rnn.pack_sequence(list(sentences), enforce_sorted=False)
+        packed = packed.to(self.device)
         states: Tensor = self.lstm(packed._replace(data=self.vectors(packed.data)))[0].data
         # Straight from the packed rows: unpacking them first would cost a copy per word position.
         first_row = packed.batch_sizes.cumsum(0) - packed.batch_sizes
