@@ -107,9 +107,13 @@ def plain_name(path: StrPath) -> Path:
     return Path(name.stem) if name.suffix.lower() in COMPRESSED_SUFFIXES else name
 
 
+def _is_pipe_or_device(path: StrPath) -> bool:
+    return os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
+
+
 def check_input(path: StrPath) -> None:
     """Refuse, before any work is done, a file that cannot be opened. A pipe is left unread."""
-    if not os.path.exists(path) or os.path.isfile(path) or os.path.isdir(path):
+    if not _is_pipe_or_device(path):
         with open_bytes(path):
             pass
 
@@ -120,7 +124,7 @@ def as_paths(paths: Paths) -> list[StrPath]:
 
 def digest(path: StrPath) -> str:
     """The SHA-256 of a file's bytes."""
-    if os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)):
+    if _is_pipe_or_device(path):
         raise InputError("is a pipe or a device, and would have to be read twice; save it as a file", path)
     check_input(path)
     hasher = hashlib.sha256()
@@ -143,7 +147,7 @@ def check_output(path: StrPath, overwrite: bool) -> None:
     """Refuse, before any work is done, an output that would replace something unasked."""
     if os.path.isdir(path):
         raise InputError("is a folder; name a file to write", path)
-    if os.path.exists(path) and not os.path.isfile(path):
+    if _is_pipe_or_device(path):
         raise InputError("is not an ordinary file; name a file to write", path)
     if os.path.exists(path) and not overwrite:
         raise InputError("already exists; choose another name, or pass --overwrite", path)

@@ -16,6 +16,10 @@ def _compiled_for(tensor: Tensor) -> bool:
     return tensor.is_cpu and tensor.dtype == torch.float32 and tensor.is_contiguous()
 
 
+def _suits_one_thread(tensor: Tensor) -> bool:
+    return _compiled_for(tensor) and tensor.numel() <= _SMALL
+
+
 class Adam:
     """``torch.optim.Adam`` at its default betas and epsilon.
 
@@ -35,7 +39,7 @@ class Adam:
         self._compiled = {
             name: (mean.data_ptr(), square.data_ptr(), mean.numel(), steps.numpy())
             for name, (mean, square, steps) in self._state.items()
-            if _compiled_for(mean) and mean.numel() <= _SMALL
+            if _suits_one_thread(mean)
         }
 
     def step(self) -> None:
@@ -83,7 +87,7 @@ class MovingAverage:
         self.decay = decay
         self.tensors = {name: tensor.clone() for name, tensor in tensors.items()}
         self._pairs = list(zip(self.tensors.values(), tensors.values()))
-        small = all(_compiled_for(tensor) and tensor.numel() <= _SMALL for tensor in tensors.values())
+        small = all(map(_suits_one_thread, tensors.values()))
         self._arrays = [(a.numpy().reshape(-1), b.numpy().reshape(-1)) for a, b in self._pairs] if small else None
 
     def update(self, step: int) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import BytesIO
 from itertools import cycle
 from pathlib import Path
 from typing import Any
@@ -31,18 +30,13 @@ def series_styles(names: list[str]) -> dict[str, dict[str, Any]]:
 
 @contextmanager
 def new_figure(width: float, height: float) -> Iterator[Figure]:
-    """A figure of that many inches, which needs no screen. Draw and render it inside the block."""
+    """A figure of that many inches, which needs no screen. Draw and write it inside the block."""
     with matplotlib.rc_context(_STYLE):
         yield Figure((width, height), dpi=150, layout="constrained")
 
 
-def render(figure: Figure, kind: str) -> bytes:
-    """The figure as "png", "svg" or "pdf", without a date, so that equal figures are equal files."""
-    stream = BytesIO()
-    figure.savefig(stream, format=kind, metadata={"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind))
-    return stream.getvalue()
-
-
 def write_figure(figure: Figure, path: StrPath, overwrite: bool = False) -> None:
+    """Write a .png, .svg or .pdf file, without a date, so that equal figures are equal files."""
+    kind = Path(path).suffix[1:]
     with write_bytes(path, overwrite) as stream:
-        stream.write(render(figure, Path(path).suffix[1:]))
+        figure.savefig(stream, format=kind, metadata={"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind))

@@ -132,12 +132,12 @@ def _require_both_classes(dataset: Dataset, paths: Sequence[StrPath], reason: st
         raise InputError(f"{cause}; add items of the other number", ", ".join(map(str, paths)))
 
 
-def _difference(stored: Any, recipe: dict[str, Any]) -> str:
+def _difference(stored: dict[str, Any], recipe: dict[str, Any]) -> str:
     names = [
         f"{name} file" if part == "digests" else name.replace("_", " ")
         for part, values in recipe.items()
         for name, value in values.items()
-        if not isinstance(stored, dict) or stored.get(part, {}).get(name) != value
+        if stored.get(part, {}).get(name) != value
     ]
     return f"with another {', '.join(names[:4]) or 'recipe'}; choose another folder, or pass --overwrite"
 
