@@ -16,6 +16,10 @@ Backend = Annotated[
 ]
 Precision = Annotated[str, Option(metavar="NAME", help="float32, or on a GPU tf32 or bf16.")]
 Threads = Annotated[int | None, Option(min=1, max=1024, metavar="N", help="CPU threads. [default: one a core]")]
+Jobs = Annotated[int | None, Option(min=1, max=1024, metavar="N", help="Processes to work side by side.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Work on a Dask cluster: its address, or its scheduler's .json file.")
+]
 
 
 class ManyValues(TyperCommand):
