@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import cycle
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import matplotlib
 from matplotlib.figure import Figure
@@ -35,8 +35,11 @@ def new_figure(width: float, height: float) -> Iterator[Figure]:
         yield Figure((width, height), dpi=150, layout="constrained")
 
 
+def save_figure(figure: Figure, stream: IO[bytes], kind: str) -> None:
+    """As png, svg or pdf, without a date, so that equal figures are equal files."""
+    figure.savefig(stream, format=kind, metadata={"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind))
+
+
 def write_figure(figure: Figure, path: StrPath, overwrite: bool = False) -> None:
-    """Write a .png, .svg or .pdf file, without a date, so that equal figures are equal files."""
-    kind = Path(path).suffix[1:]
     with write_bytes(path, overwrite) as stream:
-        figure.savefig(stream, format=kind, metadata={"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind))
+        save_figure(figure, stream, Path(path).suffix[1:])

@@ -1,0 +1,54 @@
+"""A study's folder: its cells, its current report, and each earlier report that this one replaced."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+from treeprobe.graphs.errors import InputError
+from treeprobe.graphs.files import remove_drafts, write_bytes
+from treeprobe.tasks.storage import sole_writer
+from treeprobe.tasks.studies.markup import html_page, latex_table, markdown_page
+from treeprobe.tasks.studies.pages import Block, Grid, Picture
+
+_REPORT = ("report.html", "report.md", "results.json", "tables", "figures")
+_MARK = ".treeprobe-study"
+
+
+@contextmanager
+def study_folder(folder: Path) -> Iterator[Path]:
+    """Claim a folder for a study, and give the place for its cells."""
+    with sole_writer(folder):
+        if not (folder / _MARK).exists():
+            if taken := [name for name in (*_REPORT, "cells", "earlier") if (folder / name).exists()]:
+                raise InputError(f"already holds a {taken[0]} that is no study's; choose another folder", folder)
+            (folder / _MARK).touch()
+        yield folder / "cells"
+
+
+def write_report(folder: Path, title: str, blocks: Sequence[Block], texts: Mapping[str, str]) -> Path | None:
+    """Write the pages with their tables and figures, and ``texts``: results.json, and more files under tables/.
+
+    A report that differs from the new one moves to ``earlier/N``, which is returned.
+    """
+    written = {"report.html": html_page(title, blocks), "report.md": markdown_page(title, blocks), **texts}
+    written |= {f"tables/{block.name}.tex": latex_table(block) for block in blocks if isinstance(block, Grid)}
+    files = {folder / name: text.encode() for name, text in written.items()}
+    for block in blocks:
+        if isinstance(block, Picture):
+            files |= {folder / "figures" / f"{block.name}.{kind}": content for kind, content in block.files.items()}
+
+    parts = [folder / name for name in _REPORT if (folder / name).exists()]
+    present = [path for part in parts for path in (part.glob("[!.]*") if part.is_dir() else [part])]
+    earlier = None
+    if any(path not in files or path.read_bytes() != files[path] for path in present):
+        earlier = next(path for number in count(1) if not (path := folder / "earlier" / str(number)).exists())
+        earlier.mkdir(parents=True)
+        for part in parts:
+            part.rename(earlier / part.name)
+    for path, content in files.items():
+        remove_drafts(path)
+        if not path.exists():
+            with write_bytes(path) as stream:
+                stream.write(content)
+    return earlier
