@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.tasks.commands import agreement, benchmark, models, treebanks
+from treeprobe.tasks.commands import agreement, benchmark, fetching, models, study, treebanks
 from treeprobe.tasks.commands.options import ManyValues
 from treeprobe.tasks.commands.terminal import note
 
@@ -16,9 +16,11 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command()(agreement.demo)
 app.command()(treebanks.inspect)
 app.command()(treebanks.draw)
+app.command()(fetching.fetch)
 app.command()(models.encoders)
 app.command(cls=ManyValues)(benchmark.bench)
 app.add_typer(models.vectors, name="vectors")
+agreement.app.command()(study.study)
 app.add_typer(agreement.app, name="agreement")
 
 

@@ -13,6 +13,18 @@ _MALFORMED = (
 )  # fmt: skip
 
 
+class Call:
+    """A stand-in that notes how a pickle would have called a class or a function, and does nothing."""
+
+    state: Any = None
+
+    def __init__(self, *arguments: Any):
+        self.arguments = arguments
+
+    def __setstate__(self, state: Any) -> None:
+        self.state = state
+
+
 class _DataUnpickler(pickle.Unpickler):
     """A pickle can run only what it can name, and this one resolves names to stand-ins alone."""
 

@@ -1,4 +1,4 @@
-"""Word vector files in the GloVe and word2vec text formats."""
+"""Word vector files: the GloVe and word2vec text formats, and the agreement paper's matrix."""
 
 import re
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.files import StrPath, read_lines, write_bytes
+from treeprobe.models.embed_matrix import is_embed_matrix, read_embed_matrix, vocabulary_beside
 
 _HEADER = re.compile(r"([0-9]{1,12}) ([0-9]{1,6})")
 _NUMBER = re.compile(r"[-+]?([0-9]+([.,][0-9]*)?|\.[0-9]+)(e[-+]?[0-9]+)?|[-+]?(nan|inf)", re.IGNORECASE)
@@ -67,8 +68,19 @@ def _parse(chunk: list[tuple[int, str]], width: int, path: StrPath) -> tuple[Seq
     raise InputError(f"{quote(value)} is not a finite number; write values as in -0.25 or 1e-3", path, line)
 
 
-def read_vectors(path: StrPath) -> WordVectors:
-    """Read a word and its values from each line, after word2vec's ``rows width`` header if there is one."""
+def vector_files(path: StrPath) -> list[StrPath]:
+    """The files that ``read_vectors`` reads."""
+    return [path, vocabulary_beside(path)] if is_embed_matrix(path) else [path]
+
+
+def read_vectors(path: StrPath, keep_blanks: bool = True) -> WordVectors:
+    """Read a word and its values from each line, after word2vec's ``rows width`` header if there is one.
+
+    A pickle is read as the agreement paper's ``embed_matrix``, whose words are in the ``word2idx`` beside it. That has
+    zeros for the words that GloVe lacks, which without ``keep_blanks`` are left out.
+    """
+    if is_embed_matrix(path):
+        return WordVectors(*read_embed_matrix(path, keep_blanks))
     tidied = ((number, line.replace("\t", " ").rstrip(" ")) for number, line in read_lines(path))
     lines = (numbered for numbered in tidied if numbered[1])
     first = next(lines, None)

@@ -14,4 +14,5 @@ from .lepori import import_lepori as import_lepori
 from .runs import Run as Run
 from .runs import load_run as load_run
 from .settings import Settings as Settings
+from .study.running import run_study as run_study
 from .training import train as train

@@ -3,10 +3,11 @@
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from treeprobe.graphs.files import StrPath
 from treeprobe.graphs.sentence import Sentence
+from treeprobe.graphs.stanford import to_ud as in_ud_shape
 from treeprobe.graphs.treebank import read_treebank
 from treeprobe.tasks.agreement.items import Item, write_items
 from treeprobe.tasks.agreement.subjects import Subject, find_subjects
@@ -92,9 +93,14 @@ def extract_items(sentences: Iterable[Sentence], skipped: Counter[str] | None = 
 
 
 def extract(
-    out: StrPath, *, conllu: StrPath | None = None, trees: StrPath | None = None, overwrite: bool = False
+    out: StrPath,
+    *,
+    conllu: StrPath | None = None,
+    trees: StrPath | None = None,
+    to_ud: bool = False,
+    overwrite: bool = False,
 ) -> Written:
-    """Write a treebank's items to a file."""
+    """Write a treebank's items to a file. ``to_ud`` gives Stanford-style dependencies UD's shape."""
     skipped: Counter[str] = Counter()
     seen: Counter[str] = Counter()
 
@@ -102,7 +108,10 @@ def extract(
         seen[item.id] += 1  # joined files often repeat their sentence ids
         return item if seen[item.id] == 1 else item.renamed(f"{item.id}#{seen[item.id]}", item.sentence.document)
 
-    count = write_items(map(distinct, extract_items(read_treebank(conllu, trees), skipped)), out, overwrite)
+    items = extract_items(read_treebank(conllu, trees), skipped)
+    if to_ud:
+        items = (replace(item, sentence=in_ud_shape(item.sentence)) for item in items)
+    count = write_items(map(distinct, items), out, overwrite)
     if not count and not skipped:
         cause = "no word is tagged VBZ or VBP, or has VerbForm=Fin, Tense=Pres and Person=3"
         warnings.warn(f"there are no items because {cause}", stacklevel=2)

@@ -12,7 +12,7 @@ from treeprobe.graphs.files import Paths, StrPath, as_paths, check_output
 from treeprobe.graphs.sentence import Constituency, Dependencies, Sentence
 from treeprobe.tasks.agreement.extraction import Written, extract_items
 from treeprobe.tasks.agreement.grammar import Expansion, Grammar, load_grammar
-from treeprobe.tasks.agreement.items import Item, read_items, write_items
+from treeprobe.tasks.agreement.items import Item, read_item_files, write_items
 
 MAX_DRAWN_SYMBOLS = 1000
 """A draw that has used this many symbols is abandoned."""
@@ -143,6 +143,5 @@ def generate(
     """Write items from "test", "augmentation" or a grammar file."""
     check_output(out, overwrite)
     skipped: Counter[str] = Counter()
-    excluded = (item for path in as_paths(exclude) for item in read_items(path))
-    items = generate_items(load_grammar(grammar), count, seed, excluded, skipped)
+    items = generate_items(load_grammar(grammar), count, seed, read_item_files(as_paths(exclude)), skipped)
     return Written(write_items(items, out, overwrite), dict(skipped.most_common()))

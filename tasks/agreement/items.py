@@ -154,3 +154,7 @@ def numbered_items(path: StrPath) -> Iterator[tuple[int, Item]]:
 
 def read_items(path: StrPath) -> Iterator[Item]:
     return (item for _, item in numbered_items(path))
+
+
+def read_item_files(paths: Iterable[StrPath]) -> Iterator[Item]:
+    return (item for path in paths for item in read_items(path))

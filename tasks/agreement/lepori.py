@@ -7,18 +7,11 @@ from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.files import StrPath, check_output, plain_name
 from treeprobe.graphs.pickles import read_pickle
 from treeprobe.graphs.sentence import MAX_WORDS, Constituency, Dependencies, Sentence
+from treeprobe.models.embed_matrix import read_vocabulary
 from treeprobe.tasks.agreement.extraction import Written
 from treeprobe.tasks.agreement.items import Item, write_items
 
 _MASK_ID = 0
-
-
-def read_vocabulary(path: StrPath) -> dict[int, str]:
-    """The words of ``word2idx``, by id."""
-    ids = read_pickle(path)
-    if not isinstance(ids, dict) or not all(type(w) is str and type(n) is int for w, n in ids.items()):
-        raise InputError("does not map words to ids; pass the authors' word2idx file", path)
-    return {number: word for word, number in ids.items()}
 
 
 def _bounded(values: Any) -> Any:

@@ -19,7 +19,7 @@ from treeprobe.models.embedding import Embedding
 from treeprobe.models.encoders import find_encoder
 from treeprobe.models.fused.threads import reserving_threads
 from treeprobe.models.layers import is_all_fused
-from treeprobe.models.vectors import read_vectors
+from treeprobe.models.vectors import read_vectors, vector_files
 from treeprobe.tasks.agreement import runs
 from treeprobe.tasks.agreement.dataset import Dataset, load_dataset
 from treeprobe.tasks.agreement.items import LABELS
@@ -70,7 +70,7 @@ def train(
     if preset == "paper" and base is None and (vectors is None or not valid):
         warnings.warn("the paper's protocol needs both --vectors and --valid; this run departs from it", stacklevel=2)
 
-    sources = {"train": items, "valid": valid, "vectors": [vectors] if vectors else []}
+    sources = {"train": items, "valid": valid, "vectors": vector_files(vectors) if vectors else []}
     sources["init"] = [base.folder / name for name in (runs.WEIGHTS, runs.VECTORS)] if base else []
     recipe = {
         "settings": asdict(settings),
@@ -184,7 +184,7 @@ def _new_model(
     if vectors is None:
         embedding = Embedding.from_scratch(dict(zip(corpus.types, corpus.counts().tolist())), backoff=settings.backoff)
     else:
-        table = read_vectors(vectors)
+        table = read_vectors(vectors, keep_blanks=not settings.backoff)
         if table.duplicates:
             warnings.warn(f"{vectors}: {table.duplicates:,} rows repeat an earlier word and were skipped", stacklevel=3)
         embedding = Embedding.pretrained(

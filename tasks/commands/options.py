@@ -20,6 +20,10 @@ Jobs = Annotated[int | None, Option(min=1, max=1024, metavar="N", help="Processe
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Work on a Dask cluster: its address, or its scheduler's .json file.")
 ]
+Mirror = Annotated[
+    str | None, Option(metavar="URL|DIR", help="Download from this copy. [default: $TREEPROBE_MIRROR, or the source]")
+]
+Data = Annotated[Path | None, Option(metavar="DIR", help="Where a config's data: paths lead. [default: the cache]")]
 
 
 class ManyValues(TyperCommand):

@@ -70,7 +70,7 @@ class _Places:
     found: list[Path]
 
 
-def _locate(value: Any, info: ValidationInfo) -> Path:
+def locate(value: Any, info: ValidationInfo) -> Path:
     places = info.context
     assert isinstance(places, _Places)
     if not isinstance(value, str) or not value.strip() or not value.isprintable():
@@ -93,7 +93,7 @@ def _distinct(values: list[Any]) -> list[Any]:
     return values
 
 
-Located = Annotated[Path, BeforeValidator(_locate)]
+Located = Annotated[Path, BeforeValidator(locate)]
 """An input's absolute path."""
 
 Several = Annotated[

@@ -1,13 +1,15 @@
 """A study's folder: its cells, its current report, and each earlier report that this one replaced."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.files import remove_drafts, write_bytes
-from treeprobe.tasks.storage import sole_writer
+from treeprobe.tasks.storage import csv_text, sole_writer
 from treeprobe.tasks.studies.markup import html_page, latex_table, markdown_page
 from treeprobe.tasks.studies.pages import Block, Grid, Picture
 
@@ -24,6 +26,24 @@ def study_folder(folder: Path) -> Iterator[Path]:
                 raise InputError(f"already holds a {taken[0]} that is no study's; choose another folder", folder)
             (folder / _MARK).touch()
         yield folder / "cells"
+
+
+def record_files(record: Mapping[str, Any], tables: Sequence[str]) -> dict[str, str]:
+    """results.json, with a row on each line, and a CSV file for each of its lists of rows named in ``tables``."""
+
+    def spelled(value: Any) -> str:
+        if isinstance(value, list) and value:
+            return (
+                "[\n" + ",\n".join(f"  {json.dumps(row, ensure_ascii=False, allow_nan=False)}" for row in value) + "\n]"
+            )
+        return json.dumps(value, ensure_ascii=False, allow_nan=False)
+
+    entries = (f"{json.dumps(key)}: {spelled(value)}" for key, value in record.items())
+    files = {"results.json": "{\n" + ",\n".join(entries) + "\n}\n"}
+    for name in tables:
+        if rows := record[name]:
+            files[f"tables/{name}.csv"] = csv_text(list(rows[0]), (list(row.values()) for row in rows))
+    return files
 
 
 def write_report(folder: Path, title: str, blocks: Sequence[Block], texts: Mapping[str, str]) -> Path | None:

@@ -169,7 +169,7 @@ def _failure(future: Future[None], folder: Path) -> str | None:
     except CancelledError:
         return "the cluster cancelled it; check that the scheduler is running"
     if error is None or isinstance(error, InputError | OSError):
-        return error and str(error)
+        return None if error is None else str(error)
     trace = folder / ".traceback"
     return f"{type(error).__name__}: {error}" + (f" (see {trace})" if os.path.exists(trace) else "")
 

@@ -1,0 +1,1 @@
+"""Encoders by seeds by training sets by augmentation, from one config to one report."""

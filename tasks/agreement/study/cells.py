@@ -1,0 +1,86 @@
+"""The work of each kind of step."""
+
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treeprobe.graphs.errors import InputError
+from treeprobe.graphs.files import write_bytes
+from treeprobe.models.devices import using_threads
+from treeprobe.models.vectors import write_vectors
+from treeprobe.models.word2vec import train_vectors
+from treeprobe.tasks.agreement import baselines, runs
+from treeprobe.tasks.agreement.evaluation import predict
+from treeprobe.tasks.agreement.extraction import extract
+from treeprobe.tasks.agreement.generation import generate
+from treeprobe.tasks.agreement.items import read_item_files, read_items, write_items
+from treeprobe.tasks.agreement.lepori import import_lepori
+from treeprobe.tasks.agreement.training import train
+from treeprobe.tasks.workers import Seat
+
+ITEMS, VECTORS, RUN, ANSWERS = "items.jsonl", "vectors.txt", "run", "log-odds.npy"
+
+
+def make_items(folder: Path, seat: Seat, only_attractors: bool = False, **source: Any) -> dict[str, Any]:
+    out = folder / ITEMS
+    if "items" in source:
+        count, skipped = write_items(read_items(source["items"]), out, overwrite=True), Counter[str]()
+    else:
+        if "lepori" in source:
+            written = import_lepori(source["lepori"], source["vocabulary"], out, overwrite=True)
+        else:
+            written = (generate if "grammar" in source else extract)(out=out, overwrite=True, **source)
+        count, skipped = written.items, Counter(written.skipped)
+    if only_attractors:
+        kept = write_items((item for item in read_items(out) if item.only_attractors is not False), out, overwrite=True)
+        count, skipped["an agreeing noun intervenes"] = kept, count - kept
+    if not count:
+        raise InputError("gives no items; check the source", next(iter(source.values())))
+    return {"items": count, "skipped": dict(skipped)}
+
+
+def make_vectors(folder: Path, seat: Seat, text: list[Path]) -> None:
+    write_vectors(train_vectors(text), folder / VECTORS, overwrite=True)
+
+
+def train_model(
+    folder: Path, seat: Seat, choices: dict[str, Any], vectors: Sequence[Path] = (), **sources: Any
+) -> dict[str, Any]:
+    """``vectors`` are all the files that the first is read with."""
+    out = folder / RUN
+    if (out / runs.RECORD).exists():  # perhaps from another device, which ``train`` would count as another recipe
+        (out / runs.CHECKPOINT).unlink(missing_ok=True)
+        run = runs.load_run(out)
+    else:
+        place: dict[str, Any] = {"device": seat.device, "threads": seat.threads, "overwrite": True}
+        run = train(out=out, vectors=next(iter(vectors), None), **sources, **place, **choices)
+    weights = (weight for name, weight in run.model.named_parameters() if not name.startswith("embedding."))
+    return {**run.record["training"], "parameters": sum(weight.numel() for weight in weights)}
+
+
+def _save(folder: Path, log_odds: NDArray[np.float64]) -> None:
+    with write_bytes(folder / ANSWERS, overwrite=True) as stream:
+        np.save(stream, log_odds, allow_pickle=False)
+
+
+def answer(folder: Path, seat: Seat, run: Path, items: list[Path]) -> dict[str, Any]:
+    with using_threads(seat.threads):
+        predictions = predict(runs.load_run(run, seat.device), items)
+    _save(folder, predictions.log_odds)
+    return {"unknown_word_share": predictions.summary()["unknown_word_share"]}
+
+
+def answer_by_words(folder: Path, seat: Seat, train: list[Path], valid: list[Path], items: list[Path]) -> None:
+    _save(folder, baselines.bag_of_words(*map(read_item_files, (train, valid, items))))
+
+
+def answer_by_nearest_noun(folder: Path, seat: Seat, nouns: list[Path], items: list[Path]) -> None:
+    try:
+        _save(folder, baselines.nearest_noun(read_item_files(nouns), read_item_files(items)))
+    except baselines.NoNounsError as error:
+        warnings.warn(f"{error}; name items from a treebank as `nouns`", stacklevel=1)

@@ -1,0 +1,71 @@
+"""Each model's most confident errors, drawn as the graphs that it was given."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from treeprobe.graphs.drawing import draw_svg
+from treeprobe.graphs.trees import Tree, build_tree
+from treeprobe.models.encoders import find_encoder
+from treeprobe.tasks.agreement.items import LABELS, Item, read_item_files
+from treeprobe.tasks.agreement.settings import Settings
+from treeprobe.tasks.agreement.study.plan import Condition
+from treeprobe.tasks.agreement.study.results import Results
+from treeprobe.tasks.studies.pages import Block, Heading, Paragraph, Picture
+
+_EACH = 3
+_LONGEST = 25
+_SUBJECT, _ATTRACTOR, _VERB = "#bfe3d6", "#f8cfb0", "#d9dee5"
+
+
+def _drawing(item: Item, settings: Settings) -> str:
+    sentence, graphs = item.masked_sentence("[MASK]"), find_encoder(settings.encoder).graphs
+    count = len(sentence.words)
+    if graphs:
+        tree = build_tree(sentence, graphs[0], settings.branching)
+    else:  # two chains that meet at the mask
+        parents = [-1 if word == item.verb else word + (1 if word < item.verb else -1) for word in range(count)]
+        heights = [count - abs(word - item.verb) for word in range(count)]
+        tree = Tree(parents, [0] * count, heights, list(range(count)), [""] * count, [""] * count)
+    colours = {item.verb: _VERB}
+    if item.subject is not None:
+        others = (item.singular_nouns if item.plural else item.plural_nouns) or ()
+        colours |= {item.subject: _SUBJECT} | {noun: _ATTRACTOR for noun in others if item.subject < noun < item.verb}
+    return draw_svg(tree, sentence.words, colours)
+
+
+def confident_errors(results: Results, training: str, suffix: str) -> Iterator[Block]:
+    study = results.study
+    short = {
+        test: {
+            place: item
+            for place, item in enumerate(read_item_files(facts.files))
+            if len(item.sentence.words) <= _LONGEST
+        }
+        for test, facts in results.tests.items()
+        if study.errors_from is None or test in study.errors_from
+    }
+    if not short:
+        return
+    yield Heading("The most confident errors")
+    yield Paragraph(
+        f"Before augmentation, by mean log-odds over seeds, among sentences of up to {_LONGEST} words from "
+        f"{', '.join(short)}. Where they are known, the subject is green and the attractors are orange."
+    )
+    for number, (name, model) in enumerate(study.models().items(), 1):
+        wrong = []
+        for test, items in short.items():
+            if answers := results.log_odds.get((Condition(training, name), test)):
+                against = np.mean(list(answers.values()), 0) * np.where(results.tests[test].plural, -1, 1)
+                wrong += [(against[place], test, item) for place, item in items.items() if against[place] > 0]
+        yield Heading(name, 3)
+        if not wrong:
+            yield Paragraph("There are none to show.")
+        for rank, (odds, test, item) in enumerate(sorted(wrong, key=lambda entry: -entry[0])[:_EACH], 1):
+            caption = (
+                f"{' '.join(item.masked_words())} ({test}, {item.id}). The verb is {item.label}; the model gives "
+                f"{LABELS[not item.plural]} a probability of {1 / (1 + np.exp(-odds)):.3f}."
+            )
+            yield Picture(
+                f"error-{number}-{rank}{suffix}", caption, {"svg": _drawing(item, study.settings_of(model)).encode()}
+            )

@@ -1,0 +1,2 @@
+from .catalogue import CATALOGUE as CATALOGUE
+from .collection import fetch as fetch

@@ -1,0 +1,111 @@
+"""Fetching a whole collection into its folder."""
+
+import os
+import tarfile
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from treeprobe.graphs.errors import InputError, unknown_name
+from treeprobe.graphs.files import DAMAGED_ARCHIVE, StrPath, digest, remove_drafts, write_bytes
+from treeprobe.tasks.fetching.catalogue import CATALOGUE, Collection
+from treeprobe.tasks.fetching.transfer import Reporter, fault, is_verified, transfer
+from treeprobe.tasks.storage import cache_folder, read_json, sole_writer, write_json
+
+RECORD = "fetched.json"
+
+
+def data_folder(chosen: StrPath | None = None) -> Path:
+    """The folder that holds a folder for each collection."""
+    return cache_folder() / "data" if chosen is None else Path(chosen).absolute()
+
+
+def _unpack(collection: Collection, folder: Path, overwrite: bool, report: Reporter) -> list[str]:
+    """Files are written whole or not at all, so one that is there needs no second unpacking."""
+    if collection.unpack is None:
+        return [remote.name for remote in collection.remotes]
+    archive, names = folder / collection.remotes[0].name, []
+    report(f"unpacking {archive.name}", 0, 0)
+    try:
+        for name, pieces in collection.unpack(archive):
+            names.append(name)
+            remove_drafts(folder / name)
+            if overwrite or not (folder / name).exists():
+                with write_bytes(folder / name, overwrite) as stream:
+                    for piece in pieces:
+                        stream.write(piece)
+    except InputError:
+        raise
+    except (KeyError, ValueError, tarfile.TarError, zipfile.BadZipFile, *DAMAGED_ARCHIVE) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise InputError(
+            f"is not the expected archive ({cause}); check the mirror, and pass --overwrite", archive
+        ) from None
+    return names
+
+
+def fetch(
+    name: str,
+    to: StrPath | None = None,
+    *,
+    mirror: str | None = None,
+    verify: bool = True,
+    overwrite: bool = False,
+    report: Reporter = lambda *_: None,
+    announce: Callable[[str], None] = lambda _: None,
+) -> dict[str, Any]:
+    """Put a collection into the folder ``to/name``, and return its record. Sound files that are there are kept.
+
+    Args:
+        to: by default the cache's data folder.
+        mirror: an address or a folder that holds ``name/FILE`` for each download; by default $TREEPROBE_MIRROR.
+        verify: refuse a file that lacks its pinned checksum.
+        announce: is told the licence, before anything is fetched.
+    """
+    if name not in CATALOGUE:
+        raise InputError(unknown_name("collection", name, CATALOGUE))
+    collection, folder = CATALOGUE[name], data_folder(to) / name
+    mirror = mirror or os.environ.get("TREEPROBE_MIRROR")
+    announce(f"{collection.title}. Licence: {collection.licence}.")
+    with sole_writer(folder, [RECORD]):
+        downloads = []
+        for remote in collection.remotes:
+            path = folder / remote.name
+            if overwrite or not path.exists():
+                source = f"{mirror.rstrip('/')}/{name}/{remote.name}" if mirror else remote.url
+                transfer(source, remote, path, verify, report)
+            elif cause := fault(path, remote, verify):
+                raise InputError(f"is there already, but {cause}; pass --overwrite to fetch it again", path)
+            known = {"name": remote.name, "url": remote.url, "sha256": digest(path)}
+            downloads.append({**known, "verified": is_verified(path, remote), "checksum": remote.algorithm})
+        record = {"version": 1, "name": name, "title": collection.title, "licence": collection.licence}
+        record |= {"downloads": downloads, "files": _unpack(collection, folder, overwrite, report)}
+        write_json(folder / RECORD, record, overwrite=True)
+    return {**record, "folder": str(folder)}
+
+
+def caveats(record: dict[str, Any]) -> list[str]:
+    """A sentence for each of a collection's downloads that could not be verified."""
+    reasons = ("it differs from the published file", "no checksum is known for it, though it is whole")
+    return [
+        f"{record['name']}/{download['name']} is unverified: {reasons[download['checksum'] is None]}"
+        for download in record["downloads"]
+        if not download["verified"]
+    ]
+
+
+class DataFolder:
+    """Fetches a collection when a file of it is wanted and missing, and keeps the caveats of those that are used."""
+
+    def __init__(self, chosen: StrPath | None = None, **fetch_options: Any):
+        self.path, self._options = data_folder(chosen), fetch_options
+        self.caveats: dict[str, None] = {}
+
+    def obtain(self, wanted: Path) -> None:
+        name = wanted.parent.name
+        if wanted.parent.parent == self.path and name in CATALOGUE:
+            if not wanted.exists():
+                fetch(name, self.path, **self._options)
+            if (wanted.parent / RECORD).exists():
+                self.caveats |= dict.fromkeys(caveats(read_json(wanted.parent / RECORD)))
