@@ -15,6 +15,7 @@ from .forest import GraphError as GraphError
 from .sentence import Constituency as Constituency
 from .sentence import Dependencies as Dependencies
 from .sentence import Sentence as Sentence
+from .stanford import to_ud as to_ud
 from .text import read_words as read_words
 from .treebank import read_treebank as read_treebank
 from .trees import GRAPH_KINDS as GRAPH_KINDS

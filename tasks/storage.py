@@ -42,6 +42,10 @@ def read_json(path: StrPath) -> Any:
         return json.loads("\n".join(line for _, line in read_lines(path)))
     except json.JSONDecodeError as error:
         raise InputError(f"is not valid JSON ({error.msg}); restore it from a copy", path, error.lineno) from None
+    except InputError:
+        raise
+    except (RecursionError, ValueError):
+        raise InputError("nests too deep, or has too long a number; restore it from a copy", path) from None
 
 
 def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

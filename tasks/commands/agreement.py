@@ -38,10 +38,15 @@ def _show_written(written: "Written", out: Path, as_json: bool) -> None:
 
 @app.command()
 def extract(
-    out: ItemsOut, conllu: Conllu = None, trees: Trees = None, overwrite: Overwrite = False, as_json: Json = False
+    out: ItemsOut,
+    conllu: Conllu = None,
+    trees: Trees = None,
+    to_ud: Annotated[bool, Option("--to-ud", help="Give Stanford-style dependencies the shape of UD's.")] = False,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
 ) -> None:
     """Make an item of each present-tense verb whose subject is a common noun."""
-    _show_written(agreement.extract(out, conllu=conllu, trees=trees, overwrite=overwrite), out, as_json)
+    _show_written(agreement.extract(out, conllu=conllu, trees=trees, to_ud=to_ud, overwrite=overwrite), out, as_json)
 
 
 @app.command()
@@ -80,7 +85,7 @@ def train(
         str | None, Option(metavar="NAME", help="bilstm, dependency, constituency or head. [default: constituency]")
     ] = None,
     vectors: Annotated[
-        Path | None, Option(metavar="FILE", help="GloVe or word2vec text vectors. [default: learn them]")
+        Path | None, Option(metavar="FILE", help="GloVe or word2vec text, or embed_matrix. [default: learn them]")
     ] = None,
     tune_vectors: Annotated[bool, Option("--tune-vectors", help="Do not freeze the given vectors.")] = False,
     plain_vectors: Annotated[

@@ -5,6 +5,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from strategies import WORDS
 
 from treeprobe.graphs import InputError
 from treeprobe.models import Embedding, WordVectors, read_vectors, train_vectors, write_vectors
@@ -36,6 +37,14 @@ def test_written_vectors_read_back(tmp_path):
     write_vectors(vectors, tmp_path / "v.gz")
     embedding = Embedding.pretrained(read_vectors(tmp_path / "v.gz"), rescale=False)
     np.testing.assert_allclose(embedding(embedding.vocabulary.rows(vectors.words)), vectors.table, 1e-4)
+
+
+@given(st.lists(WORDS, min_size=1, max_size=6, unique=True), st.integers(1, 4), st.integers(-30, 30))
+def test_any_words_and_values_read_back_to_five_digits(tmp_path_factory, words, width, power):
+    table = (np.random.default_rng(0).normal(size=(len(words), width)) * 10.0**power).astype(np.float32)
+    write_vectors(WordVectors(words, table), path := tmp_path_factory.getbasetemp() / "any.txt", overwrite=True)
+    assert read_vectors(path).words == words
+    np.testing.assert_allclose(read_vectors(path).table, table, rtol=1e-4)
 
 
 def test_real_glove_rows_read(data):

@@ -57,6 +57,14 @@ def test_a_seed_fixes_the_items_and_excluded_ones_never_return():
     assert not {item.masked_words() for item in first} & {item.masked_words() for item in second}
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_grammar_reads_the_same_however_it_was_saved(tmp_path, encoding):
+    text = "S -> Noun_s:nsubj Verb_s*\nNoun_s -> otter | émeu\nVerb_s -> swims\n"
+    (tmp_path / "clean").write_text(text, "utf-8")
+    (tmp_path / "typed").write_bytes(f"# Mine\n\n{text}".replace(" ", "\t").replace("\n", " \r\n").encode(encoding))
+    assert load_grammar(tmp_path / "typed").rules == load_grammar(tmp_path / "clean").rules
+
+
 def test_a_users_grammar_asks_about_the_main_verb(tmp_path):
     items = generate_items(grammar(tmp_path, OWN), 40)
     assert all((item.subject, item.verb) == (1, len(item.sentence.words) - 2) for item in items)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from mishaps import filling_disk, kill_when
 import torch
 
 from treeprobe.graphs import InputError
@@ -109,6 +110,26 @@ def test_an_interrupted_run_resumes_to_the_same_bytes(train, generated, vectors,
     assert sorted(path.name for path in resumed.folder.iterdir()) == [
         "run.json", "vectors.safetensors", "vocabulary.json", "weights.safetensors",
     ]  # fmt: skip
+
+
+@pytest.mark.parametrize("room", range(7))
+def test_a_disk_that_fills_at_any_write_loses_no_checkpoint(train, monkeypatch, room):
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+    with filling_disk(room), pytest.raises(InputError, match="No space left"):
+        train("cut", epochs=1, batch_size=200)
+    steps = []
+    resumed = train("cut", epochs=1, batch_size=200, report=lambda progress, _: steps.append(progress.steps))
+    assert steps == [1, 2][room:]
+    assert weights(resumed) == weights(train("whole", epochs=1, batch_size=200))
+
+
+def test_a_killed_command_ends_as_an_undisturbed_one(command, generated, tmp_path):
+    arguments = "agreement", "train", "--train", generated / "train.jsonl", "--hidden-size", 8, "--threads", 1
+    arguments += "--epochs", 400, "--batch-size", 200, "--out"
+    kill_when(lambda: (tmp_path / "cut/checkpoint.safetensors").exists(), *arguments, "cut")
+    assert not (tmp_path / "cut/run.json").exists()
+    assert command(*arguments, "cut").code == command(*arguments, "whole").code == 0
+    assert weights(agreement.load_run("cut")) == weights(agreement.load_run("whole"))
 
 
 def test_a_finished_run_is_returned_and_never_replaced_unasked(train):

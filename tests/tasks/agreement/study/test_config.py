@@ -1,0 +1,85 @@
+from pathlib import Path
+
+import pytest
+
+from treeprobe.graphs import InputError
+from treeprobe.tasks.agreement.study.config import Study
+from treeprobe.tasks.fetching import CATALOGUE
+from treeprobe.tasks.studies.configs import read_config
+
+CONFIG = """encoders = ["bilstm", { name = "wide", encoder = "head", hidden_size = 200 }]
+seeds = [0, 1]
+[settings]
+batch_size = 8
+[training.mine]
+train = "a.jsonl"
+[tests.first]
+items = "data:b.jsonl"
+[tests.second]
+items = { grammar = "test", count = 40 }
+"""
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, encoding="utf-8"):
+        (tmp_path / "data").mkdir(exist_ok=True)
+        (tmp_path / "a.jsonl").touch()
+        (tmp_path / "data/b.jsonl").touch()
+        (tmp_path / "study.toml").write_bytes(text.encode(encoding))
+        return read_config(tmp_path / "study.toml", Study, tmp_path / "data")
+
+    return read
+
+
+def test_paths_start_from_the_config_or_the_data_and_a_model_overrides_the_settings(read, tmp_path):
+    study = read(CONFIG)
+    assert study.training["mine"].train[0].items == tmp_path / "a.jsonl"
+    assert study.tests["first"].items[0].items == tmp_path / "data/b.jsonl"
+    settings = {name: study.settings_of(model) for name, model in study.models().items()}
+    sizes = {name: (each.encoder, each.hidden_size, each.batch_size) for name, each in settings.items()}
+    assert sizes == {"bilstm": ("bilstm", 100, 8), "wide": ("head", 200, 8)}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le"])
+def test_a_config_reads_the_same_however_it_was_saved(read, encoding):
+    typed = CONFIG.replace("batch_size", "Batch-Size").replace("[tests", "\n\t[Tests").replace("\n", " \r\n")
+    assert read(typed, encoding) == read(CONFIG)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("seeds", "seed", r":2: seed: unknown key 'seed' \(did you mean 'seeds'\?\)"),
+        ("batch_size", "bach_size", r":4: settings.bach_size: unknown key .*did you mean 'batch_size'"),
+        ("count", "cuont", r":10: tests.second.items\[1\].cuont: .*did you mean 'count'"),
+        ("batch_size = 8", 'batch_size = "8"', ":4: settings.batch_size: must be a whole number, not '8'"),
+        ("batch_size = 8", "batch_size = 0", ":3: settings: batch size must be at least 1"),
+        ('"bilstm"', '"bilsm"', r":1: encoders\[1\]: unknown encoder 'bilsm' \(did you mean 'bilstm'"),
+        ('"wide"', '"bilstm"', r":1: encoders\[2\]: the name 'bilstm' is taken"),
+        ("[0, 1]", "[0, 0]", r":2: seeds\[2\]: repeats an earlier entry"),
+        ('train = "a.jsonl"', "", ":5: training.mine: train is missing"),
+        (", count = 40", "", ":10: .*grammar: also needs count"),
+        ("count = 40", "count = 40, to_ud = true", ":10: .*to_ud: does not go with grammar"),
+        ('"a.jsonl"', "\u201ca.jsonl\u201d", ":6: is not valid TOML .*use straight quotes"),
+        ('"a.jsonl"', '"C:\\Users\\a.jsonl"', ":6: is not valid TOML .*write / for"),
+        ("encoders", "My study\nencoders", ":1: is not valid TOML .*a title with #"),
+        ("a.jsonl", "c.jsonl", "c.jsonl: no such file"),
+        ("seeds = [0, 1]", 'errors_from = ["frist"]', ":2: errors_from: unknown test .*did you mean 'first'"),
+    ],
+)
+def test_a_mistake_is_named_with_its_line(read, old, new, message):
+    with pytest.raises(InputError, match=message):
+        read(CONFIG.replace(old, new))
+
+
+@pytest.mark.parametrize(
+    "path", sorted((Path(__file__).parents[4] / "artifacts/agreement").glob("*.toml")), ids=lambda path: path.name
+)
+def test_a_shipped_config_is_sound_and_names_only_what_can_be_fetched(path, tmp_path):
+    def obtain(wanted):
+        wanted.parent.mkdir(exist_ok=True)
+        wanted.touch()
+
+    assert len(read_config(path, Study, tmp_path, obtain).seeds) == 3
+    assert {folder.name for folder in tmp_path.iterdir()} <= set(CATALOGUE)
