@@ -63,6 +63,13 @@ class Forest:
         children = (self.parent >= 0).nonzero()[0]
         return children, self.parent[children]
 
+    def labels(self) -> Indices:
+        """``label``, or zeros if there is none."""
+        return np.zeros(len(self), np.int64) if self.label is None else self.label
+
+    def relations(self) -> Indices:
+        return np.zeros(len(self), np.int64) if self.relation is None else self.relation
+
     def check_binary(self) -> None:
         """Refuse a forest unless each node has at most a left child and a right one."""
         children, parents = self.edges()

@@ -11,6 +11,7 @@ from treeprobe.graphs.corpus import Corpus
 from treeprobe.graphs.dgl_graphs import DGLGraph, as_forest, to_dgl
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.forest import Forest, Indices
+from treeprobe.graphs.walks import word_nodes
 from treeprobe.models.embedding import Embedding
 from treeprobe.models.fused.gathering import gather_nodes, gather_words, node_rows
 
@@ -45,6 +46,15 @@ class Batch:
     @property
     def lengths(self) -> Indices:
         return self.offsets[1:] - self.offsets[:-1]
+
+    @property
+    def focus_words(self) -> Indices:
+        """[sentences]: each focus word's place among all the words."""
+        return self.offsets[:-1] + self.focus
+
+    def focus_nodes(self, forest: Forest) -> Indices:
+        """[sentences]: each focus word's node."""
+        return word_nodes(forest, self.offsets)[self.focus_words]
 
     def forest(self, kind: str) -> Forest:
         """The graphs of one kind, a tree for each sentence."""

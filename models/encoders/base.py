@@ -6,7 +6,10 @@ from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
+from treeprobe.graphs.errors import InputError
+from treeprobe.graphs.forest import Indices
 from treeprobe.models.batch import Batch
+from treeprobe.models.devices import send
 
 
 @dataclass(frozen=True)
@@ -34,10 +37,22 @@ class Encoder(nn.Module):
     labelled: ClassVar[bool] = False
     """Whether those graphs should carry phrase labels and relation names."""
 
+    defaults: ClassVar[Mapping[str, Any]] = {}
+    """Its options, each with its default: a JSON value, whose type any other must share."""
+
     def __init__(self, config: EncoderConfig):
         super().__init__()
         self.config = config
         self.output_size = config.hidden_size
+
+    def option(self, name: str) -> Any:
+        return self.config.options.get(name, self.defaults[name])
+
+    def count(self, name: str) -> int:
+        """An option that counts layers, heads or the like."""
+        if not 1 <= self.option(name) <= 1024:
+            raise InputError(f"the option {name} must be from 1 to 1,024, not {self.option(name)}")
+        return int(self.option(name))
 
     def forward(self, batch: Batch) -> Tensor:
         """[sentences, output_size]."""
@@ -46,3 +61,10 @@ class Encoder(nn.Module):
     def node_states(self, batch: Batch) -> Tensor:
         """[nodes, width]: a state for each node of the first of ``graphs``, or each word if there is none."""
         raise NotImplementedError
+
+
+def lookup(table: Tensor, rows: Indices) -> Tensor:
+    """These rows of a table, with zeros for -1."""
+    if (rows < 0).any():
+        table, rows = nn.functional.pad(table, (0, 0, 1, 0)), rows + 1
+    return table.index_select(0, send(table.device, rows)[0])

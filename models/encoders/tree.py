@@ -1,9 +1,12 @@
-"""The paper's three tree encoders, each a Tree-LSTM over one kind of graph, read at the root."""
+"""Tree-LSTMs over one kind of graph, read at the root: the paper's three, and one with phrase labels."""
 
 from typing import ClassVar
 
-from torch import Tensor
+import numpy as np
+import torch
+from torch import Tensor, nn
 
+from treeprobe.graphs.forest import Forest, Indices
 from treeprobe.models.batch import Batch
 from treeprobe.models.encoders.base import Encoder, EncoderConfig
 from treeprobe.models.layers import BinaryTreeLSTM, ChildSumTreeLSTM
@@ -16,14 +19,20 @@ class _TreeEncoder(Encoder):
         super().__init__(config)
         self.layer = self.layer_class(config.input_size, config.hidden_size, config.backend)
 
+    def inputs(self, batch: Batch, forest: Forest) -> tuple[Tensor, Indices]:
+        """A table, and each node's row of it."""
+        return batch.vectors, batch.rows(forest)
+
     def forward(self, batch: Batch) -> Tensor:
         forest = batch.forest(self.graphs[0])
-        roots: Tensor = self.layer(forest, batch.vectors, rows=batch.rows(forest), at=forest.roots)
+        x, rows = self.inputs(batch, forest)
+        roots: Tensor = self.layer(forest, x, rows=rows, at=forest.roots)
         return roots
 
     def node_states(self, batch: Batch) -> Tensor:
         forest = batch.forest(self.graphs[0])
-        states: Tensor = self.layer(forest, batch.vectors, rows=batch.rows(forest))
+        x, rows = self.inputs(batch, forest)
+        states: Tensor = self.layer(forest, x, rows=rows)
         return states
 
 
@@ -46,3 +55,17 @@ class HeadEncoder(_TreeEncoder):
 
     graphs = ("head",)
     layer_class = BinaryTreeLSTM
+
+
+class LabelledEncoder(ConstituencyEncoder):
+    """A binary Tree-LSTM in which each phrase's input is a learned vector for its label."""
+
+    labelled = True
+
+    def __init__(self, config: EncoderConfig):
+        super().__init__(config)
+        self.labels = nn.Parameter(torch.randn(config.label_count, config.input_size) / 4)
+
+    def inputs(self, batch: Batch, forest: Forest) -> tuple[Tensor, Indices]:
+        rows = batch.rows(forest)
+        return torch.cat([batch.vectors, self.labels]), np.where(rows < 0, len(batch.vectors) + forest.labels(), rows)

@@ -1,0 +1,75 @@
+"""Graph networks over the dependency tree, with its edges taken both ways, read at the mask."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from torch import Tensor, nn
+
+from treeprobe.graphs.errors import InputError
+from treeprobe.graphs.forest import Forest
+from treeprobe.models.batch import Batch
+from treeprobe.models.convolutions import GAT, GCN, RGCN, Convolution, Edges
+from treeprobe.models.encoders.base import Encoder, EncoderConfig, lookup
+
+
+class _GraphEncoder(Encoder):
+    """h becomes h + ReLU(layer(h)) for each layer. The ``dgl`` back end runs DGL's layers, and any other their twins."""
+
+    graphs = ("dependency",)
+    defaults: ClassVar[Mapping[str, Any]] = {"layers": 3}
+
+    def __init__(self, config: EncoderConfig, layer: Callable[[], Convolution]):
+        super().__init__(config)
+        self.backend = config.backend
+        self.inputs = nn.Linear(config.input_size, config.hidden_size)
+        self.layers = nn.ModuleList(layer() for _ in range(self.count("layers")))
+
+    def edges(self, forest: Forest) -> Edges:
+        children, parents = forest.edges()
+        nodes = np.arange(len(forest))
+        return Edges(np.concatenate([children, parents, nodes]), np.concatenate([parents, children, nodes]))
+
+    def node_states(self, batch: Batch) -> Tensor:
+        forest = batch.forest("dependency")
+        h, edges = lookup(self.inputs(batch.vectors), batch.rows(forest)), self.edges(forest)
+        for layer in self.layers:
+            h = h + layer(edges, h, dgl=self.backend == "dgl").relu()
+        return h
+
+    def forward(self, batch: Batch) -> Tensor:
+        return lookup(self.node_states(batch), batch.focus_nodes(batch.forest("dependency")))
+
+
+class GCNEncoder(_GraphEncoder):
+    """A graph convolutional network (Kipf and Welling 2017) over the dependencies."""
+
+    def __init__(self, config: EncoderConfig):
+        super().__init__(config, lambda: GCN(config.hidden_size))
+
+
+class GATEncoder(_GraphEncoder):
+    """A graph attention network (Velickovic et al. 2018) over the dependencies."""
+
+    defaults: ClassVar[Mapping[str, Any]] = {"layers": 3, "heads": 2}
+
+    def __init__(self, config: EncoderConfig):
+        super().__init__(config, lambda: GAT(config.hidden_size, self.count("heads")))
+        if config.hidden_size % self.count("heads"):
+            raise InputError(f"the hidden size must be a multiple of the {self.count('heads')} heads")
+
+
+class RGCNEncoder(_GraphEncoder):
+    """A relational graph network (Schlichtkrull et al. 2018), with a relation for each label and direction."""
+
+    labelled = True
+    defaults: ClassVar[Mapping[str, Any]] = {"layers": 3, "bases": 4}
+
+    def __init__(self, config: EncoderConfig):
+        super().__init__(config, lambda: RGCN(config.hidden_size, 2 * config.label_count, self.count("bases")))
+
+    def edges(self, forest: Forest) -> Edges:
+        children, parents = forest.edges()
+        upwards = 2 * forest.relations()[children]
+        kinds = np.concatenate([upwards, upwards + 1])
+        return Edges(np.concatenate([children, parents]), np.concatenate([parents, children]), kinds)

@@ -1,0 +1,85 @@
+"""Child-sum Tree-LSTMs that are told how each word depends on its head, which the paper's cannot see."""
+
+from typing import ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from treeprobe.graphs.forest import Forest, Indices
+from treeprobe.graphs.walks import hung_from, places_from_head
+from treeprobe.models.batch import Batch
+from treeprobe.models.encoders.base import Encoder, EncoderConfig, lookup
+from treeprobe.models.layers import ChildSumTreeLSTM
+
+_MARK_SIZE = 16
+_FURTHEST = 4
+_PLACES = 2 * _FURTHEST + 1
+
+
+class _MarkedEncoder(Encoder):
+    """A word's input is its vector beside a learned one for its mark, so its state tells its head what it is."""
+
+    graphs: ClassVar[tuple[str, ...]] = ("dependency",)
+
+    def __init__(self, config: EncoderConfig, mark_count: int):
+        super().__init__(config)
+        self.marks = nn.Parameter(torch.randn(mark_count, _MARK_SIZE))
+        self.layer = ChildSumTreeLSTM(config.input_size + _MARK_SIZE, config.hidden_size, config.backend)
+
+    def marked(self, batch: Batch, forest: Forest) -> tuple[Forest, Indices]:
+        """The trees to run over, and each node's mark."""
+        raise NotImplementedError
+
+    def _states(self, batch: Batch, roots: bool) -> Tensor:
+        forest, marks = self.marked(batch, batch.forest("dependency"))
+        x = torch.cat([lookup(batch.vectors, batch.rows(forest)), lookup(self.marks, marks)], 1)
+        states: Tensor = self.layer(forest, x, at=forest.roots if roots else None)
+        return states
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self._states(batch, roots=True)
+
+    def node_states(self, batch: Batch) -> Tensor:
+        return self._states(batch, roots=False)
+
+
+def _places(forest: Forest) -> Indices:
+    return places_from_head(forest).clip(-_FURTHEST, _FURTHEST) + _FURTHEST
+
+
+class TypedEncoder(_MarkedEncoder):
+    """Child-sum over dependencies, with each word's relation to its head."""
+
+    labelled = True
+
+    def __init__(self, config: EncoderConfig):
+        super().__init__(config, config.label_count)
+
+    def marked(self, batch: Batch, forest: Forest) -> tuple[Forest, Indices]:
+        return forest, forest.relations()
+
+
+class OrderedEncoder(_MarkedEncoder):
+    """Child-sum over dependencies, with each word's side of its head and its order there."""
+
+    def __init__(self, config: EncoderConfig):
+        super().__init__(config, _PLACES)
+
+    def marked(self, batch: Batch, forest: Forest) -> tuple[Forest, Indices]:
+        return forest, _places(forest)
+
+
+class RerootedEncoder(_MarkedEncoder):
+    """As ordered, over the tree hung from the mask, and so read there.
+
+    A word also knows whether its edge was reversed, and on which side of the mask it stands.
+    """
+
+    def __init__(self, config: EncoderConfig):
+        super().__init__(config, 4 * _PLACES)
+
+    def marked(self, batch: Batch, forest: Forest) -> tuple[Forest, Indices]:
+        hung = hung_from(forest, batch.focus_nodes(forest))
+        before = np.less(np.asarray(forest.word), batch.focus[forest.tree])
+        return hung, 4 * _places(forest) + 2 * (hung.parent != forest.parent) + before

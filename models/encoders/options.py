@@ -1,0 +1,43 @@
+"""An encoder's own options, checked against the defaults that it declares."""
+
+import json
+import math
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from treeprobe.graphs.errors import InputError, quote, unknown_name
+from treeprobe.models.encoders.base import Encoder
+
+_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text", list: "a list"}
+
+
+def parse_options(assignments: Sequence[str]) -> dict[str, Any]:
+    """From ``name=value`` strings, in which a value is JSON or else plain text."""
+    options = {}
+    for assignment in assignments:
+        name, equals, text = (part.strip() for part in assignment.partition("="))
+        if not (name and equals):
+            raise InputError(f"cannot read the option {quote(assignment)}; write it as name=value")
+        try:
+            options[name] = json.loads(text.lower() if text.lower() in ("true", "false") else text)
+        except (ValueError, RecursionError):
+            options[name] = text
+    return options
+
+
+def complete_options(encoder: type[Encoder], given: Mapping[str, Any]) -> dict[str, Any]:
+    """The given options over the defaults. A run stores them all, so that a later default cannot change it."""
+    if given and not encoder.defaults:
+        warnings.warn(f"{encoder.__name__} declares no options, and may ignore {', '.join(given)}", stacklevel=2)
+        return dict(given)
+    options = dict(encoder.defaults)
+    for name, value in given.items():
+        if name not in options:
+            raise InputError(unknown_name("option", name, options))
+        kind = type(options[name])
+        value = float(value) if kind is float and type(value) is int else value
+        if kind in _KINDS and (type(value) is not kind or (kind is float and not math.isfinite(value))):
+            raise InputError(f"the option {name} must be {_KINDS[kind]}, not {quote(value)}")
+        options[name] = value
+    return options

@@ -1,0 +1,148 @@
+"""Encoders by name: the built-in ones, those of installed packages, and classes in users' files."""
+
+import hashlib
+import inspect
+import sys
+import traceback
+import types
+from collections.abc import Sequence
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+
+from treeprobe.graphs.errors import InputError, quote, unknown_name
+from treeprobe.graphs.files import check_input
+from treeprobe.graphs.trees import GRAPH_KINDS
+from treeprobe.models.encoders import bilstm, combined, convolution, dependents, latent, stacked, transformer, tree
+from treeprobe.models.encoders import downward as down
+from treeprobe.models.encoders.base import Encoder, EncoderConfig
+
+ENTRY_POINTS = "treeprobe.encoders"
+PAPER_ENCODERS = ("bilstm", "dependency", "constituency", "head")
+
+ENCODERS: dict[str, type[Encoder]] = {
+    "bilstm": bilstm.BiLSTMEncoder,
+    "dependency": tree.DependencyEncoder,
+    "constituency": tree.ConstituencyEncoder,
+    "head": tree.HeadEncoder,
+    "typed": dependents.TypedEncoder,
+    "ordered": dependents.OrderedEncoder,
+    "rerooted": dependents.RerootedEncoder,
+    "labelled": tree.LabelledEncoder,
+    "top-down": down.TopDownEncoder,
+    "bidirectional": down.BidirectionalEncoder,
+    "bilstm-tree": stacked.BiLSTMTreeEncoder,
+    "joint": stacked.JointEncoder,
+    "gcn": convolution.GCNEncoder,
+    "gat": convolution.GATEncoder,
+    "rgcn": convolution.RGCNEncoder,
+    "transformer": transformer.TransformerEncoder,
+    "latent": latent.LatentTreeEncoder,
+    "combined": combined.CombinedEncoder,
+}
+
+Choice = str | type[Encoder]
+"""A registered name, ``file.py:Class``, or the class itself."""
+
+
+def split_name(name: str) -> tuple[Path | None, str]:
+    """The file and the class of ``file.py:Class``. A registered name has no file."""
+    file, colon, inside = name.rpartition(":")
+    return (Path(file), inside) if colon else (None, name)
+
+
+def source_of(choice: Choice) -> Path | None:
+    """The user's file that defines an encoder, if it has one."""
+    if isinstance(choice, str):
+        return split_name(choice)[0]
+    file = getattr(sys.modules.get(choice.__module__), "__file__", None)
+    return Path(file) if file and choice not in ENCODERS.values() and Path(file).is_file() else None
+
+
+def stored_name(choice: Choice) -> str:
+    """What a run records: without the file's folder, which would mean nothing on another machine."""
+    if isinstance(choice, str):
+        file, name = split_name(choice)
+        return f"{file.name}:{name}" if file else name
+    file = source_of(choice)
+    registered = (name for name, encoder in ENCODERS.items() if encoder is choice)
+    return next(registered, f"{file.name if file else choice.__module__}:{choice.__name__}")
+
+
+def _run_file(path: Path) -> types.ModuleType:
+    """Once for each content. It is compiled afresh, since Python's own cache can miss a quick edit."""
+    check_input(path)
+    source = path.read_bytes()
+    name = f"treeprobe_encoder_{hashlib.sha256(bytes(path.absolute()) + source).hexdigest()[:16]}"
+    if name not in sys.modules:
+        module = sys.modules[name] = types.ModuleType(name)
+        module.__file__ = file = str(path.absolute())
+        try:
+            exec(compile(source, file, "exec"), vars(module))
+        except Exception as error:
+            del sys.modules[name]
+            lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
+            line = lines[-1] if lines else getattr(error, "lineno", None)
+            raise InputError(f"{type(error).__name__}: {error}; correct the file", path, line) from error
+    return sys.modules[name]
+
+
+def _is_encoder(value: Any) -> bool:
+    return isinstance(value, type) and issubclass(value, Encoder) and value is not Encoder
+
+
+def _load(name: str) -> Any:
+    file, inside = split_name(name)
+    if file is not None:
+        defined = vars(_run_file(file))
+        if inside not in defined:
+            raise InputError(unknown_name("class", inside, [k for k, v in defined.items() if _is_encoder(v)]), file)
+        return defined[inside]
+    if name.endswith(".py"):
+        raise InputError(f"name the class too, as in {name}:MyEncoder")
+    if name in ENCODERS:
+        return ENCODERS[name]
+    installed = entry_points(group=ENTRY_POINTS)
+    if name not in installed.names:
+        raise InputError(unknown_name("encoder", name, [*ENCODERS, *sorted(installed.names)]))
+    try:
+        return installed[name].load()
+    except Exception as error:
+        cause = f"the encoder {quote(name)} ({installed[name].value}) cannot be loaded ({type(error).__name__}: {error})"
+        raise InputError(f"{cause}; reinstall its package") from error
+
+
+def find_encoder(name: Choice) -> type[Encoder]:
+    """An encoder's class. Given ``file.py:Class`` this runs the file, so never pass it a name from stored data."""
+    found: type[Encoder] = _load(name) if isinstance(name, str) else name
+    if not _is_encoder(found):
+        raise InputError(f"{quote(name)} is not an encoder; subclass treeprobe.models.Encoder")
+    if isinstance(found.graphs, str) or not set(found.graphs) <= set(GRAPH_KINDS):
+        cause = f"{found.__name__}.graphs is {quote(found.graphs)}"
+        raise InputError(f"{cause}; make it a tuple of any of {', '.join(GRAPH_KINDS)}", source_of(found))
+    return found
+
+
+def describe_encoders(more: Sequence[str] = ()) -> list[dict[str, Any]]:
+    """Each registered encoder and ``more``: its needs, options and number of parameters at widths of 100."""
+    entries: list[dict[str, Any]] = []
+    for name in dict.fromkeys([*ENCODERS, *sorted(entry_points(group=ENTRY_POINTS).names), *more]):
+        try:
+            encoder = find_encoder(name)
+        except InputError as error:  # one broken package should not hide the rest
+            if name in more:
+                raise
+            blank = {"graphs": [], "labelled": False, "options": {}, "parameters": 0}
+            entries.append({"name": name, **blank, "description": str(error)})
+            continue
+        entries.append(
+            {
+                "name": name,
+                "graphs": list(encoder.graphs),
+                "labelled": encoder.labelled,
+                "options": dict(encoder.defaults),
+                "description": inspect.cleandoc(encoder.__doc__ or "").partition("\n")[0],
+                "parameters": sum(weight.numel() for weight in encoder(EncoderConfig(100, 100)).parameters()),
+            }
+        )
+    return entries
