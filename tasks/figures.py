@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import cycle
 from pathlib import Path
 from typing import IO, Any
 
@@ -25,7 +24,10 @@ _MARKERS = "os^DvPX*"
 
 def series_styles(names: list[str]) -> dict[str, dict[str, Any]]:
     """A colour and a marker for each name."""
-    return {name: {"color": c, "marker": m} for name, c, m in zip(names, cycle(_COLOURS), cycle(_MARKERS))}
+    return {
+        name: {"color": _COLOURS[place % 8], "marker": _MARKERS[(place + place // 8) % 8]}
+        for place, name in enumerate(names)
+    }
 
 
 @contextmanager

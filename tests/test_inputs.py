@@ -57,7 +57,7 @@ SAMPLES = {
 
 
 def read_study(path):
-    with mock.patch.object(Path, "exists", lambda _: True):
+    with mock.patch.object(Path, "exists", return_value=True):
         return read_config(path, Study, path.parent)
 
 

@@ -43,7 +43,9 @@ def study(
             config, out, data=data, mirror=mirror, jobs=jobs, scheduler=scheduler, device=device, threads=threads,
             report=update, announce=note,
         )  # fmt: skip
-    lines = _summary(result) + [f"{claim['verdict']}: {claim['claim']}" for claim in result["claims"]]
+    lines = _summary(result)
+    if claims := [(each["by_accuracy"], each["by_balanced_accuracy"], each["claim"]) for each in result["claims"]]:
+        lines += [*table(("by accuracy", "balanced", "the paper's claim"), claims, text_columns=3), ""]
     lines.append(f"ran {result['cells']['ran']:,} of {result['cells']['finished']:,} finished cells")
     if result["earlier_report"]:
         lines.append(f"moved the earlier report to {result['earlier_report']}")

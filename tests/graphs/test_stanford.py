@@ -38,7 +38,10 @@ def test_content_words_become_heads(stanford, ud):
 
 
 def test_any_labelled_tree_stays_a_tree_of_the_same_words():
-    chance, names = random.Random(0), "prep pobj pcomp attr acomp conj cc punct expl nsubj agent".split()
+    chance, names = (
+        random.Random(0),
+        ["prep", "pobj", "pcomp", "attr", "acomp", "conj", "cc", "punct", "expl", "nsubj", "agent"],
+    )
     for _ in range(3000):
         order = chance.sample(range(count := chance.randint(1, 9)), count)
         heads = dict(zip(order, [-1, *(chance.choice(order[:place]) for place in range(1, count))]))

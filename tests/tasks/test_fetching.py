@@ -98,7 +98,9 @@ def documents(folder, split):
 
 def test_treebanks_are_joined_by_split_and_keep_their_documents(inputs, tmp_path):
     conllu, trees = ((inputs / f"pair_plain.{kind}").read_text().strip() for kind in ("conllu", "mrg"))
-    craft = {f"articles/ids/craft-ids-{split}.txt": ids for split, ids in dict(train="2\n1", dev="3", test="4").items()}
+    craft = {
+        f"articles/ids/craft-ids-{split}.txt": ids for split, ids in {"train": "2\n1", "dev": "3", "test": "4"}.items()
+    }
     craft |= {f"structural-annotation/dependency/conllu/{name}.conllu": conllu for name in "1234"}
     craft |= {f"structural-annotation/treebank/penn/{name}.tree": trees for name in "1234"}
     assert documents(unpacked("craft", archive(craft), tmp_path), "train") == ["2", "1"]

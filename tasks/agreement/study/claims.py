@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from treeprobe.tasks.agreement.study.plan import Condition
 from treeprobe.tasks.agreement.study.published import ENCODERS
-from treeprobe.tasks.agreement.study.results import MEASURES, Results, column_name
+from treeprobe.tasks.agreement.study.results import FEWEST_JUDGED, MEASURES, Results, column_name
 from treeprobe.tasks.agreement.study.tables import shown, shown_lead
 from treeprobe.tasks.agreement.study.uncertainty import Estimate
 from treeprobe.tasks.studies.pages import Cell, Grid
@@ -14,13 +14,13 @@ from treeprobe.tasks.studies.pages import Cell, Grid
 MARGIN = 0.02
 """A smaller gain counts as none. The paper itself reads a gain of 1.7 points as no clear effect."""
 
-FEWEST = 100
 RULES = (
     "A lead holds if its 95% interval lies above zero, and fails if it lies below. No gain holds if the interval lies "
     f"under {100 * MARGIN:.0f} points, and otherwise fails if it lies above zero. A level is judged by the mean, as in "
     "the paper: near 75% is within 5 points, and chance within 10 points of 50%. A claim holds if all of its evidence "
-    "does, and does not hold if any fails. Verdicts go by accuracy, the paper's measure, on sets of at least "
-    f"{FEWEST} items; the intervals are not corrected for their number."
+    "does, and does not hold if any fails. Accuracy is the paper's measure, but on a lopsided set a mere lean "
+    f"towards the commoner answer raises it. Only sets of at least {FEWEST_JUDGED} items count, and the intervals are "
+    "not corrected for their number."
 )
 
 
@@ -28,8 +28,9 @@ RULES = (
 class Evidence:
     what: str
     where: str
-    figures: list[Cell]
-    verdict: str
+    figures: dict[str, Cell]
+    verdicts: dict[str, str]
+    """By measure, as the figures are."""
 
 
 @dataclass(frozen=True)
@@ -37,15 +38,10 @@ class Claim:
     text: str
     evidence: list[Evidence]
 
-    @property
-    def verdict(self) -> str:
-        verdicts = {each.verdict for each in self.evidence}
-        return "does not hold" if "fails" in verdicts else "holds" if verdicts == {"holds"} else "not established"
-
-    @property
-    def tally(self) -> str:
-        counts = Counter(each.verdict for each in self.evidence)
-        return f"{counts['holds']} for, {counts['fails']} against, {counts['undecided']} undecided"
+    def verdict(self, measure: str) -> Cell:
+        counts = Counter(each.verdicts[measure] for each in self.evidence)
+        verdict = "does not hold" if counts["fails"] else "not established" if counts["undecided"] else "holds"
+        return Cell(verdict, f"{counts['holds']} for, {counts['fails']} against, {counts['undecided']} undecided", True)
 
 
 def judge_lead(lead: Estimate | None, expected: bool) -> str:
@@ -59,30 +55,36 @@ def judge_lead(lead: Estimate | None, expected: bool) -> str:
 class _Judge:
     def __init__(self, results: Results, training: str):
         self.results, self.training = results, training
-        columns = list(results.hard_columns(FEWEST))
-        self.constructed = [column for column in columns if results.study.tests[column[0]].constructed]
-        self.natural = [column for column in columns if column not in self.constructed]
+        self.constructed: list[tuple[str, str]] = []
+        self.natural: list[tuple[str, str]] = []
+        for test, group in results.hard_columns():
+            generated = results.study.tests[test].constructed
+            if results.tests[test].count("all" if generated else "any") >= FEWEST_JUDGED:
+                (self.constructed if generated else self.natural).append((test, group))
 
     def lead(
         self, columns: list[tuple[str, str]], model: str, other: str | None, expected: bool = True
     ) -> Iterator[Evidence]:
         """Of a model over another or, with none, over itself before augmentation."""
         first = Condition(self.training, model, 0 if other else self.results.study.sizes[1])
-        second, what = Condition(self.training, other or model), f"over {other}" if other else "gain from augmentation"
+        second = Condition(self.training, other or model)
+        what = f"{model} {'gains' if expected else 'gains nothing'} " + (
+            f"over {other}" if other else "by augmentation"
+        )
         for column in columns:
-            leads = [self.results.estimate(first, *column, measure, second) for measure in MEASURES]
-            verdict = judge_lead(leads[0], expected)
-            yield Evidence(f"{model} {what}", column_name(*column), list(map(shown_lead, leads)), verdict)
+            leads = {measure: self.results.estimate(first, *column, measure, second) for measure in MEASURES}
+            verdicts = {measure: judge_lead(lead, expected) for measure, lead in leads.items()}
+            yield Evidence(what, column_name(*column), {m: shown_lead(lead) for m, lead in leads.items()}, verdicts)
 
     def level(self, model: str, size: int, low: float, high: float, group: str = "all") -> Iterator[Evidence]:
-        for test, _ in self.constructed:
-            if self.results.tests[test].count(group):
-                scores = [
-                    self.results.estimate(Condition(self.training, model, size), test, group, m) for m in MEASURES
-                ]
-                verdict = "undecided" if not scores[0] else "holds" if low < scores[0].value <= high else "fails"
-                what = model + " after augmentation" * (size > 0)
-                yield Evidence(what, column_name(test, group), list(map(shown, scores)), verdict)
+        what = f"{model}{' after augmentation' * (size > 0)} scores {100 * low:.0f} to {100 * high:.0f}"
+        for test in (test for test, _ in self.constructed if self.results.tests[test].count(group)):
+            scores = {m: self.results.estimate(Condition(self.training, model, size), test, group, m) for m in MEASURES}
+            verdicts = {
+                measure: "undecided" if score is None else "holds" if low < score.value <= high else "fails"
+                for measure, score in scores.items()
+            }
+            yield Evidence(what, column_name(test, group), {m: shown(score) for m, score in scores.items()}, verdicts)
 
 
 def judge_claims(results: Results, training: str) -> list[Claim]:
@@ -117,19 +119,22 @@ def judge_claims(results: Results, training: str) -> list[Claim]:
     return [claim for claim in found if claim.evidence]
 
 
-def claim_grids(claims: list[Claim], suffix: str) -> Iterator[Grid]:
-    verdicts: list[list[str | Cell]] = [
-        [f"{number}. {claim.text}", Cell(claim.verdict, claim.tally, strong=True)]
-        for number, claim in enumerate(claims, 1)
-    ]
-    yield Grid(f"claims{suffix}", "Whether each claim holds here.", ["Claim", "Verdict"], verdicts, text_columns=2)
-    rows: list[list[str | Cell]] = [
-        [str(number), each.what, each.where, each.verdict, *each.figures]
-        for number, claim in enumerate(claims, 1)
-        for each in claim.evidence
-    ]
-    header = ["Claim", "What", "Where", "Verdict", *MEASURES.values()]
-    yield Grid(f"evidence{suffix}", "The evidence: leads in points, and levels in percent.", header, rows, 4)
+def claim_grids(claims: list[Claim], suffix: str) -> tuple[Grid, Grid]:
+    """The verdicts, and their evidence."""
+    verdicts: list[list[str | Cell]] = []
+    evidence: list[list[str | Cell]] = []
+    for number, claim in enumerate(claims, 1):
+        verdicts.append([f"{number}. {claim.text}", *map(claim.verdict, MEASURES)])
+        for each in claim.evidence:
+            evidence.append([str(number), each.what, each.where])
+            for measure in MEASURES:
+                evidence[-1] += [each.figures[measure], each.verdicts[measure]]
+    by_measure = [f"By {name.lower()}" for name in MEASURES.values()]
+    header = ["Claim", "What it predicts", "Where", *(text for name in MEASURES.values() for text in (name, "Verdict"))]
+    return (
+        Grid(f"claims{suffix}", "Whether each claim holds here.", ["Claim", *by_measure], verdicts, 3),
+        Grid(f"evidence{suffix}", "The evidence: leads in points, and levels in percent.", header, evidence, 3),
+    )
 
 
 def gap_grid(results: Results, training: str, name: str) -> Grid | None:
@@ -138,7 +143,7 @@ def gap_grid(results: Results, training: str, name: str) -> Grid | None:
     if not {"bilstm", "constituency"} <= results.study.models().keys():
         return None
     rows: list[list[str | Cell]] = []
-    for column in results.hard_columns(FEWEST):
+    for column in results.hard_columns():
         for measure, label in MEASURES.items():
             for rival, alike in (("not augmented", False), ("augmented alike", True)):
                 leads = (

@@ -1,6 +1,7 @@
 """Each model's most confident errors, drawn as the graphs that it was given."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,10 +20,12 @@ _SUBJECT, _ATTRACTOR, _VERB = "#bfe3d6", "#f8cfb0", "#d9dee5"
 
 
 def _drawing(item: Item, settings: Settings) -> str:
-    sentence, graphs = item.masked_sentence("[MASK]"), find_encoder(settings.encoder).graphs
+    sentence, graphs = item.masked_sentence("[MASK]"), (encoder := find_encoder(settings.encoder)).graphs
     count = len(sentence.words)
     if graphs:
         tree = build_tree(sentence, graphs[0], settings.branching)
+        if not encoder.labelled:
+            tree = replace(tree, labels=[""] * len(tree.parents), relations=[""] * len(tree.parents))
     else:  # two chains that meet at the mask
         parents = [-1 if word == item.verb else word + (1 if word < item.verb else -1) for word in range(count)]
         heights = [count - abs(word - item.verb) for word in range(count)]

@@ -1,7 +1,5 @@
 """Tables 2 and 3 of Lepori, Linzen and McCoy (2020): accuracy in percent, the mean of three seeds."""
 
-from treeprobe.tasks.agreement.study.config import Study
-
 ENCODERS = ("bilstm", "dependency", "constituency", "head")
 AUGMENTATION = 500
 
@@ -27,10 +25,8 @@ _TABLES = {
 }
 
 
-def published(study: Study, model: str, size: int, test: str, group: str) -> float | None:
-    """The paper's accuracy, as a fraction, where it has one for this group of a test that the config ties to it."""
-    kind = study.tests[test].published
-    row = group if kind == "attractors" else kind if group == "all" else None
-    if model not in ENCODERS or row is None or row not in _TABLES.get(size, ()):
+def published_accuracy(encoder: str, size: int, row: str) -> float | None:
+    """As a fraction, where the paper has one."""
+    if encoder not in ENCODERS or row not in _TABLES.get(size, ()):
         return None
-    return round(_TABLES[size][row][ENCODERS.index(model)] / 100, 3)
+    return round(_TABLES[size][row][ENCODERS.index(encoder)] / 100, 3)

@@ -5,7 +5,7 @@ from typing import Any
 
 from treeprobe.tasks.agreement.study import claims, plots, tables
 from treeprobe.tasks.agreement.study.mistakes import confident_errors
-from treeprobe.tasks.agreement.study.results import FEWEST_SHOWN, MEASURES, Results
+from treeprobe.tasks.agreement.study.results import MEASURES, Results
 from treeprobe.tasks.studies.pages import Block, Heading, Paragraph
 from treeprobe.tasks.studies.provenance import environment, troubles
 
@@ -15,7 +15,7 @@ _METHOD = (
     "of the accuracies on singular and on plural verbs, so that always giving one answer scores 50.",
     "Figures are means over seeds. Intervals and tests add the variance over documents, by a jackknife, to that "
     "over seeds, with Satterthwaite's degrees of freedom (Clark's min F'). Comparisons are paired by item and by seed. "
-    f"Groups of under {FEWEST_SHOWN} items are in tables/accuracy.csv alone.",
+    "tables/accuracy.csv also has the groups that are too small to show here.",
     "The bag of words is a logistic regression on which words occur. The nearest noun answers with the number of the "
     "last common noun before the verb; where a test does not mark its nouns, a linear tagger finds them. Published "
     "figures are the paper's, from 81,300 Wikipedia sentences and GloVe: with other training data they are landmarks, "
@@ -41,7 +41,9 @@ def _training_blocks(results: Results, training: str, suffix: str, record: dict[
         yield Heading("The paper's claims")
         verdicts, evidence = claims.claim_grids(judged, suffix)
         yield from (verdicts, Paragraph(claims.RULES), evidence)
-        record["claims"] += [{"training": training, "claim": each.text, "verdict": each.verdict} for each in judged]
+        for claim in judged:
+            by_measure = {f"by_{measure}": claim.verdict(measure).text for measure in MEASURES}
+            record["claims"].append({"training": training, "claim": claim.text, **by_measure})
 
     yield Heading("Accuracy")
     yield from plots.accuracy_plots(results, training, suffix)

@@ -13,12 +13,15 @@ from treeprobe.tasks.agreement.metrics import ATTRACTOR_GROUPS, Flags, attractor
 from treeprobe.tasks.agreement.study import cells, uncertainty
 from treeprobe.tasks.agreement.study.config import Study
 from treeprobe.tasks.agreement.study.plan import Condition, Plan
+from treeprobe.tasks.agreement.study.published import published_accuracy
 from treeprobe.tasks.agreement.study.uncertainty import Estimate, Values
 from treeprobe.tasks.studies.steps import Outcome
 
 MEASURES = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced accuracy"}
 FEWEST_SHOWN = 20
 """Smaller groups are in the CSV files alone."""
+
+FEWEST_JUDGED = 100
 
 
 def _sentence_key(item: Item) -> int:
@@ -69,14 +72,15 @@ class TestSet:
         share = float(self.plural[self.groups[group]].mean())
         return max(share, 1 - share)
 
-    def shown_groups(self) -> list[str]:
-        """The groups worth a column. Of two with the same items, the more exact name stays."""
-        kept: list[str] = []
-        for group in (*ATTRACTOR_GROUPS, "all"):
-            repeats = any(np.array_equal(self.groups[group], self.groups[other]) for other in kept)
-            if not repeats and (self.count(group) >= FEWEST_SHOWN or group == "all"):
-                kept.append(group)
-        return sorted(kept, key=lambda group: group != "all")
+    def exact(self, group: str) -> str:
+        """The most exact name for a group's items: all of a set may be those with three attractors."""
+        same = (other for other in ATTRACTOR_GROUPS if np.array_equal(self.groups[group], self.groups[other]))
+        return next(same, group)
+
+    def counted_groups(self) -> list[str]:
+        """The attractor counts that have enough items to show, if there are enough of those to show a trend."""
+        counts = [group for group in ATTRACTOR_GROUPS if group != "any" and self.count(group) >= FEWEST_SHOWN]
+        return counts if len(counts) > 2 else []
 
 
 class Results:
@@ -106,15 +110,30 @@ class Results:
     def columns(self) -> Iterator[tuple[str, str]]:
         """Each test and group that the tables show. Constructed sentences are taken as a whole, as in the paper."""
         for test, facts in self.tests.items():
-            for group in ["all"] if self.study.tests[test].constructed else facts.shown_groups():
-                yield test, group
+            counts = [] if self.study.tests[test].constructed else facts.counted_groups()
+            groups = [self.whole(test), *counts, self.hard(test)]
+            yield from ((test, group) for group in dict.fromkeys(groups))
 
-    def hard_columns(self, fewest: int = FEWEST_SHOWN) -> Iterator[tuple[str, str]]:
-        """Each natural test's items with attractors, and each constructed test."""
-        for test, facts in self.tests.items():
-            group = "all" if self.study.tests[test].constructed else "any"
-            if facts.count(group) >= fewest:
-                yield test, group
+    def whole(self, test: str) -> str:
+        return "all" if self.study.tests[test].constructed else self.tests[test].exact("all")
+
+    def hard(self, test: str) -> str:
+        """A natural test's items with attractors if there are enough to judge by, and else the whole test."""
+        enough = self.tests[test].count("any") >= FEWEST_JUDGED and not self.study.tests[test].constructed
+        return self.tests[test].exact("any") if enough else self.whole(test)
+
+    def hard_columns(self) -> list[tuple[str, str]]:
+        return [(test, self.hard(test)) for test in self.tests]
+
+    def published(self, condition: Condition, test: str, group: str) -> float | None:
+        """The paper's accuracy on the like items of a test that the config ties to it."""
+        kind, facts = self.study.tests[test].published, self.tests[test]
+        if kind == "constructed" and group == "all":
+            return published_accuracy(condition.model, condition.size, kind)
+        # Its figure for any attractors pools the sets with one to four.
+        if kind == "attractors" and (facts.exact(group) != "any" or all(map(facts.count, "1234"))):
+            return published_accuracy(condition.model, condition.size, facts.exact(group))
+        return None
 
     def _scores(self, conditions: list[Condition], test: str, group: str) -> list[Values]:
         """For each condition, [seeds, items] of ones and zeros, over the seeds that all of them finished."""

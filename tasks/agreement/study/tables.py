@@ -10,7 +10,6 @@ from statsmodels.stats.multitest import multipletests
 from treeprobe.tasks.agreement.metrics import ATTRACTOR_GROUPS
 from treeprobe.tasks.agreement.study.config import BASELINES
 from treeprobe.tasks.agreement.study.plan import Condition
-from treeprobe.tasks.agreement.study.published import published
 from treeprobe.tasks.agreement.study.results import MEASURES, Results, column_name
 from treeprobe.tasks.agreement.study.uncertainty import LEVEL, Estimate
 from treeprobe.tasks.studies.pages import Cell, Grid
@@ -59,7 +58,7 @@ def accuracy_rows(results: Results) -> Iterator[Row]:
             row |= {"seeds": sum(seed is not None for seed in answers)}
             for measure in MEASURES:
                 row |= _spelled_out(measure, results.estimate(condition, test, group, measure))
-            paper = published(results.study, condition.model, condition.size, test, group)
+            paper = results.published(condition, test, group)
             yield {**row, "majority_baseline": round(facts.majority(group), 6), "published": paper}
 
 
@@ -84,7 +83,7 @@ def accuracy_grid(results: Results, training: str, size: int, measure: str, name
         condition = Condition(training, model, 0 if model in BASELINES else size)
         rows.append([model, *(shown(results.estimate(condition, *column, measure)) for column in columns)])
     for model in study.models() if plain else ():
-        if any(paper := [published(study, model, size, *column) for column in columns]):
+        if any(paper := [results.published(Condition(training, model, size), *column) for column in columns]):
             rows.append([f"{model}, published", *(percent(value) if value else "" for value in paper)])
     caption = f"{MEASURES[measure]} (%) {stage(size)}, trained on {training}, with {LEVEL:.0%} intervals."
     return Grid(name, caption, ["", *(column_name(*column) for column in columns)], rows)
@@ -94,12 +93,7 @@ def comparison_rows(results: Results, training: str, size: int, measure: str) ->
     """Paired tests between encoders, corrected together by Holm's method."""
     models = list(results.study.models())
     pairs = [pair for pair in combinations(models, 2) if len(models) <= _ALL_PAIRS_UP_TO or pair[0] == models[0]]
-    columns = dict.fromkeys(
-        (test, group)
-        for test, facts in results.tests.items()
-        for group in ("all", *(hard for name, hard in results.hard_columns() if name == test))
-        if group == "all" or facts.count(group) < facts.count("all")
-    )
+    columns = dict.fromkeys((test, pick(test)) for test in results.tests for pick in (results.whole, results.hard))
     rows = []
     for (other, model), (test, group) in product(pairs, columns):
         lead = results.estimate(

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from mishaps import filling_disk, kill_when
 import torch
+from mishaps import filling_disk, kill_when
 
 from treeprobe.graphs import InputError
 from treeprobe.models import WordVectors, write_vectors

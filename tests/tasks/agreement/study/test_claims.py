@@ -23,4 +23,4 @@ def test_a_wide_interval_decides_nothing(low, high, as_a_lead, as_no_gain):
     ("second", "verdict"), [("holds", "holds"), ("undecided", "not established"), ("fails", "does not hold")]
 )
 def test_a_claim_needs_all_of_its_evidence(second, verdict):
-    assert Claim("", [Evidence("", "", [], each) for each in ("holds", second)]).verdict == verdict
+    assert Claim("", [Evidence("", "", {}, {"m": each}) for each in ("holds", second)]).verdict("m").text == verdict
