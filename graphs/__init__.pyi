@@ -12,11 +12,17 @@ from .errors import InputError as InputError
 from .export import to_networkx as to_networkx
 from .forest import Forest as Forest
 from .forest import GraphError as GraphError
+from .parser import Parser as Parser
+from .parser import load_parser as load_parser
 from .sentence import Constituency as Constituency
 from .sentence import Dependencies as Dependencies
 from .sentence import Sentence as Sentence
+from .text import Passage as Passage
+from .text import read_passages as read_passages
 from .text import read_words as read_words
 from .treebank import read_treebank as read_treebank
 from .trees import GRAPH_KINDS as GRAPH_KINDS
 from .trees import Tree as Tree
 from .trees import build_tree as build_tree
+from .writers import bracket_text as bracket_text
+from .writers import conllu_text as conllu_text

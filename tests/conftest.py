@@ -4,10 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+import tiny_models
 import torch
+from filelock import FileLock
 from hypothesis import settings
 
-from treeprobe import cli
+from treeprobe import cli, graphs
+from treeprobe.graphs.parser_models import quiet_stanza
 from treeprobe.tasks import agreement
 
 if not torch.cuda.is_available():
@@ -45,6 +48,26 @@ def generated(tmp_path_factory):
         agreement.generate("test", count, folder / f"{name}.jsonl", seed=seed, exclude=done)
         done.append(folder / f"{name}.jsonl")
     return folder
+
+
+@pytest.fixture(scope="session")
+def models(tmp_path_factory):
+    """A stanza model folder, trained by whichever of the test processes needs it first."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    with FileLock(shared / "models.lock"):
+        if not (shared / "models").exists():
+            torch.set_num_threads(1)
+            draft = tmp_path_factory.mktemp("draft")
+            with quiet_stanza():
+                tiny_models.train(draft / "models", draft)
+            (draft / "models").rename(shared / "models")
+    return shared / "models"
+
+
+@pytest.fixture(scope="session")
+def parser(models):
+    return graphs.load_parser(models)
 
 
 @dataclass
