@@ -16,6 +16,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command()(agreement.demo)
 app.command()(treebanks.inspect)
 app.command()(treebanks.draw)
+app.command()(treebanks.parse)
 app.command()(models.encoders)
 app.command(cls=ManyValues)(benchmark.bench)
 app.add_typer(models.vectors, name="vectors")

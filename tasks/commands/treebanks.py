@@ -1,13 +1,18 @@
-"""Commands for looking at a treebank."""
+"""Commands for making a treebank, and for looking at one."""
 
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
-from treeprobe.tasks.commands.options import Conllu, Json, Overwrite, Trees
-from treeprobe.tasks.commands.terminal import show
+from treeprobe.tasks.commands.options import Conllu, Device, Jobs, Json, Overwrite, Scheduler, Trees
+from treeprobe.tasks.commands.terminal import progress_bar, show
 from treeprobe.tasks.tables import table
+
+Models = Annotated[
+    Path | None, Option(metavar="DIR", help="A stanza model folder. [default: the released models, downloaded once]")
+]
+Neutral = Annotated[bool, Option("--neutral/--no-neutral", help="Hide present-tense verbs' number from the parsers.")]
 
 
 def inspect(conllu: Conllu = None, trees: Trees = None, as_json: Json = False) -> None:
@@ -43,3 +48,45 @@ def draw(
         write_svg(tree, words, out, overwrite)
     result = {"graph": kind, "forms": words, **vars(tree), "out": out and str(out)}
     show(result, as_json, *([f"wrote {out}"] if out else draw_text(tree, words).split("\n")))
+
+
+def parse(
+    text: Annotated[Path, Argument(help="Raw text, or a CoNLL-U file whose words are parsed again.")],
+    out: Annotated[str, Option(metavar="STEM", help="Write STEM.conllu and STEM.ptb.")],
+    models: Models = None,
+    language: Annotated[str, Option(metavar="CODE", help="The models' language.")] = "en",
+    layout: Annotated[
+        str,
+        Option(
+            metavar="NAME",
+            help="paragraphs: one a line. wrapped: blank lines part the paragraphs. sentences: one a line. "
+            "words: one sentence a line, already split at spaces.",
+        ),
+    ] = "paragraphs",
+    select: Annotated[
+        str, Option(metavar="NAME", help="all, or agreement: only sentences whose tags could give an item.")
+    ] = "all",
+    neutral: Neutral = False,
+    max_words: Annotated[
+        int | None, Option(metavar="N", help="Skip longer sentences. [default: 500, which is also the most]")
+    ] = None,
+    device: Device = "cpu",
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Parse text with stanza into aligned dependencies and trees. Repeat the command to resume it."""
+    from treeprobe.graphs.parser import MAX_PARSED_WORDS
+    from treeprobe.tasks import parsing
+
+    with progress_bar() as update:
+        summary = parsing.parse(
+            text, out, models=models, language=language, layout=layout, select=select, neutral=neutral,
+            max_words=MAX_PARSED_WORDS if max_words is None else max_words, device=device, jobs=jobs,
+            scheduler=scheduler, overwrite=overwrite, report=update,
+        )  # fmt: skip
+    *treebank, skips = summary.files
+    lines = [f"skipped {count:,}: {reason}" for reason, count in summary.reasons.items()]
+    lines += [f"{skips} lists what was skipped"] if summary.skipped else []
+    show(vars(summary), as_json, f"wrote {summary.sentences:,} sentences to {' and '.join(treebank)}", *lines)

@@ -1,0 +1,165 @@
+"""A long parse: shards spread over workers, each saved as it ends so that the work can be resumed."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from treeprobe.graphs.errors import InputError
+from treeprobe.graphs.files import StrPath, check_output, digest, read_lines, remove_drafts, write_text
+from treeprobe.graphs.parser import Parser
+from treeprobe.graphs.parser_models import Models
+from treeprobe.graphs.sentence import Constituency, Dependencies, Sentence
+from treeprobe.graphs.text import Passage
+from treeprobe.tasks.parsing.annotation import Options, Outcome, Parsed, Skip, parse_shard, shards
+from treeprobe.tasks.storage import read_json, sole_writer, write_json
+from treeprobe.tasks.workers import Seat, Workers
+
+FORMAT_VERSION = 1
+Report = Callable[[str, int, int], None]
+
+_RECIPE, _WRITING = "recipe.json", "writing"
+
+
+def make_recipe(source: StrPath, layout: str, models: Models, options: Options) -> dict[str, Any]:
+    """All that decides a parse's result."""
+    return {
+        "version": FORMAT_VERSION,
+        "text": {"name": Path(source).name, "sha256": digest(source)},
+        "layout": layout,
+        "language": models.language,
+        "models": models.digests(),
+        "stanza": metadata.version("stanza"),
+        "select": options.select.name,
+        "neutral": options.neutral,
+        "max_words": options.max_words,
+    }
+
+
+def _stored(outcome: Outcome) -> str:
+    return json.dumps(outcome, default=vars, separators=(",", ":")) + "\n"
+
+
+def _tuples(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}
+
+
+def _restored(line: str) -> Outcome:
+    record = json.loads(line, object_hook=_tuples)
+    if "reason" in record:
+        return Skip(**record)
+    fields, spans = record["sentence"], record["spans"]
+    fields["dependencies"] = Dependencies(**fields["dependencies"])
+    fields["constituency"] = fields["constituency"] and Constituency(**fields["constituency"])
+    return Parsed(Sentence(**fields), record["line"], spans and tuple(map(tuple, spans)), record["text"])
+
+
+@lru_cache(1)
+def _loaded(models: Models, digests: tuple[str, ...], device: str) -> Parser:
+    """``digests`` keeps a long-lived worker from answering with models that have since been replaced."""
+    return Parser(models, device)
+
+
+def _work(passages: list[Passage], models: Models, digests: tuple[str, ...], options: Options, seat: Seat) -> str:
+    from treeprobe.models.devices import find_device, using_threads
+
+    # Sums differ in their last bits with the number of threads, and a close decision could follow them.
+    with using_threads(1):
+        parser = _loaded(models, digests, str(find_device(seat.device)))
+        return "".join(map(_stored, parse_shard(parser, passages, options)))
+
+
+@dataclass(frozen=True)
+class Progress:
+    """A folder of finished shards."""
+
+    source: StrPath
+    folder: Path
+    recipe: dict[str, Any]
+
+    def _shard(self, number: int) -> Path:
+        return self.folder / f"{number:07}.jsonl.gz"
+
+    def claim(self, outputs: Sequence[Path], overwrite: bool) -> None:
+        """Refuse to replace files unasked, unless an earlier attempt got as far as writing them."""
+        for path in outputs:
+            check_output(path, overwrite or (self.folder / _WRITING).exists())
+            remove_drafts(path)
+
+    def parse(
+        self,
+        read: Callable[[], Iterable[Passage]],
+        models: Models,
+        options: Options,
+        workers: Workers,
+        report: Report | None,
+    ) -> Iterator[Outcome]:
+        """Parse what is left, and give every outcome in order. A first reading meets the input's faults early."""
+        total = sum(1 for _ in shards(read()))
+        left = {number for number in range(total) if not self._shard(number).exists()}
+        running: dict[Future[str], int] = {}
+        arguments = (models, tuple(self.recipe["models"].values()), options)
+
+        def collect(until: int) -> None:
+            while running:
+                ended = wait(running, 0 if len(running) <= until else None, FIRST_COMPLETED).done
+                if not ended:
+                    return
+                for future in sorted(ended, key=lambda future: future.exception() is not None):
+                    self._save(self._shard(running[future]), future.result())
+                    left.remove(running.pop(future))
+                    if report:
+                        report("parsing shards", total - len(left), total)
+
+        for number, shard in enumerate(shards(read()) if left else ()):
+            if number in left:
+                running[workers.submit(_work, shard, *arguments)] = number
+                collect(until=2 * workers.slots - 1)
+        collect(until=0)
+        if digest(self.source) != self.recipe["text"]["sha256"]:
+            self.clear()
+            raise InputError("changed while it was being parsed; repeat the command", self.source)
+        self._save(self.folder / _WRITING, "")
+        return self._outcomes(total)
+
+    def _save(self, path: Path, text: str) -> None:
+        if not (self.folder / _RECIPE).exists():
+            write_json(self.folder / _RECIPE, self.recipe)
+        write_text(path, text, overwrite=True)
+
+    def _outcomes(self, total: int) -> Iterator[Outcome]:
+        for path in map(self._shard, range(total)):
+            try:
+                yield from [_restored(line) for _, line in read_lines(path)]
+            except (ValueError, LookupError, TypeError):
+                raise InputError("is damaged; delete it and repeat the command", path) from None
+
+    def clear(self) -> None:
+        """The recipe goes last, so that whatever a kill leaves is still known for what it is."""
+        for path in (*self.folder.glob(f"{'[0-9]' * 7}.jsonl.gz"), *self.folder.glob(".*.part")):
+            path.unlink()
+        for name in (_WRITING, _RECIPE):
+            (self.folder / name).unlink(missing_ok=True)
+
+
+@contextmanager
+def open_progress(source: StrPath, out: Path, recipe: dict[str, Any], overwrite: bool) -> Iterator[Progress]:
+    """The folder beside ``out`` that holds its unfinished work. It is removed once the block succeeds."""
+    progress = Progress(source, out.with_name(f"{out.name}.parsing"), recipe)
+    with sole_writer(progress.folder):
+        stored = read_json(progress.folder / _RECIPE) if (progress.folder / _RECIPE).exists() else None
+        if stored != recipe:
+            if isinstance(stored, dict) and not overwrite:
+                changed = ", ".join(name for name in recipe if stored.get(name) != recipe[name])
+                cause = f"holds an unfinished parse that differs in: {changed}"
+                raise InputError(f"{cause}; repeat its command, or pass --overwrite to start again", progress.folder)
+            progress.clear()
+        yield progress
+        progress.clear()
+    with suppress(OSError):
+        progress.folder.rmdir()

@@ -1,0 +1,45 @@
+"""Which sentences are worth the parsers' time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from treeprobe.graphs.errors import InputError, unknown_name
+from treeprobe.graphs.sentence import Sentence
+from treeprobe.tasks.agreement.extraction import _verbs_and_nouns
+
+
+def _anything(_: object) -> bool:
+    return True
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Tests that a sentence must pass, each made as early as it can be.
+
+    A resumed run knows a selection by its ``name`` alone, so the name must change when the tests do.
+    """
+
+    name: str
+    text: Callable[[str], bool] = _anything
+    """Sees a whole passage, before it is tokenised."""
+    words: Callable[[tuple[str, ...]], bool] = _anything
+    tags: Callable[[Sentence], bool] = _anything
+    """Sees words, UPOS, XPOS and features."""
+
+
+def could_agree(tagged: Sentence) -> bool:
+    """Whether a present-tense verb follows a common noun of its own number, as in every agreement item."""
+    verbs, nouns = _verbs_and_nouns(tagged)
+    first = {plural: word for word, plural in reversed(nouns.items()) if plural is not None}
+    return any(plural in first and first[plural] < verb for verb, plural in verbs.items())
+
+
+EVERYTHING = Selection("all")
+AGREEMENT = Selection("agreement", tags=could_agree)
+
+
+def find_selection(name: str) -> Selection:
+    known = {selection.name: selection for selection in (EVERYTHING, AGREEMENT)}
+    if name not in known:
+        raise InputError(unknown_name("selection", name, known))
+    return known[name]
