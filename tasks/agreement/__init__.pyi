@@ -11,7 +11,9 @@ from .items import Item as Item
 from .items import read_items as read_items
 from .items import write_items as write_items
 from .lepori import import_lepori as import_lepori
+from .linzen import import_sentences as import_sentences
 from .runs import Run as Run
 from .runs import load_run as load_run
 from .settings import Settings as Settings
 from .training import train as train
+from .typed import predict_text as predict_text

@@ -10,14 +10,17 @@ from treeprobe.tasks.commands.options import (
     Backend,
     Conllu,
     Device,
+    Jobs,
     Json,
     ManyValues,
     Overwrite,
     Precision,
+    Scheduler,
     Threads,
     Trees,
 )
 from treeprobe.tasks.commands.terminal import progress_bar, show
+from treeprobe.tasks.commands.treebanks import Models, Neutral
 from treeprobe.tasks.tables import percent, table
 
 if TYPE_CHECKING:
@@ -54,6 +57,48 @@ def import_lepori(
 ) -> None:
     """Convert a data set of Lepori et al. (2020). Nothing in the pickles is run."""
     _show_written(agreement.import_lepori(file, vocabulary, out, overwrite), out, as_json)
+
+
+@app.command()
+def import_linzen(
+    file: Annotated[Path, Argument(help="A table with orig_sentence, verb_index, verb_pos and counts.")],
+    out: ItemsOut,
+    models: Models = None,
+    neutral: Neutral = True,
+    device: Device = "cpu",
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Parse a data set of Linzen et al. (2016) into items. Repeat the command to resume it."""
+    with progress_bar() as update:
+        written = agreement.import_sentences(
+            "linzen", file, out, models=models, neutral=neutral, device=device, jobs=jobs, scheduler=scheduler,
+            overwrite=overwrite, report=update,
+        )  # fmt: skip
+    _show_written(written, out, as_json)
+
+
+@app.command()
+def import_goldberg(
+    file: Annotated[Path, Argument(help="Rows of attractors, sentence, masked sentence, right, wrong.")],
+    out: ItemsOut,
+    models: Models = None,
+    neutral: Neutral = True,
+    device: Device = "cpu",
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Parse a data set of Goldberg (2019) into items. Repeat the command to resume it."""
+    with progress_bar() as update:
+        written = agreement.import_sentences(
+            "goldberg", file, out, models=models, neutral=neutral, device=device, jobs=jobs, scheduler=scheduler,
+            overwrite=overwrite, report=update,
+        )  # fmt: skip
+    _show_written(written, out, as_json)
 
 
 @app.command(cls=ManyValues)
@@ -169,7 +214,14 @@ def evaluate(
 @app.command()
 def predict(
     run: RunFolder,
-    items: ItemFiles,
+    items: Annotated[list[Path] | None, Argument(help="Item files, which are pooled.")] = None,
+    text: Annotated[
+        list[str] | None, Option(metavar="SENTENCE", help="Instead of items, a sentence with [MASK]; may repeat.")
+    ] = None,
+    verb: Annotated[
+        str | None, Option(metavar="WORD", help="With --text, the base form that the parser sees. [default: be]")
+    ] = None,
+    models: Models = None,
     out: Annotated[Path | None, Option(metavar="FILE.csv", help="Write the predictions as CSV.")] = None,
     states: Annotated[
         Path | None, Option(metavar="FILE.safetensors", help="Write the encoder's vector for each item.")
@@ -180,22 +232,32 @@ def predict(
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Give each item's gold label and the probability of plural."""
+    """Give the probability of plural for each item, beside its gold label, or for a typed sentence."""
     from treeprobe.graphs.files import check_output
 
+    if bool(items) == bool(text):
+        raise BadParameter("give either ITEMS or --text")
+    if items and (verb or models):
+        raise BadParameter("--verb and --models need --text")
     if nodes and states is None:
         raise BadParameter("--nodes needs --states FILE")
     if out and states and out.resolve() == states.resolve():
         raise BadParameter("--out and --states need different files")
     for path in filter(None, (out, states)):
         check_output(path, overwrite)
-    predictions = agreement.predict(agreement.load_run(run, device, backend), items)
+    loaded = agreement.load_run(run, device, backend)
+    if items:
+        predictions = agreement.predict(loaded, items)
+    else:
+        predictions = agreement.predict_text(loaded, text or (), verb=verb or "be", models=models)
     if states is not None:
         predictions.write_states(states, nodes, overwrite)
     rows = predictions.rows()
     if out is not None:
         predictions.write_csv(out, overwrite)
         lines = [f"wrote {len(rows):,} predictions to {out}"]
+    elif text:
+        lines = [f"{row['prediction']}, P(plural) = {row['plural_probability']:.4f}: {row['id']}" for row in rows]
     else:
         cells = ((row["id"], row["label"], row["prediction"], f"{row['plural_probability']:.4f}") for row in rows)
         lines = [] if as_json else table(("id", "label", "prediction", "P(plural)"), cells, text_columns=3)

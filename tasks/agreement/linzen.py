@@ -1,0 +1,138 @@
+"""The agreement files of Linzen, Dupoux and Goldberg (2016) and of Goldberg (2019), through the parser."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from treeprobe.graphs.errors import InputError, quote, unknown_name
+from treeprobe.graphs.files import StrPath, check_input, plain_name
+from treeprobe.graphs.parser import MAX_PARSED_WORDS
+from treeprobe.graphs.parser_models import find_models
+from treeprobe.graphs.sentence import MAX_WORDS, Sentence
+from treeprobe.graphs.spreadsheets import read_rows, read_table
+from treeprobe.tasks.agreement.extraction import Written
+from treeprobe.tasks.agreement.items import Item, write_items
+from treeprobe.tasks.parsing.annotation import Options, Outcome, Skip
+from treeprobe.tasks.parsing.neutral import VerbPassage
+from treeprobe.tasks.parsing.progress import Report, make_recipe, open_progress
+from treeprobe.tasks.workers import open_workers
+
+Rows = Iterator[tuple[int, Item | str]]
+"""Each row's line, and its item without parses or the reason why it has none."""
+
+_MASK = "***mask***"
+_TOO_LONG = f"over {MAX_PARSED_WORDS:,} words"
+_LINZEN_COLUMNS = ("orig_sentence", "verb_index", "verb_pos", "n_intervening", "n_diff_intervening")
+
+
+def _count(name: str, text: str, low: int, high: int, path: StrPath, line: int) -> int:
+    """A whole number, which a spreadsheet may have saved as 3.0."""
+    found = re.fullmatch(r"([0-9]{1,9})(?:[.,]0)?", text)
+    if not found or not low <= int(found[1]) <= high:
+        raise InputError(f"{name} is {quote(text)}; give a whole number from {low} to {high}", path, line)
+    return int(found[1])
+
+
+def _item(path: StrPath, line: int, words: list[str], verb: int, plural: bool, **known: Any) -> Item:
+    """The files name no documents, so each item is its own."""
+    id = f"{plain_name(path).stem}/{line}"
+    return Item(id, Sentence(tuple(words), document=id), verb, plural, **known)
+
+
+def read_linzen(path: StrPath) -> Rows:
+    for line, row in read_table(path, _LINZEN_COLUMNS, optional=("subj_index",)):
+        words, tag = row["orig_sentence"].split(maxsplit=MAX_WORDS), row["verb_pos"].upper()
+        if len(words) > MAX_PARSED_WORDS:
+            yield line, _TOO_LONG
+            continue
+        verb = _count("verb_index", row["verb_index"], 1, len(words), path, line) - 1
+        between = _count("n_intervening", row["n_intervening"], 0, len(words), path, line)
+        attractors = _count("n_diff_intervening", row["n_diff_intervening"], 0, between, path, line)
+        subject = _count("subj_index", row["subj_index"], 1, len(words), path, line) - 1 if row["subj_index"] else None
+        if tag not in ("VBZ", "VBP"):
+            yield line, "verb_pos is not VBZ or VBP"
+        elif tag == "VBZ" and not words[verb].lower().endswith("s"):
+            yield line, "the word at verb_index is no VBZ form"
+        else:
+            known = {"subject": subject, "attractors": attractors, "only_attractors": attractors == between}
+            yield line, _item(path, line, words, verb, tag == "VBP", **known)
+
+
+def _is_plural(right: str, wrong: str) -> bool | None:
+    """An English singular ends in s; where both forms do (pass, passes), it is the one that adds "es"."""
+    if right.endswith("s") != wrong.endswith("s"):
+        return wrong.endswith("s")
+    for plural, (short, long) in ((True, (right, wrong)), (False, (wrong, right))):
+        if short.endswith("s") and long in (f"{short}es", f"{short}ses"):
+            return plural
+    return None
+
+
+def read_goldberg(path: StrPath) -> Rows:
+    for line, (count, sentence, masked, right, wrong) in read_rows(path, 5):
+        words, gapped = sentence.split(maxsplit=MAX_WORDS), masked.split(maxsplit=MAX_WORDS)
+        if len(words) > MAX_PARSED_WORDS:
+            yield line, _TOO_LONG
+            continue
+        attractors = _count("the attractor count", count, 0, len(words), path, line)
+        gaps = [place for place, word in enumerate(gapped) if word.lower() == _MASK]
+        if len(gaps) != 1:
+            raise InputError(f"the third cell has {len(gaps)} words that are {_MASK}; mask one", path, line)
+        (verb,) = gaps
+        if [word.lower() for word in (*gapped[:verb], right, *gapped[verb + 1 :])] != sentence.lower().split():
+            yield line, "the masked sentence and right verb do not give the sentence"
+        elif (plural := _is_plural(right.lower(), wrong.lower())) is None:
+            yield line, "the two verbs do not differ in number"
+        else:
+            yield line, _item(path, line, words, verb, plural, attractors=attractors)
+
+
+_READERS: dict[str, Callable[[StrPath], Rows]] = {"linzen": read_linzen, "goldberg": read_goldberg}
+
+
+def import_sentences(
+    kind: str,
+    path: StrPath,
+    out: StrPath,
+    *,
+    models: StrPath | None = None,
+    neutral: bool = True,
+    device: str = "cpu",
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    overwrite: bool = False,
+    report: Report | None = None,
+) -> Written:
+    """Parse a "linzen" or "goldberg" file into items. Labels and attractor counts are the file's, not the parser's."""
+    if kind not in _READERS:
+        raise InputError(unknown_name("kind of file", kind, _READERS))
+    check_input(path)
+    if Path(out).exists() and Path(out).samefile(path):
+        raise InputError("would be replaced by its own items; choose another --out", path)
+    found, options = find_models(models), Options(neutral=neutral)
+    skipped: Counter[str] = Counter()
+
+    def passages() -> Iterator[VerbPassage]:
+        for line, item in _READERS[kind](path):
+            if isinstance(item, Item):
+                words = item.sentence.words
+                yield VerbPassage(" ".join(words), line, words=words, verb=item.verb, plural=item.plural)
+
+    def items(outcomes: Iterator[Outcome]) -> Iterator[Item]:
+        for _, item in _READERS[kind](path):
+            if isinstance(item, str):
+                skipped[item] += 1
+            elif isinstance(outcome := next(outcomes), Skip):
+                skipped[outcome.reason] += 1
+            else:
+                yield replace(item, sentence=replace(outcome.sentence, document=item.sentence.document))
+
+    with open_progress(path, Path(out), make_recipe(path, kind, found, options), overwrite) as progress:
+        progress.claim([Path(out)], overwrite)
+        with open_workers(jobs, scheduler, device) as workers:
+            outcomes = progress.parse(passages, found, options, workers, report)
+        count = write_items(items(outcomes), out, overwrite=True)
+    return Written(count, dict(skipped.most_common()))
