@@ -15,5 +15,6 @@ from .linzen import import_sentences as import_sentences
 from .runs import Run as Run
 from .runs import load_run as load_run
 from .settings import Settings as Settings
+from .study.running import run_study as run_study
 from .training import train as train
 from .typed import predict_text as predict_text
