@@ -1,22 +1,34 @@
 """Item files packed for an encoder, with the verb masked."""
 
+import unicodedata
 import warnings
 from array import array
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from treeprobe.graphs.controls import with_control_trees
 from treeprobe.graphs.corpus import Corpus, CorpusBuilder
 from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.files import StrPath
 from treeprobe.graphs.forest import Indices
+from treeprobe.graphs.sentence import Sentence
 from treeprobe.graphs.trees import MissingParseError
-from treeprobe.models.embedding import MASK
+from treeprobe.models.embedding import MASK, UNKNOWN
 from treeprobe.models.encoders import Encoder
-from treeprobe.tasks.agreement.items import numbered_items
+from treeprobe.tasks.agreement.flipping import flip_items
+from treeprobe.tasks.agreement.generation import generate_items
+from treeprobe.tasks.agreement.grammar import load_grammar
+from treeprobe.tasks.agreement.items import Item, numbered_items, read_item_files
+from treeprobe.tasks.agreement.settings import Settings
+
+
+class UnlabelledError(InputError):
+    """An encoder that reads labels was given trees without any."""
 
 
 @dataclass(frozen=True)
@@ -34,13 +46,62 @@ class Dataset:
         return len(self.ids)
 
 
+@lru_cache(100_000)
+def _unless_punctuation(word: str) -> str:
+    return UNKNOWN if all(unicodedata.category(char)[0] == "P" or char == "`" for char in word) else word
+
+
+def as_seen(item: Item, settings: Settings) -> Sentence:
+    """All that a model with these settings gets of an item."""
+    sentence = item.masked_sentence(MASK)
+    if settings.hide_punctuation:
+        sentence = replace(sentence, words=tuple(map(_unless_punctuation, sentence.words)))
+    return with_control_trees(sentence, settings.trees, settings.corruption, settings.seed, settings.branching)
+
+
+class DatasetBuilder:
+    def __init__(self, encoder: type[Encoder], settings: Settings):
+        self._settings = settings
+        self._corpus = CorpusBuilder(encoder.graphs, labelled=encoder.labelled, branching=settings.branching)
+        self._ids: list[str] = []
+        self._plural, self._attractors = array("b"), array("q")
+
+    def add(self, item: Item) -> None:
+        self._corpus.add(as_seen(item, self._settings), item.verb)
+        self._ids.append(item.id)
+        self._plural.append(item.plural)
+        self._attractors.append(-1 if item.attractors is None else item.attractors)
+
+    def build(self, left_out: int = 0) -> Dataset:
+        if not self._ids:
+            raise InputError(f"there are no items to use ({left_out:,} were left out)")
+        plural, attractors = np.array(self._plural, np.bool_), np.array(self._attractors, np.int64)
+        return Dataset(self._corpus.build(), self._ids, plural, attractors, left_out)
+
+
+def _made_for_training(paths: Sequence[StrPath], settings: Settings) -> Iterator[Item]:
+    if settings.flips:
+        flipped = list(flip_items(list(read_item_files(paths)), settings.flips, settings.seed))
+        if not flipped:
+            warnings.warn("no item could be flipped; that needs nouns, lemmas and relations", stacklevel=4)
+        yield from flipped
+    if settings.generated:
+        yield from generate_items(load_grammar("clauses"), settings.generated, settings.seed)
+
+
 def load_dataset(
-    paths: Sequence[StrPath], encoder: type[Encoder], branching: str = "right", only_attractors: bool = False
+    paths: Sequence[StrPath],
+    encoder: type[Encoder],
+    settings: Settings,
+    *,
+    only_attractors: bool = False,
+    training: bool = False,
 ) -> Dataset:
-    """Pool item files. ``only_attractors`` drops items known to have an agreeing noun before the verb."""
-    builder = CorpusBuilder(encoder.graphs, labelled=encoder.labelled, branching=branching)
-    ids, plural, attractors = [], array("b"), array("q")
-    left_out = 0
+    """Pool item files. ``only_attractors`` drops items known to have an agreeing noun before the verb.
+
+    For ``training``, the flipped and generated items that the settings ask for are added.
+    """
+    builder, left_out = DatasetBuilder(encoder, settings), 0
     if len({Path(path).resolve() for path in paths}) < len(paths):
         warnings.warn("an item file is named more than once, so its items count more than once", stacklevel=2)
     for path in paths:
@@ -50,17 +111,17 @@ def load_dataset(
                 left_out += 1
                 continue
             try:
-                builder.add(item.masked_sentence(MASK), item.verb)
+                builder.add(item)
             except MissingParseError as error:
                 advice = "extract the items with both parses, or choose another encoder"
                 raise InputError(
                     f"item {quote(item.id)} {error}, which the encoder needs; {advice}", path, line
                 ) from None
-            ids.append(item.id)
-            plural.append(item.plural)
-            attractors.append(-1 if item.attractors is None else item.attractors)
         if not line:
             raise InputError("has no items; check the counts that the command that wrote it printed", path)
-    if not ids:
-        raise InputError(f"there are no items to use ({left_out:,} were left out)")
-    return Dataset(builder.build(), ids, np.array(plural, np.bool_), np.array(attractors, np.int64), left_out)
+    for item in _made_for_training(paths, settings) if training else ():
+        builder.add(item)
+    dataset = builder.build(left_out)
+    if encoder.labelled and settings.trees == "parsed" and dataset.corpus.labels == [""]:
+        raise UnlabelledError("has no labels on its trees, which the encoder needs; choose another encoder", paths[0])
+    return dataset
