@@ -1,0 +1,64 @@
+"""A word-level language model's words."""
+
+import re
+from collections.abc import Sequence
+
+from treeprobe.graphs.errors import InputError, quote
+from treeprobe.graphs.files import StrPath, read_lines
+from treeprobe.graphs.prose import END
+from treeprobe.graphs.text import tokenise
+
+UNKNOWN = "<unk>"
+
+_INNER_HYPHEN = re.compile(r"(?<=\w)-(?=\w)")
+
+
+class Lexicon:
+    """Cased words, numbered in order. ``<eos>`` and ``<unk>`` are among them."""
+
+    def __init__(self, words: Sequence[str]):
+        self.words = list(words)
+        self.ids = {word: place for place, word in enumerate(self.words)}
+        self.end, self.unknown = self.ids[END], self.ids[UNKNOWN]
+        self._keeps_hyphens = any(map(_INNER_HYPHEN.search, self.words))
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def knows(self, word: str) -> bool:
+        return self.ids.get(word, self.unknown) != self.unknown
+
+    def split(self, text: str) -> list[str]:
+        """Text as the training corpus would have it: at hyphens too, unless some of its words hold one."""
+        words: list[str] = []
+        chunks = text.split()
+        for place, chunk in enumerate(chunks, 1):
+            # "Mr." can be a word, but the full stop that ends a text stands alone.
+            if chunk in self.ids and not (place == len(chunks) and chunk.endswith(".")):
+                words.append(chunk)
+            elif self._keeps_hyphens:
+                first, *others = map(tokenise, _INNER_HYPHEN.split(chunk))
+                words += first
+                for part in others:
+                    words[-1:] = [f"{words[-1]}-{part[0]}", *part[1:]]
+            else:
+                words += tokenise(chunk)
+        return words
+
+    def encode(self, text: str) -> list[int]:
+        return [self.ids.get(word, self.unknown) for word in self.split(text)]
+
+
+def read_lexicon(path: StrPath) -> Lexicon:
+    """A vocabulary file with a word on each line, as Gulordava et al.'s vocab.txt."""
+    lines: dict[str, int] = {}
+    for number, line in read_lines(path):
+        if not (word := line.strip(" \t")):
+            continue
+        if " " in word or "\t" in word:
+            raise InputError(f"expected one word, but found {quote(word)}; give each word a line", path, number)
+        if lines.setdefault(word, number) != number:
+            raise InputError(f"{quote(word)} is also on line {lines[word]}; remove one of them", path, number)
+    if missing := [word for word in (END, UNKNOWN) if word not in lines]:
+        raise InputError(f"has no line {missing[0]}; check that it is a language model's vocabulary", path)
+    return Lexicon(list(lines))

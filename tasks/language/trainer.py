@@ -1,0 +1,172 @@
+"""The training loop: truncated back-propagation through time, which can stop and go on at any step."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from treeprobe.graphs.errors import InputError
+from treeprobe.models.language.lstm import WordLSTM
+from treeprobe.tasks.language.corpus import Tokens, Windows
+from treeprobe.tasks.language.settings import Settings
+from treeprobe.tasks.language.team import Team
+
+_WARM_UP = 0.02
+_VALIDATION_ROWS, _VALIDATION_STEPS = 10, 100
+
+
+@dataclass
+class Progress:
+    steps: int = 0
+    tokens_seen: int = 0
+    recent_loss: float | None = None
+    plateaus: int = 0
+    best_epoch: int | None = None
+    """The place in ``history`` of the epoch that sgd keeps."""
+    history: list[dict[str, Any]] = field(default_factory=list)
+
+
+@torch.no_grad()
+def perplexity(model: WordLSTM, tokens: Tokens, end: int, team: Team) -> float:
+    """exp of the mean loss for a token, ``<eos>`` and ``<unk>`` included, over the text in order as ten streams."""
+    windows = Windows(tokens, end, _VALIDATION_ROWS, _VALIDATION_STEPS)
+    rows, state = team.share(windows.rows), None
+    total = torch.zeros((), device=team.device)
+    model.eval()
+    for index in range(len(windows) if rows.stop > rows.start else 0):
+        words = torch.from_numpy(windows.window(index, rows)).to(team.device)
+        scores, state = model(words[:-1], words[1:], state)
+        total -= scores.sum() / (windows.rows * windows.length)
+    return float(team.total(total).exp())
+
+
+class Trainer:
+    def __init__(
+        self, model: WordLSTM, settings: Settings, train: Tokens, valid: Tokens, end: int, team: Team, mixed: bool
+    ):
+        self.model, self.settings, self.valid, self.end, self.team, self.mixed = model, settings, valid, end, team, mixed
+        self.windows = Windows(train, end, settings.batch_size, settings.steps)
+        self.total = settings.epochs * len(self.windows)
+        if settings.max_tokens is not None:
+            epochs, rest = divmod(-(-settings.max_tokens // self.windows.rows), self.windows.length)
+            self.total = min(self.total, epochs * len(self.windows) - (-rest // settings.steps))
+        self.rows = team.share(self.windows.rows)
+        self.state = model.blank_state(self.rows.stop - self.rows.start)
+        self.progress = Progress()
+        self.best: dict[str, Tensor] = {}
+        self.optimiser: torch.optim.Optimizer
+        if settings.optimiser == "adam":
+            self.optimiser = torch.optim.Adam(model.parameters(), betas=(0.9, 0.99), fused=True)
+        else:
+            self.optimiser = torch.optim.SGD(model.parameters())
+        # Under autocast cuDNN may run an LSTM in float16, whose small gradients would vanish.
+        self.scaler = torch.amp.GradScaler(team.device.type, enabled=mixed)
+        self.shared: nn.Module = model
+        if team.size > 1:
+            # A batch can lack every word of one of the adaptive softmax's clusters.
+            sparse = not isinstance(model.decoder, nn.Linear)
+            self.shared = nn.parallel.DistributedDataParallel(model, find_unused_parameters=sparse)
+
+    def learning_rate(self) -> float:
+        if self.settings.optimiser == "sgd":
+            return self.settings.learning_rate / 4.0**self.progress.plateaus
+        rise = (self.progress.steps + 1) / math.ceil(_WARM_UP * self.total)
+        return self.settings.learning_rate * min(rise, 1 - self.progress.steps / self.total)
+
+    def steps(self) -> Iterator[None]:
+        """Train to the end, pausing after each step."""
+        progress, ordered_for = self.progress, None
+        while progress.steps < self.total:
+            epoch, index = divmod(progress.steps, len(self.windows))
+            if self.settings.shuffle and ordered_for != epoch:
+                self.windows.shuffle(self.settings.seed, epoch)
+                ordered_for = epoch
+            if index == 0:
+                self.state = self.model.blank_state(self.state[0].shape[1])
+            self._step(torch.from_numpy(self.windows.window(index, self.rows)).to(self.team.device))
+            if progress.steps % len(self.windows) == 0 or progress.steps == self.total:
+                self._check()
+            yield
+
+    def _step(self, words: Tensor) -> None:
+        progress, team = self.progress, self.team
+        # Dropout depends on the step alone, so a checkpoint needs no random state.
+        torch.manual_seed(np.random.SeedSequence([self.settings.seed, progress.steps, team.rank]).generate_state(1)[0])
+        h, c = self.state
+        if self.settings.shuffle:
+            goes_on = (words[0] != self.end)[:, None]
+            h, c = h * goes_on, c * goes_on
+        tokens = (len(words) - 1) * self.windows.rows
+        self.shared.train()
+        with torch.autocast(team.device.type, torch.bfloat16, enabled=self.mixed):
+            scores, (h, c) = self.shared(words[:-1], words[1:], (h, c))
+        loss = -scores.float().sum() / tokens
+        self.optimiser.param_groups[0]["lr"] = self.learning_rate()
+        self.optimiser.zero_grad()
+        self.scaler.scale(loss * team.size).backward()  # DDP averages the processes' gradients
+        self.scaler.unscale_(self.optimiser)
+        nn.utils.clip_grad_norm_(self.model.parameters(), self.settings.clip)
+        self.scaler.step(self.optimiser)
+        self.scaler.update()
+        self.state = h.detach().float(), c.detach().float()
+
+        latest = _finite(float(team.total(loss.detach())))
+        progress.steps += 1
+        progress.tokens_seen += tokens
+        before = latest if progress.recent_loss is None else progress.recent_loss
+        progress.recent_loss = before + (latest - before) / min(progress.steps, 100)
+
+    def _check(self) -> None:
+        progress = self.progress
+        found = _finite(perplexity(self.model, self.valid, self.end, self.team)) if len(self.valid) else None
+        progress.history.append(
+            {"epoch": progress.steps / len(self.windows), "train_loss": progress.recent_loss, "perplexity": found}
+        )
+        if self.settings.optimiser == "sgd":
+            if progress.best_epoch is None or found < progress.history[progress.best_epoch]["perplexity"]:
+                progress.best_epoch = len(progress.history) - 1
+                self.best = {name: weight.clone() for name, weight in self.model.state_dict().items()}
+            else:
+                progress.plateaus += 1
+
+    def finish(self) -> float | None:
+        """Give the model the weights to keep, and return their perplexity."""
+        if self.best:
+            self.model.load_state_dict(self.best)
+        kept: float | None = self.progress.history[self.progress.best_epoch if self.best else -1]["perplexity"]  # type: ignore[index]
+        return kept
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """All that a step depends on, besides ``progress``. Every process must call this."""
+        carried = torch.stack(self.model.blank_state(self.windows.rows))
+        carried[:, :, self.rows] = torch.stack(self.state)
+        tensors = {"carried": self.team.total(carried)}
+        if self.mixed:
+            scaling = self.scaler.state_dict()
+            tensors["scaling"] = torch.tensor([scaling["scale"], scaling["_growth_tracker"]])
+        groups = {"model": self.model.state_dict(), "best": self.best, **self.optimiser.state_dict()["state"]}
+        return tensors | {f"{group}/{name}": value for group in groups for name, value in groups[group].items()}
+
+    def restore(self, tensors: dict[str, Tensor], progress: Progress) -> None:
+        groups: dict[str, dict[str, Tensor]] = {}
+        for key, value in tensors.items():
+            group, _, name = key.rpartition("/")
+            groups.setdefault(group, {})[name] = value
+        self.model.load_state_dict(groups["model"])
+        moments = {int(group): values for group, values in groups.items() if group.isdigit()}
+        self.optimiser.load_state_dict({**self.optimiser.state_dict(), "state": moments})
+        if self.mixed and "scaling" in tensors:
+            scale, steady = tensors["scaling"].tolist()
+            self.scaler.load_state_dict({**self.scaler.state_dict(), "scale": scale, "_growth_tracker": int(steady)})
+        h, c = tensors["carried"][:, :, self.rows].to(self.team.device).contiguous()
+        self.state, self.best, self.progress = (h, c), groups.get("best", {}), progress
+
+
+def _finite(value: float) -> float:
+    if not math.isfinite(value):
+        raise InputError("training has diverged; start again with a lower --learning-rate and --overwrite")
+    return value
