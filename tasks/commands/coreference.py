@@ -1,0 +1,125 @@
+"""Commands for the Principle C task."""
+
+import textwrap
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option, Typer
+
+from treeprobe.tasks import coreference, language
+from treeprobe.tasks.commands.lm import MODEL_HELP, Corrected, Tokenised, Vocabulary
+from treeprobe.tasks.commands.options import Device, Json, ManyValues, Overwrite, Threads
+from treeprobe.tasks.commands.terminal import note, progress_bar, show
+from treeprobe.tasks.coreference.wording import cautions, interval, p_value, verdict
+from treeprobe.tasks.tables import table
+
+app = Typer(no_args_is_help=True, help="Principle C: probe language models, and audit and rewrite their corpora.")
+
+Items = Annotated[
+    Path | None,
+    Option(metavar="CSV", help="item, construction, structure, pronoun_gender, context. [default: the shipped items]"),
+]
+Names = Annotated[Path | None, Option(metavar="CSV", help="name, gender. [default: the shipped names]")]
+Folder = Annotated[Path, Option(metavar="DIR", help="The folder for the report.")]
+
+_MOST_WARNINGS = 5
+
+
+def _result_lines(found: dict[str, Any], out: Path) -> list[str]:
+    for line in cautions(found):
+        note(f"warning: {line}")
+    rows = [
+        (
+            r["model"], r["construction"], *(f"{mean:.3f}" for cells in r["cells"].values() for mean in cells.values()),
+            f"{r['interaction']['estimate']:+.3f}", interval(r["interaction"]), p_value(r["interaction"]["p"]),
+        )
+        for r in found["results"]
+    ]  # fmt: skip
+    header = "model", "construction", "licit: match", "mismatch", "C: match", "mismatch", "interaction", "95%", "p"
+    verdicts = [line for r in found["results"] for line in textwrap.wrap(verdict(r), 110, subsequent_indent="  ")]
+    moved = [f"the earlier report is now in {found['earlier']}"] if found["earlier"] else []
+    return [*table(header, rows, text_columns=2), "", *verdicts, "", f"wrote {out / 'report.html'}", *moved]
+
+
+@app.command(cls=ManyValues)
+def probe(
+    models: Annotated[list[str], Option("--model", metavar="MODEL", help=f"{MODEL_HELP} May repeat.")],
+    out: Folder,
+    items: Items = None,
+    names: Names = None,
+    corrected: Corrected = False,
+    as_seeds: Annotated[
+        str | None, Option(metavar="NAME", help="Pool the models, as training seeds of one with this name.")
+    ] = None,
+    bound: Annotated[
+        float, Option(metavar="SHARE", help="An interaction under this share of the mismatch effect is negligible.")
+    ] = 0.2,
+    simulate: Annotated[
+        int, Option(min=0, max=100_000, metavar="N", help="Measure false alarms and power on N simulated experiments.")
+    ] = 0,
+    vocabulary: Vocabulary = None,
+    device: Device = "cpu",
+    threads: Threads = None,
+    as_json: Json = False,
+) -> None:
+    """Ask whether models expect a name of a pronoun's gender only where the two may corefer."""
+    with progress_bar() as update:
+        found = coreference.probe(
+            models, out, items=items, names=names, corrected=corrected, as_seeds=as_seeds, bound=bound,
+            simulations=simulate, vocabulary=vocabulary, device=device, threads=threads, report=update,
+        )  # fmt: skip
+    for line in found["warnings"][:_MOST_WARNINGS]:
+        note(f"warning: {line}")
+    if (more := len(found["warnings"]) - _MOST_WARNINGS) > 0:
+        note(f"warning: the report lists {more:,} more doubts about the materials")
+    show(found, as_json, *_result_lines(found, out))
+
+
+@app.command(cls=ManyValues)
+def check(
+    items: Items = None,
+    names: Names = None,
+    models: Annotated[
+        list[str] | None, Option("--model", metavar="MODEL", help="Find the words that it lacks; may repeat.")
+    ] = None,
+    vocabulary: Vocabulary = None,
+    as_json: Json = False,
+) -> None:
+    """Find missing cells, unknown words, and unisex or ambiguous names. Fails if a probe would refuse them."""
+    opened = {name: language.load_model(name, vocabulary=vocabulary) for name in models or ()}
+    findings = coreference.check_materials(items, names, opened)
+    errors = sum(finding.error for finding in findings)
+    lines = [f"{'error' if finding.error else 'warning'}: {finding.as_error()}" for finding in findings]
+    result = {"errors": errors, "warnings": len(findings) - errors, "findings": list(map(asdict, findings))}
+    show(result, as_json, *lines, f"errors: {errors:,}; warnings: {len(findings) - errors:,}")
+    if errors:
+        raise Exit(1)
+
+
+@app.command("names")
+def rank(
+    text: Annotated[list[Path], Argument(help="The corpus: raw text, tokenised text or CoNLL-U.")],
+    out: Annotated[Path, Option(metavar="CSV", help="The names file to write.")],
+    names: Names = None,
+    top: Annotated[int, Option(min=1, metavar="N", help="How many names of each gender.")] = 100,
+    keep_doubtful: Annotated[
+        bool, Option("--keep-doubtful", help="Keep names known to be unisex, places or ordinary words.")
+    ] = False,
+    tokenised: Tokenised = False,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Choose the names that are most frequent in a corpus, as the paper did."""
+    from treeprobe.graphs.files import check_output, write_text
+    from treeprobe.tasks.coreference.materials import doubtful_names
+    from treeprobe.tasks.storage import csv_text
+
+    check_output(out, overwrite)
+    listed = coreference.read_names(names)
+    rows = coreference.rank_names(text, listed, top, tokenised, keep_doubtful)
+    write_text(out, csv_text(("name", "gender", "corpus_count"), rows), overwrite)
+    male, doubtful = sum(row[1] == "m" for row in rows), 0 if keep_doubtful else len(listed.keys() & doubtful_names())
+    result = {"female": len(rows) - male, "male": male, "skipped_as_doubtful": doubtful}
+    lines = [f"wrote {len(rows) - male:,} female and {male:,} male names to {out}"]
+    show(result, as_json, *lines, *[f"skipped {doubtful:,}: unisex, or also a place or a word"] * (doubtful > 0))

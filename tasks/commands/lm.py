@@ -1,0 +1,128 @@
+"""Commands for language models."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from treeprobe.graphs.errors import InputError
+from treeprobe.tasks import language
+from treeprobe.tasks.commands.options import Device, Json, ManyValues, Overwrite, Threads
+from treeprobe.tasks.commands.terminal import note, progress_bar, show
+from treeprobe.tasks.tables import percent, table
+
+app = Typer(no_args_is_help=True, help="Language models: train an LSTM, and score words and minimal pairs.")
+
+MODEL_HELP = "A folder that `lm train` wrote, a Hugging Face name or folder, or a Gulordava checkpoint."
+Model = Annotated[str, Option("--model", metavar="MODEL", help=MODEL_HELP)]
+Vocabulary = Annotated[
+    Path | None, Option(metavar="FILE", help="A Gulordava checkpoint's words. [default: the vocab.txt beside it]")
+]
+Corrected = Annotated[bool, Option("--corrected", help="Apply the word-boundary correction to a sub-word model.")]
+Tokenised = Annotated[bool, Option("--tokenised", help="The text has a sentence a line, and spaces between words.")]
+
+
+@app.command(cls=ManyValues)
+def train(
+    text: Annotated[list[Path], Argument(help="Raw text, tokenised text, or CoNLL-U files whose words are read.")],
+    out: Annotated[Path, Option(metavar="RUN", help="The folder to write.")],
+    valid: Annotated[
+        list[Path] | None, Option(metavar="TEXT", help="Text for perplexity; may repeat. [default: hold some out]")
+    ] = None,
+    hold_out: Annotated[
+        int | None, Option(metavar="N", help="Without --valid, hold out one <doc> or line in N. [default: 100]")
+    ] = None,
+    tokenised: Tokenised = False,
+    preset: Annotated[str | None, Option(metavar="NAME", help="small (default), or gulordava.")] = None,
+    init: Annotated[Path | None, Option(metavar="RUN", help="Continue from this run's words and weights.")] = None,
+    vocabulary: Annotated[
+        Path | None, Option(metavar="FILE", help="The words, one a line. [default: the most frequent]")
+    ] = None,
+    vocabulary_size: Annotated[int | None, Option(metavar="N", help="How many words. [default: 30000]")] = None,
+    names: Annotated[
+        str | None, Option(metavar="CSV|shipped", help="Keep these names in the vocabulary, however rare.")
+    ] = None,
+    embedding_size: Annotated[int | None, Option(metavar="N", help="Width of a word's vector. [default: 128]")] = None,
+    hidden_size: Annotated[int | None, Option(metavar="N", help="Width of the states. [default: 256]")] = None,
+    layers: Annotated[int | None, Option(metavar="N", help="LSTM layers. [default: 1]")] = None,
+    dropout: Annotated[float | None, Option(metavar="RATE", help="[default: 0.1]")] = None,
+    epochs: Annotated[int | None, Option(metavar="N", help="Passes over the text. [default: 1]")] = None,
+    max_tokens: Annotated[int | None, Option(metavar="N", help="Stop sooner, after this many tokens.")] = None,
+    batch_size: Annotated[int | None, Option(metavar="N", help="Rows a step, in all processes. [default: 64]")] = None,
+    steps: Annotated[int | None, Option(metavar="N", help="Words in a row. [default: 35]")] = None,
+    learning_rate: Annotated[float | None, Option(metavar="RATE", help="Its highest value. [default: 0.005]")] = None,
+    seed: Annotated[int, Option(metavar="S", help="The random seed.")] = 0,
+    device: Device = "cpu",
+    threads: Threads = None,
+    precision: Annotated[str, Option(metavar="NAME", help="float32, or on a GPU tf32 or bf16 (mixed).")] = "float32",
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Train a word-level LSTM. Repeat the command to resume it; start it with torchrun to share it."""
+    from treeprobe.tasks.coreference.materials import read_names
+    from treeprobe.tasks.language.team import is_follower
+
+    keep = [] if names is None else list(read_names(None if names == "shipped" else names))
+    with progress_bar() as update:
+        run = language.train(
+            text, out, valid=valid or (), vocabulary=vocabulary, keep=keep, init=init, preset=preset, device=device,
+            threads=threads, precision=precision, overwrite=overwrite, report=update, hold_out=hold_out,
+            tokenised=tokenised, vocabulary_size=vocabulary_size, embedding_size=embedding_size,
+            hidden_size=hidden_size, layers=layers, dropout=dropout, epochs=epochs, max_tokens=max_tokens,
+            batch_size=batch_size, steps=steps, learning_rate=learning_rate, seed=seed,
+        )  # fmt: skip
+    done = run.record["training"]
+    lines = [
+        f"{out} holds an LSTM of {done['words']:,} words and {done['parameters']:,} parameters",
+        f"trained on {done['tokens_seen']:,} tokens in {done['seconds']:,.1f} s "
+        f"({done['tokens_seen'] / done['seconds']:,.0f} a second), from a text of {done['train_tokens']:,}",
+    ]
+    if done["perplexity"] is not None:
+        held = f"{done['valid_tokens']:,} held-out tokens, {percent(done['valid_unknown_share'])}% of them <unk>"
+        lines.append(f"perplexity {done['perplexity']:,.1f} on {held}")
+    if not is_follower():
+        show({"run": str(out), **run.record["environment"], **done}, as_json, *lines)
+
+
+@app.command()
+def score(
+    model: Model,
+    context: Annotated[str, Option(metavar="TEXT", help="The start of a sentence.")],
+    word: Annotated[str, Option("--word", metavar="WORD", help="What follows it, after a space.")],
+    corrected: Corrected = False,
+    vocabulary: Vocabulary = None,
+    device: Device = "cpu",
+    as_json: Json = False,
+) -> None:
+    """Give the natural log-probability of a word after a context."""
+    opened = language.load_model(model, device, vocabulary)
+    scores = opened.score_words([context], [word], corrected)
+    if (chosen := scores.corrected if corrected else scores.raw) is None:
+        raise InputError("predicts whole words, so there is nothing to correct; leave out --corrected", model)
+    if unknown := opened.unknown_words(context):
+        note(f"warning: the model reads these words of the context as <unk>: {', '.join(unknown)}")
+    found = {"log_probability": float(chosen[0, 0]), "corrected": corrected, "pieces": opened.pieces(word)}
+    show({**found, "unknown_words": unknown}, as_json, f"{chosen[0, 0]:.4f}")
+
+
+@app.command()
+def pairs(
+    model: Model,
+    files: Annotated[list[Path], Argument(help="JSON Lines files with sentence_good and sentence_bad.")],
+    vocabulary: Vocabulary = None,
+    device: Device = "cpu",
+    threads: Threads = None,
+    as_json: Json = False,
+) -> None:
+    """Give the share of minimal pairs in which the good sentence is the more probable."""
+    from treeprobe.models.devices import using_threads
+
+    read = language.read_pairs(files)
+    opened = language.load_model(model, device, vocabulary)
+    with using_threads(threads), progress_bar() as update:
+        found = language.score_pairs(opened, read, lambda done, total: update("scoring sentences", done, total))
+    rows = [
+        (name, f"{s['pairs']:,}", percent(s["accuracy"]), s["ties"], f"{s['known_pairs']:,}", percent(s["known_accuracy"]))
+        for name, s in (*found["by_paradigm"].items(), ("all", found))
+    ]
+    show(found, as_json, *table(("paradigm", "pairs", "accuracy", "ties", "all words known", "accuracy"), rows))

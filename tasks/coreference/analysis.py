@@ -1,0 +1,109 @@
+"""From one construction's scores to its interaction, and a verdict in plain words."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from treeprobe.tasks.coreference.inference import (
+    ALPHA,
+    Bootstrap,
+    Effect,
+    Flags,
+    Floats,
+    match_advantage,
+    name_weights,
+    sign_flip_p,
+)
+from treeprobe.tasks.coreference.materials import STRUCTURES
+from treeprobe.tasks.coreference.regression import regress
+from treeprobe.tasks.coreference.simulation import simulate
+
+BOUND = 0.2
+"""An interaction under this share of the mismatch effect is negligible. The paper's were under a fifth."""
+
+
+def contrasts(scores: Floats, male: Flags) -> Floats:
+    """From [seed, item, structure, pronoun gender, name] to each interaction [seed, item, name]."""
+    advantage = match_advantage(scores, male)
+    return advantage[:, :, 0] - advantage[:, :, 1]
+
+
+def measure(values: Floats, male: Flags) -> dict[str, float]:
+    """The mean of values [seed, item, name] as it is reported."""
+    effect = Bootstrap(*values.shape[:2], male).effect(values)
+    return {**asdict(effect), "sign": effect.sign, "detectable": effect.detectable}
+
+
+def _cell_means(scores: Floats, male: Flags) -> dict[str, dict[str, float]]:
+    by_name, weights, names = scores.mean((0, 1)), name_weights(male), np.arange(len(male))
+    return {
+        structure: {
+            "match": float(table[male.astype(int), names] @ weights),
+            "mismatch": float(table[(~male).astype(int), names] @ weights),
+        }
+        for structure, table in zip(STRUCTURES, by_name)
+    }
+
+
+def _verdict(interaction: Effect, licit: Effect, commanded: Effect, small: bool, bound: float) -> tuple[str, str]:
+    limit = f"{100 * bound:g}% of the mismatch effect"
+    if licit.sign <= 0 and not (interaction.sign < 0 < commanded.sign):
+        return "uninformative", (
+            "It shows no reliable preference for a matching name even where coreference is allowed, "
+            "so this test says nothing about Principle C."
+        )
+    if small:
+        lean = ("It leans the wrong way", "It shows no reliable interaction", "It leans the human way")
+        return "negligible", (
+            f"{lean[interaction.sign + 1]}, and the interaction is reliably under {limit}: "
+            "it prefers a matching name about as much whether or not coreference is allowed."
+        )
+    if interaction.sign > 0:
+        rest = "a weaker preference remains" if commanded.sign > 0 else "no reliable preference remains"
+        return "human-like", f"It prefers a matching name more where coreference is allowed; under Principle C {rest}."
+    if interaction.sign < 0:
+        return "reversed", "It prefers a matching name more where Principle C forbids coreference, unlike readers."
+    return "inconclusive", (
+        f"It prefers a matching name, but the interaction can be told neither from zero nor from {limit}. "
+        f"One of {interaction.detectable:.3f} would probably have been found."
+    )
+
+
+def analyse(scores: Floats, male: Flags, bound: float = BOUND, simulations: int = 0) -> dict[str, Any]:
+    """All that is reported of scores [seed, item, structure, pronoun gender, name]."""
+    seeds, items = scores.shape[:2]
+    bootstrap, advantage = Bootstrap(seeds, items, male), match_advantage(scores, male)
+    allowed, forbidden, values = advantage[:, :, 0], advantage[:, :, 1], contrasts(scores, male)
+    interaction, licit, commanded = map(bootstrap.effect, (values, allowed, forbidden))
+    small = bootstrap.effect(bound * allowed - values).sign > 0 and bootstrap.effect(bound * allowed + values).sign > 0
+    share = None
+    if licit.sign > 0:
+        ratios = bootstrap.means(values) / np.maximum(bootstrap.means(allowed), 1e-9)
+        low, high = np.quantile(ratios, [ALPHA / 2, 1 - ALPHA / 2]).tolist()
+        share = {"estimate": interaction.estimate / licit.estimate, "low": low, "high": high, "bound": bound}
+    verdict, explanation = _verdict(interaction, licit, commanded, small, bound)
+    table, pooled = values @ name_weights(male), scores.mean(0)
+    regressions = {"paper": regress(pooled, male), "with_intercepts": regress(pooled, male, intercepts=True)}
+    result = {
+        "seeds": seeds,
+        "items": items,
+        "names": len(male),
+        "cells": _cell_means(scores, male),
+        "match_advantage": dict(zip(STRUCTURES, map(asdict, (licit, commanded)))),
+        "interaction": {
+            **asdict(interaction),
+            "sign": interaction.sign,
+            "detectable": interaction.detectable,
+            "sign_flip_p": sign_flip_p(table.mean(0)),
+            "by_seed": table.mean(1).tolist(),
+        },
+        "share": share,
+        "regression": regressions,
+        "verdict": verdict,
+        "explanation": explanation,
+    }
+    if simulations:
+        errors = {name: terms["interaction"]["se"] for name, terms in regressions.items()}
+        result["simulation"] = simulate(values.mean(0), male, errors, simulations)
+    return result
