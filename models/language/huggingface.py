@@ -1,5 +1,6 @@
 """Hugging Face causal models, opened from safetensors and without any code of their own."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -27,7 +28,10 @@ class SubwordModel(LanguageModel):
             raise InputError("has no token that begins a text; choose a causal language model, such as GPT-2")
         self._start: int = start
         self._longest = getattr(model.config, "max_position_embeddings", None) or float("inf")
-        self._last_only = {"logits_to_keep": 1} if "logits_to_keep" in signature(model.forward).parameters else {}
+        accepted = signature(model.forward).parameters
+        self._last_only = {"logits_to_keep": 1} if "logits_to_keep" in accepted else {}
+        self.cache_name = next((name for name in ("cache", "past_key_values") if name in accepted), None)
+        """What this release of transformers calls a model's state. With None, each text is read from its start."""
 
     def _tokens(self, text: str) -> list[int]:
         encoded = self.tokenizer(text, add_special_tokens=False, split_special_tokens=True, verbose=False)
@@ -62,6 +66,16 @@ class SubwordModel(LanguageModel):
         first, second = self.model(torch.tensor([[self._start, 0], [self._start, 1]], device=self.device)).logits[:, 0]
         return not torch.allclose(first, second, rtol=1e-4, atol=1e-4)
 
+    @torch.inference_mode()
+    def shares_state(self) -> bool:
+        """Whether branching from a kept state gives what reading each text whole does. Architectures differ."""
+        texts = torch.tensor([[self._start, 0, 2, 3], [self._start, 0, 3, 2], [self._start, 1, 2, 3]], device=self.device)
+        try:
+            branched = self._walk(texts[::2, :2], [(2, 3), (3, 2)], corrected=False)[0].flatten()[:3]
+        except (AttributeError, LookupError, RuntimeError, TypeError, ValueError):
+            return False
+        return torch.allclose(branched, self.token_scores(texts)[:, 1:].sum(1), rtol=0, atol=1e-3)
+
     @cached_property
     def _word_starts(self) -> Tensor:
         starts = [token for piece, token in self.tokenizer.get_vocab().items() if piece.startswith(_SPACE_MARKS)]
@@ -78,7 +92,7 @@ class SubwordModel(LanguageModel):
         for start in range(0, len(words), ROWS):
             some = spelled[start : start + ROWS]
             branches = len({pieces[0] for pieces in some if len(pieces) + corrected > 1})
-            for places in equal_lengths(contexts, lambda length, rows=branches: ROWS // max(rows, length)):  # type: ignore[misc]
+            for places in equal_lengths(contexts, ROWS, branches):
                 tokens = torch.tensor([contexts[place] for place in places], device=self.device)
                 scores[:, places, start : start + ROWS] = self._walk(tokens, some, corrected).cpu().numpy()
                 report(done := done + len(places) * len(some), scores[0].size)
@@ -115,22 +129,27 @@ class SubwordModel(LanguageModel):
 
     def _next(self, tokens: Tensor, cache: Any, rows: Tensor | None) -> tuple[Tensor, Any]:
         """The logits after each sequence. Those ``rows`` of the cache have read all but its last token."""
-        if hasattr(cache, "reorder_cache"):
+        state = {}
+        if self.cache_name and hasattr(cache, "reorder_cache"):
             cache.reorder_cache(rows)
-            output = self.model(tokens[:, -1:], past_key_values=cache, use_cache=True, **self._last_only)
-        else:
-            output = self.model(tokens, use_cache=True, **self._last_only)
-        return output.logits[:, -1], getattr(output, "past_key_values", None)
+            tokens, state = tokens[:, -1:], {self.cache_name: cache}
+        output = self.model(tokens, use_cache=self.cache_name is not None, **state, **self._last_only)
+        return output.logits[:, -1], output.get(self.cache_name) if self.cache_name else None
 
 
 @contextmanager
 def _quietly(logging: Any) -> Iterator[None]:
-    level = logging.get_verbosity()
+    """Its warnings are checked for below, and its bars belong on a terminal."""
+    level, hides_bars = logging.get_verbosity(), logging.is_progress_bar_enabled() and not sys.stderr.isatty()
     logging.set_verbosity_error()
+    if hides_bars:
+        logging.disable_progress_bar()
     try:
         yield
     finally:
         logging.set_verbosity(level)
+        if hides_bars:
+            logging.enable_progress_bar()
 
 
 def load_huggingface(name: str, device: torch.device) -> SubwordModel:
@@ -159,4 +178,6 @@ def load_huggingface(name: str, device: torch.device) -> SubwordModel:
         raise InputError(str(error), name) from None
     if opened.looks_ahead():
         raise InputError("reads in both directions; choose a causal language model, such as GPT-2", name)
+    if not opened.shares_state():
+        opened.cache_name = None
     return opened

@@ -20,7 +20,7 @@ Reporter = Callable[[int, int], None]
 """Called with how much has been scored, and how much there is."""
 
 ROWS = 256
-"""About how many sequences, or words of sentences, go through a model at once."""
+"""About how many tokens go through a large model at once."""
 
 
 @dataclass(frozen=True)
@@ -31,13 +31,16 @@ class WordScores:
     """raw + log P(a new word starts | context, word) - log P(a new word starts | context)."""
 
 
-def equal_lengths(sequences: Sequence[Sequence[int]], most: Callable[[int], int]) -> Iterator[list[int]]:
-    """The places of sequences, in batches that need no padding. ``most`` gives the batch size for a length."""
+def equal_lengths(sequences: Sequence[Sequence[int]], tokens: int, least: int = 1) -> Iterator[list[int]]:
+    """The places of sequences, in batches of about that many tokens that need no padding.
+
+    A sequence is counted as ``least`` tokens if it has fewer.
+    """
     groups = defaultdict(list)
     for place, sequence in enumerate(sequences):
         groups[len(sequence)].append(place)
     for length, places in groups.items():
-        size = max(1, most(length))
+        size = max(1, tokens // max(length, least))
         yield from (places[start : start + size] for start in range(0, len(places), size))
 
 
@@ -87,7 +90,7 @@ class LanguageModel:
         encoded = [tuple(self.encode(sentence.strip())) for sentence in sentences]
         distinct = [tokens for tokens in dict.fromkeys(encoded) if len(tokens) > 1]
         totals: dict[tuple[int, ...], float] = {}
-        for places in equal_lengths(distinct, lambda length: 4 * ROWS // length):
+        for places in equal_lengths(distinct, 4 * ROWS):
             batch = [distinct[place] for place in places]
             totals.update(zip(batch, self.token_scores(torch.tensor(batch, device=self.device)).sum(1).tolist()))
             report(len(totals), len(distinct))
@@ -118,7 +121,7 @@ class WordModel(LanguageModel):
     ) -> WordScores:
         spelled = [torch.tensor(self.lexicon.encode(word), device=self.device) for word in words]
         firsts, scores, done = [int(tokens[0]) for tokens in spelled], np.empty((len(contexts), len(words))), 0
-        for places in equal_lengths(contexts, lambda _: ROWS):
+        for places in equal_lengths(contexts, 4 * ROWS):
             outputs, state = self.model.read(torch.tensor([contexts[place] for place in places], device=self.device).T)
             found = self.model.distribution(outputs[-1])[:, firsts]
             for column, tokens in enumerate(spelled):

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.files import DAMAGED_ARCHIVE, StrPath, open_bytes
+from treeprobe.graphs.pickles import Call
 
 _MAGIC = 0x1950A86A20F9469CFC6C
 _TYPES = {"FloatStorage": "<f4", "DoubleStorage": "<f8", "HalfStorage": "<f2", "LongStorage": "<i8"}
@@ -24,19 +25,6 @@ _MALFORMED = (
     TypeError, ValueError, *DAMAGED_ARCHIVE,
 )  # fmt: skip
 _MAX_MODULES = 1000
-
-
-class _Inert:
-    """Stands for any class or function, and notes what the pickle gave it."""
-
-    arguments: tuple[Any, ...] = ()
-    state: Any = None
-
-    def __init__(self, *arguments: Any):
-        self.arguments = arguments
-
-    def __setstate__(self, state: Any) -> None:
-        self.state = state
 
 
 @dataclass(frozen=True)
@@ -57,7 +45,7 @@ class _Reader(pickle.Unpickler):
         if not f"{module}.{name}".startswith(_EXPECTED):
             cause = f"names the Python object {quote(f'{module}.{name}')}, which is no part of a model"
             raise InputError(f"{cause}; check that it is the right file", self._path)
-        return type(name, (_Inert,), {})
+        return type(name, (Call,), {"arguments": ()})
 
     def persistent_load(self, saved: Any) -> Any:
         if saved[0] == "module":  # a class, followed by its source
@@ -95,14 +83,14 @@ def _read_archive(path: StrPath) -> tuple[Any, dict[str, Any]]:
         return saved, {key: np.frombuffer(archive.read(f"{top}data/{key}"), kind) for key, kind in reader.types.items()}
 
 
-def _tensor(saved: _Inert, storages: dict[str, Any]) -> Tensor:
+def _tensor(saved: Call, storages: dict[str, Any]) -> Tensor:
     """A tensor is a storage, an offset, a shape and strides, as arguments or as state. A parameter wraps one."""
     parts = saved.arguments or saved.state
-    if isinstance(parts[0], _Inert):
+    if isinstance(parts[0], Call):
         return _tensor(parts[0], storages)
     storage, offset, shape, strides = parts[:4]
     numbers = storages[storage.key][storage.offset :]
-    shape = shape.arguments[0] if isinstance(shape, _Inert) else shape  # a torch.Size
+    shape = shape.arguments[0] if isinstance(shape, Call) else shape  # a torch.Size
     if math.prod(shape) > len(numbers):
         raise ValueError("a tensor is larger than its storage")
     return torch.tensor(numbers).as_strided(shape, strides, offset).to(torch.float32, copy=True)

@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option, Typer
 
 from treeprobe.tasks import coreference, language
 from treeprobe.tasks.commands.lm import MODEL_HELP, Corrected, Tokenised, Vocabulary
-from treeprobe.tasks.commands.options import Device, Json, ManyValues, Overwrite, Threads
+from treeprobe.tasks.commands.options import Device, Jobs, Json, ManyValues, Overwrite, Threads
 from treeprobe.tasks.commands.terminal import note, progress_bar, show
 from treeprobe.tasks.coreference.wording import cautions, interval, p_value, verdict
 from treeprobe.tasks.tables import table
@@ -26,7 +26,7 @@ Folder = Annotated[Path, Option(metavar="DIR", help="The folder for the report."
 _MOST_WARNINGS = 5
 
 
-def _result_lines(found: dict[str, Any], out: Path) -> list[str]:
+def _result_lines(found: dict[str, Any]) -> list[str]:
     for line in cautions(found):
         note(f"warning: {line}")
     rows = [
@@ -38,8 +38,20 @@ def _result_lines(found: dict[str, Any], out: Path) -> list[str]:
     ]  # fmt: skip
     header = "model", "construction", "licit: match", "mismatch", "C: match", "mismatch", "interaction", "95%", "p"
     verdicts = [line for r in found["results"] for line in textwrap.wrap(verdict(r), 110, subsequent_indent="  ")]
-    moved = [f"the earlier report is now in {found['earlier']}"] if found["earlier"] else []
-    return [*table(header, rows, text_columns=2), "", *verdicts, "", f"wrote {out / 'report.html'}", *moved]
+    return [*table(header, rows, text_columns=2), "", *verdicts, ""] if rows else []
+
+
+def _show_report(found: dict[str, Any], as_json: bool, *lines: str) -> None:
+    for warning in found["warnings"][:_MOST_WARNINGS]:
+        note(f"warning: {warning}")
+    if (more := len(found["warnings"]) - _MOST_WARNINGS) > 0:
+        note(f"warning: the report has {more:,} more warnings")
+    moved = [f"moved the earlier report to {found['earlier_report']}"] if found["earlier_report"] else []
+    show(found, as_json, *lines, *_result_lines(found), *moved, f"the report is {found['report']}")
+    for failure in found.get("failures", ()):
+        note(failure)
+    if found.get("failures"):
+        raise Exit(1)
 
 
 @app.command(cls=ManyValues)
@@ -69,11 +81,21 @@ def probe(
             models, out, items=items, names=names, corrected=corrected, as_seeds=as_seeds, bound=bound,
             simulations=simulate, vocabulary=vocabulary, device=device, threads=threads, report=update,
         )  # fmt: skip
-    for line in found["warnings"][:_MOST_WARNINGS]:
-        note(f"warning: {line}")
-    if (more := len(found["warnings"]) - _MOST_WARNINGS) > 0:
-        note(f"warning: the report lists {more:,} more doubts about the materials")
-    show(found, as_json, *_result_lines(found, out))
+    _show_report(found, as_json)
+
+
+@app.command()
+def control(
+    out: Folder,
+    sentences: Annotated[int, Option(min=1000, metavar="N", help="Sentences of each language.")] = 60_000,
+    seeds: Annotated[int, Option(min=1, max=100, metavar="N", help="LSTMs to train on each.")] = 3,
+    jobs: Jobs = None,
+    as_json: Json = False,
+) -> None:
+    """Test the probe: train LSTMs on a generated language with and without Principle C, and probe them."""
+    with progress_bar() as update:
+        found = coreference.run_control(out, sentences=sentences, seeds=seeds, jobs=jobs, report=update)
+    _show_report(found, as_json)
 
 
 @app.command(cls=ManyValues)

@@ -3,3 +3,4 @@ from .materials import read_items as read_items
 from .materials import read_names as read_names
 from .probing import probe as probe
 from .ranking import rank_names as rank_names
+from .control import run_control as run_control

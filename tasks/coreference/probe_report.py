@@ -63,7 +63,8 @@ def _simulation_blocks(results: list[Result]) -> list[Block]:
 
 def result_blocks(found: Result) -> list[Block]:
     """The verdicts, the figure and the tables of a comparison."""
-    results = found["results"]
+    if not (results := found["results"]):
+        return []
     factors = "seeds, items and names" if results[0]["seeds"] > 1 else "items and names"
     scorings = [name for name in _SCORINGS if any(name in result["scorings"] for result in results)]
     blocks: list[Block] = [

@@ -1,6 +1,5 @@
 """From models, items and names to a verdict for each model and construction."""
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,7 @@ from treeprobe.tasks.coreference.probe_report import probe_blocks
 from treeprobe.tasks.coreference.scores import COLUMNS, Scored, score_materials, score_rows
 from treeprobe.tasks.language.loading import check_model, load_model
 from treeprobe.tasks.storage import csv_text, library_versions
-from treeprobe.tasks.studies.folders import study_folder, write_report
+from treeprobe.tasks.studies.folders import record_files, study_folder, write_report
 
 FORMAT_VERSION = 1
 
@@ -47,6 +46,8 @@ def compare(
     simulations: int = 0,
 ) -> dict[str, Any]:
     """Analyse each group's seeds, on each construction, with the names that every model knows."""
+    if not groups:
+        return {"results": [], "names_left_out": [], "unknown_words": {}}
     shared, male = shared_names([each for group in groups.values() for each in group], names)
     results = []
     for title, group in groups.items():
@@ -120,10 +121,6 @@ def probe(
             "environment": library_versions("transformers", "statsmodels"),
         }
         rows = (row for each in scored for row in score_rows(each, listed, genders))
-        texts = {"results.json": results_text(result), "tables/scores.csv": csv_text(COLUMNS, rows)}
+        texts = {**record_files(result, ()), "tables/scores.csv": csv_text(COLUMNS, rows)}
         earlier = write_report(Path(out), "Principle C", probe_blocks(result), texts)
-    return {**result, "earlier": earlier and str(earlier)}
-
-
-def results_text(result: dict[str, Any]) -> str:
-    return json.dumps(result, ensure_ascii=False, indent=1, allow_nan=False) + "\n"
+    return {**result, "report": str(Path(out, "report.html")), "earlier_report": earlier and str(earlier)}

@@ -18,7 +18,8 @@ _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*(?<!\.pt)(?<!\.pth)", re.ASCII)
 def check_model(name: StrPath) -> None:
     """Refuse, before any work is done, what is neither on this machine nor could be a name on the Hub."""
     text = os.fspath(name)
-    if not os.path.exists(text) and not (isinstance(name, str) and _HUB_NAME.fullmatch(text)):
+    on_the_hub = isinstance(name, str) and _HUB_NAME.fullmatch(text) and not os.path.isdir(os.path.dirname(text))
+    if not os.path.exists(text) and not on_the_hub:
         raise InputError("no such run, model folder or checkpoint; check the path", name)
 
 

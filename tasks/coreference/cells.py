@@ -1,0 +1,52 @@
+"""The steps that train one language model and score it, wherever a worker runs them."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from treeprobe.models.devices import using_threads
+from treeprobe.tasks import language
+from treeprobe.tasks.coreference.materials import read_items, read_names
+from treeprobe.tasks.coreference.scores import Scored, score_materials
+from treeprobe.tasks.storage import read_tensors, write_tensors
+from treeprobe.tasks.studies.steps import Outcome, Output, Step
+from treeprobe.tasks.workers import Seat
+
+MODEL, _SCORES = "model", "scores.safetensors"
+
+Source = Path | Output
+
+
+def _train(folder: Path, seat: Seat, text: list[Path], names: Path, **options: Any) -> dict[str, Any]:
+    keep = [] if options.get("init") else list(read_names(names))
+    run = language.train(text, folder / MODEL, keep=keep, device=seat.device, threads=seat.threads, **options)
+    return dict(run.record["training"])
+
+
+def train_step(title: str, text: Sequence[Source], names: Source, **options: Any) -> Step:
+    """``options`` are those of ``language.train``."""
+    return Step("language model", f"training {title}", _train, {"text": list(text), "names": names, **options})
+
+
+def _score(folder: Path, seat: Seat, model: Path, items: Path, names: Path) -> list[str]:
+    with using_threads(seat.threads):
+        scored = score_materials(str(model), language.load_model(model, seat.device), read_items(items), read_names(names))
+    tensors = {"raw": torch.from_numpy(scored.raw), "pieces": torch.from_numpy(scored.pieces)}
+    write_tensors(folder / _SCORES, tensors, overwrite=True)
+    return scored.unknown_words
+
+
+def score_step(title: str, model: Source, items: Source, names: Source) -> Step:
+    return Step("scores", f"scoring {title}", _score, {"model": model, "items": items, "names": names})
+
+
+def read_scores(steps: Mapping[str, Step], outcome: Outcome) -> list[Scored]:
+    """What those of the scoring steps that finished wrote, each under its title."""
+    found = []
+    for title, step in steps.items():
+        if done := outcome.finished.get(step):
+            tensors, _ = read_tensors(done.folder / _SCORES)
+            found.append(Scored(title, tensors["raw"].numpy(), None, tensors["pieces"].numpy(), done.result))
+    return found

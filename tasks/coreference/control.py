@@ -1,0 +1,74 @@
+"""The positive control: the probe must find Principle C in models of a language that has it, and not otherwise."""
+
+import math
+from collections.abc import Callable
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from treeprobe.graphs.files import StrPath, write_text
+from treeprobe.tasks.coreference.cells import MODEL, read_scores, score_step, train_step
+from treeprobe.tasks.coreference.generated import COREFERENCE, generate_sentences, generated_items, generated_names
+from treeprobe.tasks.coreference.materials import CELLS, ITEM_COLUMNS
+from treeprobe.tasks.coreference.probe_report import result_blocks
+from treeprobe.tasks.coreference.probing import FORMAT_VERSION, compare
+from treeprobe.tasks.storage import csv_text
+from treeprobe.tasks.studies.folders import record_files, study_folder, write_report
+from treeprobe.tasks.studies.pages import Block, Paragraph
+from treeprobe.tasks.studies.provenance import environment, troubles
+from treeprobe.tasks.studies.steps import Step, run_steps
+from treeprobe.tasks.workers import Seat, open_workers
+
+LANGUAGES = {"with Principle C": True, "without": False}
+
+_ITEMS = 24
+_SETTINGS = {
+    "tokenised": True, "embedding_size": 24, "hidden_size": 48, "dropout": 0.0, "batch_size": 32, "steps": 24,
+    "epochs": 3, "learning_rate": 0.02,
+}  # fmt: skip
+
+
+def _generate(folder: Path, seat: Seat, constrained: bool, sentences: int) -> None:
+    items = generated_items(_ITEMS)
+    rows = [(item.id, item.construction, *cell, text) for item in items for cell, text in zip(CELLS, item.contexts)]
+    files = {
+        "text.txt": "".join(f"{line}\n" for line in islice(generate_sentences(constrained, items), sentences)),
+        "items.csv": csv_text(ITEM_COLUMNS, rows),
+        "names.csv": csv_text(("name", "gender"), generated_names().items()),
+    }
+    for name, text in files.items():
+        write_text(folder / name, text, overwrite=True)
+
+
+def run_control(
+    out: StrPath,
+    *,
+    sentences: int = 60_000,
+    seeds: int = 3,
+    jobs: int | None = None,
+    report: Callable[[str, int, int], None] = lambda *_: None,
+) -> dict[str, Any]:
+    """Generate both languages, train ``seeds`` LSTMs on each, and probe them on contexts that they never saw."""
+    folder, steps = Path(out), {name: dict[str, Step]() for name in LANGUAGES}
+    for name, constrained in LANGUAGES.items():
+        corpus = Step("language", f"generating {name}", _generate, {"constrained": constrained, "sentences": sentences})
+        for seed in range(seeds):
+            title, names = f"{name}, seed {seed}", corpus / "names.csv"
+            model = train_step(title, [corpus / "text.txt"], names, seed=seed, **_SETTINGS)
+            steps[name][title] = score_step(title, model / MODEL, corpus / "items.csv", names)
+    with open_workers(jobs, threads=1) as workers, study_folder(folder) as store:
+        outcome = run_steps([step for group in steps.values() for step in group.values()], store, workers, report)
+        groups = {name: found for name in steps if (found := read_scores(steps[name], outcome))}
+        truth = math.log((1 + COREFERENCE) / (1 - COREFERENCE))
+        record = {"version": FORMAT_VERSION, **troubles(outcome, ()), "sentences": sentences, "true_interaction": truth}
+        record |= compare(groups, generated_items(_ITEMS), generated_names())
+        method = (
+            f"Each language has the same {sentences:,} generated sentences, in which a name refers back to a pronoun with "
+            f"probability {COREFERENCE}. With Principle C it never does where a pronoun c-commands it, and the true "
+            f"interaction is {truth:.3f}; without, the true interaction is 0. No training sentence starts with a "
+            f"context of the items. LSTMs for each language: {seeds}. {environment(outcome)}"
+        )
+        blocks: list[Block] = [Paragraph(text, warning=True) for text in (*record["failures"], *record["warnings"])]
+        blocks += [Paragraph(method), *result_blocks(record)]
+        earlier = write_report(folder, "Principle C in a generated language", blocks, record_files(record, ()))
+    return {**record, "report": str(folder / "report.html"), "earlier_report": earlier and str(earlier)}

@@ -1,0 +1,118 @@
+"""A small generated language in which names follow pronouns, with or without regard to Principle C."""
+
+import random
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from treeprobe.graphs.c_command import CCommand
+from treeprobe.graphs.sentence import Constituency
+from treeprobe.tasks.coreference.materials import CELLS, GENDERS, Item, read_names
+
+COREFERENCE = 0.8
+"""The chance that a name refers back to a pronoun, where it may. Any other name has a random gender."""
+
+_NAMES_A_GENDER = 20
+_WORDS = {
+    "time": "Yesterday Today Tonight Earlier Later Then Once Recently Afterwards Meanwhile Eventually Sometimes",
+    "person": "lawyer doctor teacher friend neighbour cousin manager student driver editor partner assistant",
+    "thing": "fence letter boat roof dinner map report garden engine window book painting",
+    "did": "painted checked fixed moved sold found cleaned opened described bought",
+    "met": "met hired thanked called trusted visited helped praised",
+    "said": "said claimed knew feared hoped noticed",
+    "adverb": "often quietly firmly still finally always openly soon",
+    "seemed": "seemed was sounded looked",
+    "adjective": "odd likely unfair natural sad evident wrong absurd curious plain fair lucky",
+}
+_FORMS = {"f": {"HE": "she", "HIM": "her", "HIS": "her"}, "m": {"HE": "he", "HIM": "him", "HIS": "his"}}
+_RULES = {
+    "S": ["S time Clause", "S time Adjunct Clause", "S time Clause", "S Relative Report", "S Fronted HE adverb Report"],
+    "Clause": [
+        "S Subject Deed", "S Subject Deed", "S Subject Busy", "S Subject Report", "S it Seeming", "S it Seeming",
+    ],
+    "Plain": ["S Someone Deed", "S Someone Deed", "S Someone Deed", "S Someone Report"],
+    "Subject": ["NP HE", "NP HE", "NP NAME", "NP NAME", "NP HIS person", "NP the person"],
+    "Someone": ["NP NAME", "NP NAME", "NP NAME", "NP HE", "NP the person"],
+    "Relative": ["NP the person Whom"],
+    "Whom": ["SBAR whom Meeting"],
+    "Meeting": ["S HE met", "S HE met", "S NAME met"],
+    "Deed": ["VP did Thing"],
+    "Busy": ["VP did Thing While"],
+    "Report": ["VP said That"],
+    "Seeming": ["VP seemed Opinion That"],
+    "Opinion": ["ADJP adjective To"],
+    "To": ["PP to Experiencer"],
+    "Experiencer": ["NP HIM", "NP HIM", "NP HIS person", "NP HIS person", "NP NAME"],
+    "Thing": ["NP the thing"],
+    "Fronted": ["PP after Thing"],
+    "Adjunct": ["SBAR while Doing"],
+    "Doing": ["S Subject Deed"],
+    "While": ["SBAR while Plain"],
+    "That": ["SBAR that Plain"],
+}  # fmt: skip
+"""Each symbol's expansions, which are equally likely: a phrase label, then the children."""
+
+_CONSTRUCTIONS = {
+    "adjunct": ("time while HE did the thing", "time HE did the thing while"),
+    "experiencer": ("time it seemed adjective to HIS person that", "time it seemed adjective to HIM that"),
+    "distance-matched": ("the person whom HE met said that", "after the thing HE adverb said that"),
+}
+"""The licit context, and the one under Principle C."""
+
+
+def generated_names() -> dict[str, str]:
+    shipped = read_names()
+    chosen = (islice((name for name in shipped if shipped[name] == gender), _NAMES_A_GENDER) for gender in GENDERS)
+    return {name: shipped[name] for names in chosen for name in names}
+
+
+def generated_items(count: int) -> list[Item]:
+    """That many items for each construction, none of which shares a context with another."""
+    generator, items, used = random.Random("items"), list[Item](), set[str]()
+    for construction, (licit, forbidden) in _CONSTRUCTIONS.items():
+        wanted = len(items) + count
+        while len(items) < wanted:
+            words = {kind: generator.choice(choices.split()) for kind, choices in _WORDS.items()}
+            contexts = tuple(
+                " ".join((words | _FORMS[gender]).get(s, s) for s in (licit if structure == "licit" else forbidden).split())
+                for structure, gender in CELLS
+            )
+            if used.isdisjoint(contexts):
+                used.update(contexts)
+                items.append(Item(str(len(items) % count + 1), construction, contexts))
+    return items
+
+
+def _expand(symbol: str, generator: random.Random, words: list[str], phrases: list[Any]) -> int:
+    if symbol not in _RULES:
+        words.append(generator.choice(_WORDS[symbol].split()) if symbol in _WORDS else symbol)
+        return len(words) - 1
+    label, *children = generator.choice(_RULES[symbol]).split()
+    phrases.append((label, [_expand(child, generator, words, phrases) for child in children]))
+    return ~(len(phrases) - 1)
+
+
+def generate_sentences(constrained: bool, unseen: list[Item]) -> Iterator[str]:
+    """Endless sentences, none of which starts with a context of ``unseen``.
+
+    The two languages have the same sentences, but for the names that a pronoun commands.
+    """
+    generator, names = random.Random("sentences"), generated_names()
+    by_gender = {gender: [name for name in names if names[name] == gender] for gender in GENDERS}
+    contexts = tuple(f"{context} " for item in unseen for context in item.contexts)
+    while True:
+        words, phrases, gender = list[str](), list[Any](), generator.choice(GENDERS)
+        _expand("S", generator, words, phrases)
+        pronouns = [place for place, word in enumerate(words) if word in _FORMS[gender]]
+        slots = [place for place, word in enumerate(words) if word == "NAME"]
+        commanded: set[int] = set()
+        if constrained and pronouns and slots:
+            relation = CCommand(words, Constituency.from_phrases(len(words), phrases))
+            commanded = commanded.union(*map(relation.commanded, pronouns))
+        for slot in slots:
+            refers, anyone = generator.random() < COREFERENCE, generator.choice(GENDERS)
+            may_refer = any(pronoun < slot for pronoun in pronouns) and slot not in commanded
+            words[slot] = generator.choice(by_gender[gender if refers and may_refer else anyone])
+        sentence = " ".join(_FORMS[gender].get(word, word) for word in words)
+        if not sentence.startswith(contexts):
+            yield sentence
