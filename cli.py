@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.tasks.commands import agreement, benchmark, coreference, fetching, lm, models, study, treebanks
+from treeprobe.tasks.commands import agreement, benchmark, coreference, fetching, lm, models, probing, study, treebanks
 from treeprobe.tasks.commands.options import ManyValues
 from treeprobe.tasks.commands.terminal import note
 
@@ -22,6 +22,8 @@ app.command()(models.encoders)
 app.command(cls=ManyValues)(benchmark.bench)
 app.add_typer(models.vectors, name="vectors")
 agreement.app.command()(study.study)
+agreement.app.command()(probing.explain)
+agreement.app.command()(probing.yardstick)
 app.add_typer(agreement.app, name="agreement")
 app.add_typer(lm.app, name="lm")
 app.add_typer(coreference.app, name="coreference")

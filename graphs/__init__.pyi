@@ -1,3 +1,4 @@
+from .controls import with_control_trees as with_control_trees
 from .corpus import Corpus as Corpus
 from .corpus import CorpusBuilder as CorpusBuilder
 from .corpus import pack as pack

@@ -73,11 +73,12 @@ def _reattached(parse: Dependencies, rate: float, chance: random.Random) -> Depe
     for word, head in enumerate(heads):
         dependents[head].append(word)
     for word in range(len(heads)):
-        if (head := heads[word]) >= 0 and chance.random() < rate:
-            if others := [other for other in (heads[head], *dependents[head]) if other not in (-1, word)]:
-                heads[word] = chance.choice(others)
-                dependents[head].remove(word)
-                dependents[heads[word]].append(word)
+        if (head := heads[word]) < 0 or chance.random() >= rate:
+            continue
+        if others := [other for other in (heads[head], *dependents[head]) if other not in (-1, word)]:
+            heads[word] = chance.choice(others)
+            dependents[head].remove(word)
+            dependents[heads[word]].append(word)
     return Dependencies(tuple(heads), parse.relations)
 
 

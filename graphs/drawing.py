@@ -68,13 +68,16 @@ def _layout(tree: Tree, captions: list[tuple[str, str]], count: int) -> tuple[li
     return x, rows, edge + _MARGIN
 
 
-def draw_svg(tree: Tree, words: Sequence[str], colours: Mapping[int, str] | None = None) -> str:
-    """A self-contained SVG picture. ``colours`` gives chosen nodes a background."""
+def draw_svg(
+    tree: Tree, words: Sequence[str], colours: Mapping[int, str] | None = None, key: Sequence[str] = ()
+) -> str:
+    """A self-contained SVG picture. ``colours`` gives chosen nodes a background, and the lines of ``key`` go below."""
     captions = [_captions(tree, words, node) for node in range(len(tree.parents))]
     x, rows, width = _layout(tree, captions, len(words))
     y = [_MARGIN + row * _ROW for row in rows]
     text_lines = [[text for text in pair if text] for pair in captions]
-    height = max(y) + 30 + _MARGIN
+    height = max(y) + 30 + _MARGIN + 18 * len(key)
+    width = max([width, *(_width(line) + 2 * _MARGIN for line in key)])
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0f}" height="{height}" '
         f'viewBox="0 0 {width:.0f} {height}" font-family="monospace" font-size="13" text-anchor="middle">',
@@ -89,6 +92,10 @@ def draw_svg(tree: Tree, words: Sequence[str], colours: Mapping[int, str] | None
             route = f"M{x[parent]:.1f} {top}{bend}L{x[node]:.1f} {y[node]}"
             parts.append(f'<path d="{route}" fill="none" stroke="#8a94a0"/>')
     for node, (label, word) in enumerate(captions):
+        if not text_lines[node] and node in (colours or {}):  # a phrase without a label
+            fill = escape((colours or {})[node])
+            parts.append(f'<circle cx="{x[node]:.1f}" cy="{y[node]}" r="8" fill="{fill}" stroke="#8a94a0"/>')
+            continue
         box = max(_width(label), _width(word)) + 4
         parts.append(
             f'<rect x="{x[node] - box / 2:.1f}" y="{y[node]}" width="{box:.1f}" rx="3" '
@@ -98,6 +105,9 @@ def draw_svg(tree: Tree, words: Sequence[str], colours: Mapping[int, str] | None
         styled = [(text, style) for text, style in ((label, 'fill="#1b5e9e"'), (word, word_style)) if text]
         for line, (text, style) in enumerate(styled):
             parts.append(f'<text x="{x[node]:.1f}" y="{y[node] + 12 + 15 * line}" {style}>{escape(text)}</text>')
+    for number, line in enumerate(key):
+        place = f'x="{_MARGIN}" y="{max(y) + 48 + 18 * number}" text-anchor="start"'
+        parts.append(f'<text {place} fill="#555">{escape(printable(line))}</text>')
     return "\n".join([*parts, "</svg>\n"])
 
 

@@ -69,7 +69,8 @@ class GCN(Convolution):
 
     def twin(self, h: Tensor, sources: Tensor, targets: Tensor, *kinds: Tensor) -> Tensor:
         leaving, arriving = (
-            h.new_zeros(len(h)).index_add_(0, ends, h.new_ones(len(ends))).rsqrt()[:, None] for ends in (sources, targets)
+            h.new_zeros(len(h)).index_add_(0, ends, h.new_ones(len(ends))).rsqrt()[:, None]
+            for ends in (sources, targets)
         )
         summed = torch.zeros_like(h).index_add(0, targets, (h * leaving).index_select(0, sources))
         return summed @ self.weight * arriving + self.bias

@@ -91,6 +91,10 @@ class _TreeLSTM(TreeLayer):
         super().__init__((BinaryCell if self._binary else ChildSumCell)(input_size, hidden_size), backend)
         self.input_size, self.hidden_size = input_size, hidden_size
 
+    @property
+    def has_stock_cell(self) -> bool:
+        return type(self.cell) is (BinaryCell if self._binary else ChildSumCell)
+
     def extra_repr(self) -> str:
         return f"{self.input_size}, {self.hidden_size}, backend={self.backend!r}"
 
@@ -101,7 +105,7 @@ class _TreeLSTM(TreeLayer):
 
     def _run(self, forest: Forest, x: Tensor, rows: Indices | None, at: Indices | None) -> Tensor:
         cell, size = self.cell, self.hidden_size
-        if type(cell) is not (BinaryCell if self._binary else ChildSumCell):
+        if not self.has_stock_cell:
             if self.backend in ("fused", "triton"):
                 raise InputError(_ONLY_STOCK_CELLS.format(self.backend))
             return super()._run(forest, x, rows, at)
@@ -158,9 +162,17 @@ class ChildSumTreeLSTM(_TreeLSTM):
     _binary = False
 
 
+def _compiled_layers(module: nn.Module) -> list[_TreeLSTM]:
+    return [layer for layer in module.modules() if isinstance(layer, _TreeLSTM) and layer.has_stock_cell]
+
+
+def has_compiled_layers(module: nn.Module) -> bool:
+    """Whether any part of a module can run on the fused and triton back ends."""
+    return bool(_compiled_layers(module))
+
+
 def is_all_fused(module: nn.Module) -> bool:
     """Whether all of a module's weights are in Tree-LSTM layers that will run on the fused back end."""
-    layers = [layer for layer in module.modules() if isinstance(layer, _TreeLSTM)]
-    layers = [layer for layer in layers if type(layer.cell) in (BinaryCell, ChildSumCell)]
+    layers = _compiled_layers(module)
     fused = [layer for layer in layers if choose_backend(layer.backend, layer.cell.W.device) == "fused"]
     return {weight for layer in fused for weight in layer.parameters()} == set(module.parameters())

@@ -13,8 +13,8 @@ from treeprobe.models.convolutions import GAT, GCN, RGCN, Convolution, Edges
 from treeprobe.models.encoders.base import Encoder, EncoderConfig, lookup
 
 
-class _GraphEncoder(Encoder):
-    """h becomes h + ReLU(layer(h)) for each layer. The ``dgl`` back end runs DGL's layers, and any other their twins."""
+class GraphEncoder(Encoder):
+    """h becomes h + ReLU(layer(h)) for each layer. The ``dgl`` back end runs DGL's layers, and others their twins."""
 
     graphs = ("dependency",)
     defaults: ClassVar[Mapping[str, Any]] = {"layers": 3}
@@ -41,14 +41,14 @@ class _GraphEncoder(Encoder):
         return lookup(self.node_states(batch), batch.focus_nodes(batch.forest("dependency")))
 
 
-class GCNEncoder(_GraphEncoder):
+class GCNEncoder(GraphEncoder):
     """A graph convolutional network (Kipf and Welling 2017) over the dependencies."""
 
     def __init__(self, config: EncoderConfig):
         super().__init__(config, lambda: GCN(config.hidden_size))
 
 
-class GATEncoder(_GraphEncoder):
+class GATEncoder(GraphEncoder):
     """A graph attention network (Velickovic et al. 2018) over the dependencies."""
 
     defaults: ClassVar[Mapping[str, Any]] = {"layers": 3, "heads": 2}
@@ -59,7 +59,7 @@ class GATEncoder(_GraphEncoder):
             raise InputError(f"the hidden size must be a multiple of the {self.count('heads')} heads")
 
 
-class RGCNEncoder(_GraphEncoder):
+class RGCNEncoder(GraphEncoder):
     """A relational graph network (Schlichtkrull et al. 2018), with a relation for each label and direction."""
 
     labelled = True

@@ -17,7 +17,7 @@ _BOUND = 4.0
 
 
 def arc_marginals(scores: Tensor, real: Tensor) -> Tensor:
-    """[sentences, head, dependent]: each arc's probability over all trees, by the matrix-tree theorem (Koo et al. 2007).
+    """[sentences, head, dependent]: each arc's probability among all trees (the matrix-tree theorem; Koo et al. 2007).
 
     A tree's score is the sum of its arcs'. The diagonal of ``scores`` scores each word as the one root.
     """

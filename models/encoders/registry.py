@@ -10,7 +10,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
-from treeprobe.graphs.errors import InputError, quote, unknown_name
+from treeprobe.graphs.errors import InputError, printable, quote, unknown_name
 from treeprobe.graphs.files import check_input
 from treeprobe.graphs.trees import GRAPH_KINDS
 from treeprobe.models.encoders import bilstm, combined, convolution, dependents, latent, stacked, transformer, tree
@@ -108,7 +108,9 @@ def _load(name: str) -> Any:
     try:
         return installed[name].load()
     except Exception as error:
-        cause = f"the encoder {quote(name)} ({installed[name].value}) cannot be loaded ({type(error).__name__}: {error})"
+        cause = (
+            f"the encoder {quote(name)} ({installed[name].value}) cannot be loaded ({type(error).__name__}: {error})"
+        )
         raise InputError(f"{cause}; reinstall its package") from error
 
 
@@ -121,6 +123,17 @@ def find_encoder(name: Choice) -> type[Encoder]:
         cause = f"{found.__name__}.graphs is {quote(found.graphs)}"
         raise InputError(f"{cause}; make it a tuple of any of {', '.join(GRAPH_KINDS)}", source_of(found))
     return found
+
+
+def find_stored_encoder(stored: str, named: Choice | None = None) -> type[Encoder]:
+    """The encoder that a run records. One from a file must be ``named`` again: stored data never runs a file."""
+    file, name = split_name(stored)
+    if named is None and file:
+        cause = f"its encoder comes from a file, {quote(stored)}, which is run only when you name it"
+        raise InputError(f"{cause}; pass --encoder FILE.py:{printable(name)[:60]}")
+    if named is not None and split_name(stored_name(named))[1] != name:
+        raise InputError(f"its encoder is {quote(stored)}, not {quote(stored_name(named))}; name that one")
+    return find_encoder(stored if named is None else named)
 
 
 def describe_encoders(more: Sequence[str] = ()) -> list[dict[str, Any]]:

@@ -61,5 +61,7 @@ class JointEncoder(_StackedEncoder):
 
     def word_states(self, batch: Batch) -> Tensor:
         forest = batch.forest("dependency")
-        states: Tensor = self.words(forest, batch.vectors, rows=batch.rows(forest), at=word_nodes(forest, batch.offsets))
+        states: Tensor = self.words(
+            forest, batch.vectors, rows=batch.rows(forest), at=word_nodes(forest, batch.offsets)
+        )
         return states

@@ -69,7 +69,9 @@ class SubwordModel(LanguageModel):
     @torch.inference_mode()
     def shares_state(self) -> bool:
         """Whether branching from a kept state gives what reading each text whole does. Architectures differ."""
-        texts = torch.tensor([[self._start, 0, 2, 3], [self._start, 0, 3, 2], [self._start, 1, 2, 3]], device=self.device)
+        texts = torch.tensor(
+            [[self._start, 0, 2, 3], [self._start, 0, 3, 2], [self._start, 1, 2, 3]], device=self.device
+        )
         try:
             branched = self._walk(texts[::2, :2], [(2, 3), (3, 2)], corrected=False)[0].flatten()[:3]
         except (AttributeError, LookupError, RuntimeError, TypeError, ValueError):
@@ -152,8 +154,8 @@ def _quietly(logging: Any) -> Iterator[None]:
             logging.enable_progress_bar()
 
 
-def load_huggingface(name: str, device: torch.device) -> SubwordModel:
-    """Open a folder, or a model of the Hub by its name, in float32."""
+def open_pretrained(name: str, kind: str) -> tuple[Any, Any]:
+    """A "causal" or a "masked" model and its tokenizer, from a folder or by its name on the Hub."""
     try:
         import transformers
     except ImportError:
@@ -162,16 +164,22 @@ def load_huggingface(name: str, device: torch.device) -> SubwordModel:
     try:
         with _quietly(transformers.logging):
             tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-            model, loading = transformers.AutoModelForCausalLM.from_pretrained(
+            model, loading = getattr(transformers, f"AutoModelFor{kind.title()}LM").from_pretrained(
                 name, trust_remote_code=False, use_safetensors=True, output_loading_info=True
             )
     except Exception as error:  # transformers, tokenizers, safetensors and the Hub's client share no base class
-        cause = f"cannot be opened as a causal model with safetensors weights ({quote(str(error), 160)})"
+        cause = f"cannot be opened as a {kind} model with safetensors weights ({quote(str(error), 160)})"
         raise InputError(f"{cause}; check the path, or the name and the network", name) from None
     if missing := sorted(loading["missing_keys"]):
-        raise InputError(f"has no weights for {missing[0]}; choose a whole causal language model", name)
+        raise InputError(f"has no weights for {missing[0]}; choose a whole {kind} language model", name)
     if len(tokenizer) > model.get_input_embeddings().num_embeddings or not tokenizer.tokenize("a"):
         raise InputError("has no tokenizer that fits it; save the model's own tokenizer beside it", name)
+    return model, tokenizer
+
+
+def load_huggingface(name: str, device: torch.device) -> SubwordModel:
+    """Open a causal model in float32."""
+    model, tokenizer = open_pretrained(name, "causal")
     try:
         opened = SubwordModel(model.to(device, torch.float32), tokenizer)
     except InputError as error:

@@ -1,9 +1,13 @@
+from .contract import CONTRACT as CONTRACT
+from .contract import check_encoder as check_encoder
 from .demo import run_demo as run_demo
 from .evaluation import Predictions as Predictions
 from .evaluation import evaluate as evaluate
 from .evaluation import predict as predict
+from .explanation import explain as explain
 from .extraction import extract as extract
 from .extraction import extract_items as extract_items
+from .flipping import flip_items as flip_items
 from .generation import generate as generate
 from .generation import generate_items as generate_items
 from .grammar import load_grammar as load_grammar
@@ -18,3 +22,4 @@ from .settings import Settings as Settings
 from .study.running import run_study as run_study
 from .training import train as train
 from .typed import predict_text as predict_text
+from .yardstick import evaluate_masked_model as evaluate_masked_model

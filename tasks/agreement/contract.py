@@ -140,7 +140,9 @@ def check_blindness(encoder: Choice, options: Options = None) -> None:
     items = _items()[:8]
     for item in list(items):
         tags = ("VBZ" if item.plural else "VBP",) * len(item.sentence.words)
-        sentence = replace(item.sentence, words=item.masked_words("is" if item.plural else "are"), xpos=tags, lemmas=tags)
+        sentence = replace(
+            item.sentence, words=item.masked_words("is" if item.plural else "are"), xpos=tags, lemmas=tags
+        )
         items.append(replace(item, sentence=sentence, plural=not item.plural))
     model, batcher = _build(encoder, options, items)
     vectors = model.encoder(batcher(np.arange(16)))

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.files import Paths, StrPath, as_paths, write_text
 from treeprobe.tasks.agreement.dataset import Dataset, load_dataset
 from treeprobe.tasks.agreement.items import LABELS
@@ -65,7 +66,10 @@ class Predictions:
         batcher = self.run.model.batcher(corpus)
         states = {"sentences": torch.cat([encoder(batch).cpu() for batch in scoring_batches(batcher)])}
         if nodes:
-            states["nodes"] = torch.cat([encoder.node_states(batch).cpu() for batch in scoring_batches(batcher)])
+            try:
+                states["nodes"] = torch.cat([encoder.node_states(batch).cpu() for batch in scoring_batches(batcher)])
+            except NotImplementedError:
+                raise InputError(f"{type(encoder).__name__} gives no node states; define its node_states") from None
             offsets = corpus.trees[encoder.graphs[0]].offsets if encoder.graphs else corpus.offsets
             states["node_offsets"] = torch.tensor(offsets)
         return states
@@ -77,7 +81,7 @@ class Predictions:
 def predict(run: Run | StrPath, items: Paths, *, only_attractors: bool = False) -> Predictions:
     """Score the pooled items. ``only_attractors`` keeps those whose intervening nouns are all attractors."""
     run = run if isinstance(run, Run) else load_run(run)
-    dataset = load_dataset(as_paths(items), type(run.model.encoder), run.settings.branching, only_attractors)
+    dataset = load_dataset(as_paths(items), type(run.model.encoder), run.settings, only_attractors=only_attractors)
     return Predictions(run, dataset, run.model.log_odds(run.model.batcher(dataset.corpus)))
 
 

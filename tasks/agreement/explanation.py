@@ -14,7 +14,6 @@ from treeprobe.graphs.drawing import draw_svg
 from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.files import Paths, StrPath, as_paths, write_text
 from treeprobe.graphs.trees import MissingParseError, Tree, build_tree
-from treeprobe.models.embedding import MASK
 from treeprobe.models.encoders import Encoder
 from treeprobe.tasks.agreement.dataset import DatasetBuilder, as_seen
 from treeprobe.tasks.agreement.evaluation import Predictions
@@ -30,7 +29,7 @@ _RIGHT, _WRONG = (64, 190, 150), (240, 140, 60)
 def graph_seen(item: Item, encoder: type[Encoder], settings: Settings) -> tuple[Tree, tuple[str, ...]]:
     """The encoder's first graph, to draw, and its words. Without a graph, two chains meet at the mask."""
     sentence = as_seen(item, settings)
-    words = tuple("[MASK]" if word == MASK else word for word in item.masked_words(MASK))
+    words = item.masked_words()
     count, verb = len(words), item.verb
     if encoder.graphs:
         tree = build_tree(sentence, encoder.graphs[0], settings.branching)
@@ -64,9 +63,7 @@ class Explanation:
             f"Orange: it reads {LABELS[not self.item.plural]}. White: it cannot tell.",
             f"The model gives plural a probability of {self.plural_probability:.3f}.",
         ]
-        figures = {node: f"{probability:.2f}" for node, probability in enumerate(self.carried)}
-        labels = [f"{label} {figures[node]}".strip() if node >= len(self.words) else label for node, label in enumerate(self.tree.labels)]
-        return draw_svg(replace(self.tree, labels=labels), self.words, dict(enumerate(map(_colour, self.carried))), key)
+        return draw_svg(self.tree, self.words, dict(enumerate(map(_colour, self.carried))), key)
 
     def write_svg(self, path: StrPath, overwrite: bool = False) -> None:
         if Path(path).suffix.lower() != ".svg":

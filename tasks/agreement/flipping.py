@@ -31,14 +31,17 @@ def _forms(items: Sequence[Item]) -> Forms:
 def _flip(item: Item, noun: int, plural: bool, forms: Forms) -> dict[int, str]:
     """The new words that give a noun this number; none if something else in the sentence would then disagree."""
     words, parse = item.sentence.words, item.sentence.dependencies
-    assert parse and parse.relations and item.sentence.lemmas
+    if not (parse and parse.relations and item.sentence.lemmas):
+        return {}
     heads, relations = parse.heads, [name.lower() for name in parse.relations]
     subjects = {head for head, name in zip(heads, relations) if name.startswith("nsubj")}
     form = forms.get((item.sentence.lemmas[noun].lower(), plural))
     if form is None or form == words[noun].lower() or relations[noun] in ("compound", "nn"):
         return {}
     if relations[noun].startswith("nsubj"):
-        shared = any(head == heads[noun] and relations[w] == "conj" and w not in subjects for w, head in enumerate(heads))
+        shared = any(
+            head == heads[noun] and relations[w] == "conj" and w not in subjects for w, head in enumerate(heads)
+        )
         if noun != item.subject or shared:
             return {}
     changes = {noun: form}
@@ -82,8 +85,8 @@ def flip_items(items: Sequence[Item], tries: int = 1, seed: int = 0) -> Iterator
     """
     forms, chance = _forms(items), random.Random(seed)
     for item in items:
-        parse, nouns = item.sentence.dependencies, (*(item.singular_nouns or ()), *(item.plural_nouns or ()))
-        if item.subject is None or item.subject not in nouns or not (parse and parse.relations and item.sentence.lemmas):
+        nouns = (*(item.singular_nouns or ()), *(item.plural_nouns or ()))
+        if item.subject is None or item.subject not in nouns:
             continue
         seen = {item.masked_words()}
         for _ in range(tries * any(item.subject < noun < item.verb for noun in nouns)):

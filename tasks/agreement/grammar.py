@@ -28,6 +28,8 @@ _ADJECTIVES = "fancy green handsome pretty large big scary nice happy sad danger
 PAPER_SETTINGS = {"test": (0.1, 0.1, 0.8), "augmentation": (0.69, 0.04, 0.27)}
 """How likely a noun phrase is to take an adjective, to take a prepositional phrase, or to be a noun."""
 
+GRAMMARS = (*PAPER_SETTINGS, "clauses")
+
 
 @dataclass(frozen=True)
 class Symbol:
@@ -72,11 +74,13 @@ def paper_grammar(name: str, adjective: float, phrase: float, noun: float) -> Gr
 
 
 def load_grammar(source: StrPath) -> Grammar:
-    """The paper's grammar at its "test" or "augmentation" setting, or a grammar file."""
+    """The paper's grammar at its "test" or "augmentation" setting, the "clauses" grammar, or a grammar file."""
+    if source == "clauses":
+        return _parse(read_lines(Path(__file__).with_name("clauses.grammar")), "clauses")
     if isinstance(source, str) and source in PAPER_SETTINGS:
         return paper_grammar(source, *PAPER_SETTINGS[source])
     if not Path(source).exists():
-        raise InputError("no such grammar; choose test or augmentation, or name a grammar file", source)
+        raise InputError("no such grammar; choose test, augmentation or clauses, or name a grammar file", source)
     return _parse(read_lines(source), str(source))
 
 

@@ -11,7 +11,8 @@ from treeprobe.graphs.corpus import Corpus
 from treeprobe.graphs.forest import Indices
 from treeprobe.models.batch import Batch, Batcher
 from treeprobe.models.embedding import Embedding
-from treeprobe.models.encoders import EncoderConfig, find_encoder
+from treeprobe.models.encoders import Encoder, EncoderConfig
+from treeprobe.models.encoders.registry import find_stored_encoder
 from treeprobe.tasks.agreement.settings import Settings
 
 _SCORING_WORDS = 8192
@@ -22,13 +23,20 @@ class Classifier(nn.Module):
     """Gives the log-odds that a sentence's masked verb is plural."""
 
     def __init__(
-        self, settings: Settings, embedding: Embedding, labels: Sequence[str] = ("",), backend: str | None = None
+        self,
+        settings: Settings,
+        embedding: Embedding,
+        labels: Sequence[str] = ("",),
+        backend: str | None = None,
+        *,
+        encoder: type[Encoder] | None = None,
     ):
+        """``encoder`` is the class that the settings name. Only a registered one can be left out."""
         super().__init__()
         config = EncoderConfig(embedding.width, settings.hidden_size, backend, len(labels), settings.encoder_options)
         self.labels = list(labels)
         self.embedding = embedding
-        self.encoder = find_encoder(settings.encoder)(config)
+        self.encoder = (encoder or find_stored_encoder(settings.encoder))(config)
         self.readout = nn.Linear(self.encoder.output_size, 1)
 
     def forward(self, batch: Batch) -> Tensor:

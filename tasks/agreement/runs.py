@@ -10,10 +10,12 @@ from typing import Any
 import torch
 
 from treeprobe.graphs.errors import InputError, quote
-from treeprobe.graphs.files import StrPath
+from treeprobe.graphs.files import StrPath, digest
 from treeprobe.models.backends import choose_backend
 from treeprobe.models.devices import find_device
 from treeprobe.models.embedding import Embedding, Vocabulary
+from treeprobe.models.encoders import Encoder
+from treeprobe.models.encoders.registry import Choice, find_stored_encoder, source_of
 from treeprobe.tasks.agreement.model import Classifier
 from treeprobe.tasks.agreement.settings import Settings
 from treeprobe.tasks.storage import read_json, read_tensors, write_json, write_tensors
@@ -78,14 +80,27 @@ def complete_settings(stored: dict[str, Any], path: StrPath) -> dict[str, Any]:
     return {**defaults, **stored}
 
 
-def load_run(folder: StrPath, device: str = "cpu", backend: str | None = None) -> Run:
-    """Open a run for scoring or fine-tuning, on any device and back end. Nothing in it is executed."""
+def _encoder(folder: Path, recipe: dict[str, Any], named: Choice | None) -> type[Encoder]:
+    try:
+        encoder = find_stored_encoder(str(recipe["settings"]["encoder"]), named)
+    except InputError as error:
+        raise InputError(str(error), folder) from error
+    if named and (file := source_of(named)) and recipe.get("digests", {}).get("encoder") != [digest(file)]:
+        warnings.warn(f"{file} is not the file that {folder} was trained with, so results may differ", stacklevel=3)
+    return encoder
+
+
+def load_run(folder: StrPath, device: str = "cpu", backend: str | None = None, encoder: Choice | None = None) -> Run:
+    """Open a run for scoring or fine-tuning, on any device and back end. Nothing in it is executed.
+
+    If its encoder is a user's own, ``encoder`` names it again: as ``file.py:Class``, or as the class.
+    """
     target = find_device(device)
     choose_backend(backend, target)
     folder, record = Path(folder), read_record(folder)
     if (folder / CHECKPOINT).exists():
         warnings.warn(f"{folder} is being retrained; until that finishes it holds the earlier run", stacklevel=2)
-    names = read_json(folder / VOCABULARY)
+    kind, names = _encoder(folder, record["recipe"], encoder), read_json(folder / VOCABULARY)
     weights = {**read_tensors(folder / VECTORS)[0], **read_tensors(folder / WEIGHTS)[0]}
     try:
         settings = Settings(**record["recipe"]["settings"])
@@ -95,7 +110,7 @@ def load_run(folder: StrPath, device: str = "cpu", backend: str | None = None) -
         if not all(tensor.isfinite().all() for tensor in weights.values()):
             raise ValueError("a weight is not a finite number")
         with torch.random.fork_rng([]):  # opening a run should not move the caller's random numbers
-            model = Classifier(settings, Embedding(vocabulary, weights[_TABLE]), names["labels"], backend)
+            model = Classifier(settings, Embedding(vocabulary, weights[_TABLE]), names["labels"], backend, encoder=kind)
         model.load_state_dict(weights)
     except (LookupError, TypeError, ValueError, RuntimeError) as error:
         detail = " ".join(str(error).split())[:200]

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
+from treeprobe.graphs.controls import TREE_SHAPES
 from treeprobe.graphs.errors import InputError, quote, unknown_name
 from treeprobe.graphs.trees import BRANCHINGS
 
@@ -21,6 +22,12 @@ class Settings:
     encoder_options: dict[str, Any] = field(default_factory=dict)
     hidden_size: int = 100
     branching: str = "right"
+    trees: str = "parsed"
+    """Or a control in place of the parses, in training and scoring alike: left, right, balanced or random."""
+    corruption: float = 0.0
+    """The share of phrases and of arcs that are made wrong, in training and scoring alike."""
+    hide_punctuation: bool = False
+    """Give punctuation the unknown word's vector, as the paper's files do."""
     backoff: bool = True
     """Give an unknown word the vector of its ending, not zeros."""
     rescale_vectors: bool = True
@@ -37,6 +44,12 @@ class Settings:
     """At most this many with validation items (default 30), and exactly this many without (default 8)."""
     balance: bool = False
     """Cut the training and validation sets to equal classes."""
+    flips: int = 0
+    """Add up to this many variants of each English training item, with the numbers of its nouns changed."""
+    generated: int = 0
+    """Add this many training items from the clauses grammar."""
+    word_dropout: float = 0.0
+    """The share of words that count as unknown in each training step."""
     averaging: float = 0.99
     """The decay, per step, of the moving average of the weights that is validated and kept; 0 for none."""
     check_every: int | None = None
@@ -51,7 +64,8 @@ class Settings:
             "hidden_size": (1, MAX_HIDDEN_SIZE), "seed": (0, 2**32 - 1), "batch_size": (1, math.inf),
             "learning_rate": (1e-12, 10), "epochs": (1, math.inf), "averaging": (0, 0.999999),
             "check_every": (1, math.inf), "patience": (1, math.inf), "min_fall": (0, math.inf),
-            "ending_weight": (0, 100),
+            "ending_weight": (0, 100), "corruption": (0, 1), "flips": (0, 100), "generated": (0, 10_000_000),
+            "word_dropout": (0, 0.9),
         }  # fmt: skip
         for name, (low, high) in limits.items():
             value = getattr(self, name)
@@ -60,6 +74,8 @@ class Settings:
                 raise InputError(f"{name.replace('_', ' ')} must be {allowed}, not {quote(value)}")
         if self.branching not in BRANCHINGS:
             raise InputError(unknown_name("branching", self.branching, BRANCHINGS))
+        if self.trees not in TREE_SHAPES:
+            raise InputError(unknown_name("tree shape", self.trees, TREE_SHAPES))
 
     def epoch_limit(self, validated: bool) -> int:
         return self.epochs or (30 if validated else 8)
@@ -78,7 +94,16 @@ PRESETS: dict[str, dict[str, Any]] = {
 _FINE_TUNING: dict[str, Any] = {"batch_size": 1, "learning_rate": 0.001, "epochs": 1, "averaging": 0.0}
 """The paper's experiment 2."""
 
-INHERITED = ("encoder", "encoder_options", "hidden_size", "branching", *PLAIN_VECTORS)
+INHERITED = (
+    "encoder",
+    "encoder_options",
+    "hidden_size",
+    "branching",
+    "trees",
+    "corruption",
+    "hide_punctuation",
+    *PLAIN_VECTORS,
+)
 """What is part of a model, and so cannot change when it is fine-tuned."""
 
 
@@ -97,6 +122,7 @@ def choose_settings(preset: str | None = None, base: Settings | None = None, **c
     settings = Settings(**(PRESETS[preset] if preset else {}))
     if base is not None:
         inherited = {name: getattr(base, name) for name in INHERITED}
+        choices["encoder_options"] = {**base.encoder_options, **choices.get("encoder_options", {})}
         for name, value in inherited.items():
             if choices.get(name, value) != value:
                 cause = f"the run to fine-tune has {name.replace('_', ' ')} {value}, not {choices[name]}"

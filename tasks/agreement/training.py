@@ -5,7 +5,7 @@ import time
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,9 @@ from treeprobe.graphs.files import Paths, StrPath, as_paths, check_folder, diges
 from treeprobe.models.backends import choose_backend
 from treeprobe.models.devices import find_device, using_precision, using_threads
 from treeprobe.models.embedding import Embedding
-from treeprobe.models.encoders import find_encoder
+from treeprobe.models.encoders import Encoder, find_encoder
+from treeprobe.models.encoders.options import complete_options
+from treeprobe.models.encoders.registry import source_of, stored_name
 from treeprobe.models.fused.threads import reserving_threads
 from treeprobe.models.layers import is_all_fused
 from treeprobe.models.vectors import read_vectors, vector_files
@@ -52,7 +54,7 @@ def train(
     report: Reporter | None = None,
     **choices: Any,
 ) -> Run:
-    """Train a classifier into the folder ``out``. ``choices`` are fields of ``Settings``.
+    """Train a classifier into the folder ``out``. ``choices`` are fields of ``Settings``; ``encoder`` may be a class.
 
     Repeating a call resumes it if it was interrupted, and returns its run if it had finished.
     """
@@ -64,14 +66,20 @@ def train(
         raise InputError("a fine-tuned run keeps the vectors of the run that it starts from; leave out --vectors")
     if init is not None and folder.resolve() == Path(init).resolve():
         raise InputError("is the run to fine-tune; write the new run to another folder", folder)
-    base = None if init is None else load_run(init)
-    settings = choose_settings(preset, base.settings if base else None, **choices)
-    encoder = find_encoder(settings.encoder)
+    named = choices.pop("encoder", None)
+    base = None if init is None else load_run(init, encoder=named if named and source_of(named) else None)
+    stored = named and (base.settings.encoder if base and source_of(named) else stored_name(named))
+    settings = choose_settings(preset, base.settings if base else None, encoder=stored, **choices)
+    encoder = find_encoder(named or settings.encoder)
+    if base is None:
+        settings = replace(settings, encoder_options=complete_options(encoder, settings.encoder_options))
     if preset == "paper" and base is None and (vectors is None or not valid):
         warnings.warn("the paper's protocol needs both --vectors and --valid; this run departs from it", stacklevel=2)
 
     sources = {"train": items, "valid": valid, "vectors": vector_files(vectors) if vectors else []}
     sources["init"] = [base.folder / name for name in (runs.WEIGHTS, runs.VECTORS)] if base else []
+    if named and (file := source_of(named)):
+        sources["encoder"] = [file]
     recipe = {
         "settings": asdict(settings),
         "digests": {role: [digest(path) for path in paths] for role, paths in sources.items()},
@@ -92,17 +100,17 @@ def train(
             with suppress(InputError):  # another recipe's checkpoint stays
                 if _checkpoint(folder, recipe, overwrite=False):
                     (folder / runs.CHECKPOINT).unlink()
-            return load_run(folder, device, backend)
+            return load_run(folder, device, backend, named)
         checkpoint = _checkpoint(folder, recipe, overwrite)
-        training = load_dataset(items, encoder, settings.branching)
-        validation = load_dataset(valid, encoder, settings.branching) if valid else None
+        training = load_dataset(items, encoder, settings, training=True)
+        validation = load_dataset(valid, encoder, settings) if valid else None
         _require_both_classes(training, items, "training needs both")
         if validation and settings.balance:
             _require_both_classes(validation, valid, "cutting it to equal classes would leave nothing")
 
         torch.manual_seed(settings.seed)
         learned = base.record["training"]["learned_vectors"] if base else vectors is None
-        model = _new_model(settings, training, vectors, base, backend).to(target)
+        model = _new_model(settings, encoder, training, vectors, base, backend).to(target)
         model.embedding.table.requires_grad_(learned or settings.tune_vectors)
         trainer = Trainer(model, settings, training, validation)
         with reserving_threads() if is_all_fused(model.encoder) else nullcontext():
@@ -174,11 +182,16 @@ def _checkpoint(folder: Path, recipe: dict[str, Any], overwrite: bool) -> tuple[
 
 
 def _new_model(
-    settings: Settings, training: Dataset, vectors: StrPath | None, base: Run | None, backend: str | None
+    settings: Settings,
+    encoder: type[Encoder],
+    training: Dataset,
+    vectors: StrPath | None,
+    base: Run | None,
+    backend: str | None,
 ) -> Classifier:
     corpus = training.corpus
     if base is not None:
-        model = Classifier(settings, base.model.embedding, base.model.labels, backend)
+        model = Classifier(settings, base.model.embedding, base.model.labels, backend, encoder=encoder)
         model.load_state_dict(base.model.state_dict())
         return model
     if vectors is None:
@@ -190,7 +203,7 @@ def _new_model(
         embedding = Embedding.pretrained(
             table, backoff=settings.backoff, rescale=settings.rescale_vectors, ending_weight=settings.ending_weight
         )
-    return Classifier(settings, embedding, corpus.labels, backend)
+    return Classifier(settings, embedding, corpus.labels, backend, encoder=encoder)
 
 
 def _fit(

@@ -4,17 +4,13 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from treeprobe.graphs.corpus import CorpusBuilder
 from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.files import StrPath
 from treeprobe.graphs.parser import load_parser
 from treeprobe.graphs.sentence import MAX_WORDS, Sentence
 from treeprobe.graphs.text import tokenise
 from treeprobe.graphs.trees import MissingParseError
-from treeprobe.models.embedding import MASK
-from treeprobe.tasks.agreement.dataset import Dataset
+from treeprobe.tasks.agreement.dataset import DatasetBuilder
 from treeprobe.tasks.agreement.evaluation import Predictions
 from treeprobe.tasks.agreement.items import Item
 from treeprobe.tasks.agreement.runs import Run, load_run
@@ -71,13 +67,13 @@ def predict_text(
     run = run if isinstance(run, Run) else load_run(run)
     encoder = run.model.encoder
     sentences = _parses(passages, models) if encoder.graphs else [Sentence(each.words or ()) for each in passages]
-    builder = CorpusBuilder(encoder.graphs, labelled=encoder.labelled, branching=run.settings.branching)
+    builder = DatasetBuilder(type(encoder), run.settings)
     for text, passage, sentence in zip(texts, passages, sentences):
         try:
-            builder.add(Item(text, sentence, passage.verb, False).masked_sentence(MASK), passage.verb)
+            builder.add(Item(text, sentence, passage.verb, False))
         except MissingParseError:
             raise InputError(
                 "has no constituency model, which the encoder needs; choose other --models", models
             ) from None
-    dataset = Dataset(builder.build(), texts, np.zeros(len(texts), np.bool_), np.full(len(texts), -1))
+    dataset = builder.build()
     return TypedPredictions(run, dataset, run.model.log_odds(run.model.batcher(dataset.corpus)))

@@ -11,6 +11,7 @@ from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.forest import Indices
 from treeprobe.models.backends import BACKENDS
 from treeprobe.models.batch import Batcher
+from treeprobe.models.encoders.convolution import GraphEncoder
 from treeprobe.models.layers import TreeLayer
 from treeprobe.models.optimiser import Adam, descend_logistic
 from treeprobe.tasks.agreement.model import Classifier
@@ -58,7 +59,7 @@ class _Ours(nn.Module):
         super().__init__()
         self.encoder, self.readout, self.batcher = model.encoder, model.readout, batcher
         for layer in model.modules():
-            if isinstance(layer, TreeLayer):
+            if isinstance(layer, TreeLayer | GraphEncoder):
                 layer.backend = backend
 
     def prepare(self, chosen: Indices) -> None:

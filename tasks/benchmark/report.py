@@ -27,8 +27,8 @@ def _cells(row: dict[str, Any]) -> dict[str, object]:
         "sentences/s": f"{row['sentences_per_second']:,.0f}",
         "range": f"{row['slowest_round']:,.0f}-{row['fastest_round']:,.0f}",
         "behind": f"{row['lead_of_first']:.1f}x",
-        "GFLOP/s": f"{row['useful_flops_per_second'] / 1e9:,.1f}",
-        "share": f"{row['share_of_product_rate']:.0%}",
+        "GFLOP/s": "-" if row["useful_flops_per_second"] is None else f"{row['useful_flops_per_second'] / 1e9:,.1f}",
+        "share": "-" if row["share_of_product_rate"] is None else f"{row['share_of_product_rate']:.0%}",
         "MB": "-" if row["peak_bytes"] is None else f"{row['peak_bytes'] / 1e6:,.0f}",
     }
 

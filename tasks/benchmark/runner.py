@@ -3,7 +3,7 @@
 import gc
 import statistics
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from itertools import product
 from typing import Any
@@ -19,7 +19,10 @@ from treeprobe.graphs.trees import MissingParseError
 from treeprobe.models.batch import Batcher
 from treeprobe.models.devices import find_device, using_precision, using_threads
 from treeprobe.models.embedding import Embedding, Vocabulary
-from treeprobe.models.encoders import ENCODERS, find_encoder
+from treeprobe.models.encoders import PAPER_ENCODERS, find_encoder
+from treeprobe.models.encoders.options import complete_options
+from treeprobe.models.encoders.registry import stored_name
+from treeprobe.models.layers import has_compiled_layers
 from treeprobe.tasks.agreement.model import Classifier
 from treeprobe.tasks.agreement.settings import Settings
 from treeprobe.tasks.benchmark import machine
@@ -55,10 +58,12 @@ class Grid:
     """The least that a contender runs in a round."""
     compile_time: bool = True
     seed: int = 0
+    encoder_options: dict[str, Any] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
+        for name in self.encoders or PAPER_ENCODERS:
+            complete_options(find_encoder(name), self.encoder_options)
         named = {
-            "encoder": (self.encoders, ENCODERS),
             "contender": (self.contenders, CONTENDERS),
             "mode": (self.modes, MODES),
         }
@@ -98,12 +103,13 @@ def run_benchmark(
             if size == grid.batch_sizes[0]:
                 with using_precision("float32", device):
                     rates.append(machine.product_rates(device))
-            field = [name for name in names if name not in PEERS or encoder in PEERS[name][1]]
-            if size > _RECURSION_LIMIT and not grid.contenders and "recursion" in field:
-                field.remove("recursion")
-            rows += _race(
-                field, batchers[encoder], Settings(encoder=encoder, hidden_size=hidden, batch_size=size), grid
+            able = [name for name in names if name not in PEERS or encoder in PEERS[name][1]]
+            if size > _RECURSION_LIMIT and not grid.contenders and "recursion" in able:
+                able.remove("recursion")
+            settings = Settings(
+                encoder=encoder, encoder_options=grid.encoder_options, hidden_size=hidden, batch_size=size
             )
+            rows += _race(able, batchers[encoder], settings, grid)
         if not rows:
             raise InputError("none of those contenders implements any of those encoders; choose others")
         described = machine.describe_machine(device)
@@ -111,7 +117,7 @@ def run_benchmark(
     compiled = [name for name in names if name in ("fused", "triton") and grid.compile_time]
     by_library = {library: statistics.median(sample[library] for sample in rates) for library in rates[0]}
     for row in rows:
-        row["share_of_product_rate"] = row["useful_flops_per_second"] / max(by_library.values())
+        row["share_of_product_rate"] = (rate := row["useful_flops_per_second"]) and rate / max(by_library.values())
     lengths = [len(sentence.words) for sentence in workload.sentences]
     return {
         "version": 1,
@@ -128,8 +134,8 @@ def run_benchmark(
 def _batchers(
     workload: Workload, grid: Grid, device: torch.device, skipped: dict[str, str]
 ) -> Iterator[tuple[str, Batcher]]:
-    for encoder in grid.encoders or ENCODERS:
-        builder = CorpusBuilder(find_encoder(encoder).graphs)
+    for encoder in grid.encoders or PAPER_ENCODERS:
+        builder = CorpusBuilder((kind := find_encoder(encoder)).graphs, labelled=kind.labelled)
         try:
             for sentence, focus in zip(workload.sentences, workload.focus):
                 builder.add(sentence, focus)
@@ -143,7 +149,7 @@ def _batchers(
         corpus = builder.build()
         vocabulary = Vocabulary(corpus.types)
         table = torch.randn(len(vocabulary), WIDTH, generator=torch.Generator().manual_seed(grid.seed)) / 2
-        yield encoder, Batcher(corpus, Embedding(vocabulary, table.to(device)))
+        yield encoder, Batcher(corpus, Embedding(vocabulary, table.to(device)), corpus.labels)
 
 
 def _draw_rounds(count: int, size: int, grid: Grid, device: torch.device) -> list[Steps]:
@@ -156,7 +162,10 @@ def _draw_rounds(count: int, size: int, grid: Grid, device: torch.device) -> lis
 
 def _check_agreement(contenders: list[Contender], steps: Steps, tolerance: float) -> dict[str, float]:
     """How far each one's outputs are from the first's, relative to the largest. Too far is an error."""
-    outputs = [torch.cat([contender.infer(chosen) for chosen, _ in steps]) for contender in contenders]
+    outputs = []
+    for contender in contenders:
+        contender.module.eval()
+        outputs.append(torch.cat([contender.infer(chosen) for chosen, _ in steps]))
     errors = {
         c.name: float((out - outputs[0]).abs().max() / outputs[0].abs().max()) for c, out in zip(contenders, outputs)
     }
@@ -212,7 +221,11 @@ def _take_turns(
 def _race(names: list[str], batcher: Batcher, settings: Settings, grid: Grid) -> Iterator[dict[str, Any]]:
     device, size = batcher.embedding.table.device, settings.batch_size
     torch.manual_seed(grid.seed)
-    model = Classifier(settings, batcher.embedding).to(device)
+    model = Classifier(settings, batcher.embedding, batcher.corpus.labels, encoder=find_encoder(settings.encoder))
+    if not has_compiled_layers(model.to(device)):
+        names = [name for name in names if name not in ("fused", "triton")]
+    if not names:
+        return
     rounds = _draw_rounds(len(batcher.corpus), size, grid, device)
     contenders = [Contender(name, model, batcher) for name in names]
     for contender, steps in product(contenders, rounds):
@@ -223,15 +236,19 @@ def _race(names: list[str], batcher: Batcher, settings: Settings, grid: Grid) ->
     for mode in grid.modes:
         memory = {}
         for contender in contenders:
+            contender.module.train(mode == "train")
             one_step = partial(_run, contender, mode, rounds[0][:1])
             one_step()
             memory[contender.name] = machine.peak_bytes(one_step, device)
         threads, seconds = _take_turns(contenders, mode, rounds, grid.seconds, device)
         for name, times in seconds.items():
             rates = [size * len(rounds[0]) / time for time in times]
-            work = [sum(useful_flops(b, settings.hidden_size, name, mode == "train") for b in each) for each in batches]
+            flops = None
+            if settings.encoder in PAPER_ENCODERS:  # the only ones whose arithmetic is counted
+                work = (sum(useful_flops(b, settings.hidden_size, name, mode == "train") for b in r) for r in batches)
+                flops = statistics.median(count / time for count, time in zip(work, times))
             yield {
-                "encoder": settings.encoder,
+                "encoder": stored_name(settings.encoder),
                 "hidden_size": settings.hidden_size,
                 "batch_size": size,
                 "mode": mode,
@@ -241,7 +258,7 @@ def _race(names: list[str], batcher: Batcher, settings: Settings, grid: Grid) ->
                 "slowest_round": min(rates),
                 "fastest_round": max(rates),
                 "lead_of_first": statistics.median(own / first for own, first in zip(times, seconds[names[0]])),
-                "useful_flops_per_second": statistics.median(flops / time for flops, time in zip(work, times)),
+                "useful_flops_per_second": flops,
                 "peak_bytes": memory[name],
                 "output_difference": errors[name],
             }

@@ -1,7 +1,7 @@
 """Commands for the agreement task."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, BadParameter, Option, Typer
 
@@ -10,6 +10,8 @@ from treeprobe.tasks.commands.options import (
     Backend,
     Conllu,
     Device,
+    EncoderFile,
+    EncoderOptions,
     Jobs,
     Json,
     ManyValues,
@@ -108,7 +110,7 @@ def import_goldberg(
 
 @app.command(cls=ManyValues)
 def generate(
-    grammar: Annotated[str, Option(metavar="test|augmentation|FILE", help="The paper's grammar, or your own.")],
+    grammar: Annotated[str, Option(metavar="NAME|FILE", help="test, augmentation, clauses, or your own.")],
     count: Annotated[int, Option(min=1, metavar="N", help="How many items.")],
     out: ItemsOut,
     seed: Annotated[int, Option(min=0, metavar="S", help="The random seed.")] = 0,
@@ -127,8 +129,10 @@ def train(
     out: Annotated[Path, Option(metavar="RUN", help="The folder to write.")],
     valid: Annotated[list[Path] | None, Option(metavar="ITEMS", help="Items for early stopping; may repeat.")] = None,
     encoder: Annotated[
-        str | None, Option(metavar="NAME", help="bilstm, dependency, constituency or head. [default: constituency]")
+        str | None,
+        Option(metavar="NAME", help="One of `treeprobe encoders`, or FILE.py:CLASS. [default: constituency]"),
     ] = None,
+    options: EncoderOptions = None,
     vectors: Annotated[
         Path | None, Option(metavar="FILE", help="GloVe or word2vec text, or embed_matrix. [default: learn them]")
     ] = None,
@@ -139,7 +143,9 @@ def train(
     init: Annotated[
         Path | None, Option(metavar="RUN", help="Fine-tune this run: by default one epoch, a sentence a step.")
     ] = None,
-    preset: Annotated[str | None, Option(metavar="NAME", help="paper: the published protocol.")] = None,
+    preset: Annotated[
+        str | None, Option(metavar="NAME", help="paper: the published protocol. best: the most accurate.")
+    ] = None,
     epochs: Annotated[
         int | None, Option(metavar="N", help="The most epochs; without --valid, exactly N. [default: 30, or 8]")
     ] = None,
@@ -148,6 +154,14 @@ def train(
     hidden_size: Annotated[int | None, Option(metavar="N", help="Width of the states. [default: 100]")] = None,
     learning_rate: Annotated[float | None, Option(metavar="RATE", help="Adam's. [default: 0.003]")] = None,
     branching: Annotated[str | None, Option(metavar="SIDE", help="Binarise to the right (default) or left.")] = None,
+    trees: Annotated[
+        str | None, Option(metavar="SHAPE", help="A control in place of the parses: left, right, balanced or random.")
+    ] = None,
+    corruption: Annotated[float | None, Option(metavar="RATE", help="Make this share of each parse wrong.")] = None,
+    flips: Annotated[int | None, Option(metavar="N", help="Add up to N number-flipped variants of an item.")] = None,
+    generated: Annotated[int | None, Option(metavar="N", help="Add N items from the clauses grammar.")] = None,
+    word_dropout: Annotated[float | None, Option(metavar="RATE", help="Hide this share of words in training.")] = None,
+    hide_punctuation: Annotated[bool, Option("--hide-punctuation", help="Treat punctuation as unknown.")] = False,
     seed: Annotated[int, Option(metavar="S", help="The random seed.")] = 0,
     device: Device = "cpu",
     backend: Backend = None,
@@ -157,6 +171,7 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Train a classifier of the masked verb's number. Repeat the command to resume it."""
+    from treeprobe.models.encoders.options import parse_options
     from treeprobe.tasks.agreement.settings import PLAIN_VECTORS
 
     with progress_bar() as update:
@@ -169,6 +184,8 @@ def train(
         run = agreement.train(
             items, out, valid=valid or (), vectors=vectors, init=init, preset=preset, device=device, backend=backend,
             threads=threads, precision=precision, overwrite=overwrite, report=report, encoder=encoder,
+            encoder_options=parse_options(options) if options else None, trees=trees, corruption=corruption,
+            flips=flips, generated=generated, word_dropout=word_dropout, hide_punctuation=hide_punctuation or None,
             tune_vectors=tune_vectors or None,
             epochs=epochs, patience=patience, batch_size=batch_size, hidden_size=hidden_size,
             learning_rate=learning_rate, branching=branching, seed=seed,
@@ -186,21 +203,9 @@ def train(
     show({"run": str(out), "encoder": run.settings.encoder, **run.record["environment"], **done}, as_json, *lines)
 
 
-@app.command()
-def evaluate(
-    run: RunFolder,
-    items: ItemFiles,
-    only_attractors: Annotated[
-        bool, Option("--only-attractors", help="Drop items with an agreeing noun between subject and verb.")
-    ] = False,
-    device: Device = "cpu",
-    backend: Backend = None,
-    as_json: Json = False,
-) -> None:
-    """Give a run's accuracy, overall and by the number of attractors."""
+def score_lines(result: dict[str, Any]) -> list[str]:
     from treeprobe.tasks.agreement.metrics import ATTRACTOR_GROUPS
 
-    result = agreement.evaluate(agreement.load_run(run, device, backend), items, only_attractors=only_attractors)
     groups = {ATTRACTOR_GROUPS[key]: scores for key, scores in result["by_attractors"].items()}
     rows = [
         (
@@ -210,7 +215,26 @@ def evaluate(
         )
         for name, scores in {**groups, "all items": result}.items()
     ]
-    lines = table(("attractors", "items", "accuracy %", "balanced %", "majority %"), rows)
+    return table(("attractors", "items", "accuracy %", "balanced %", "majority %"), rows)
+
+
+@app.command()
+def evaluate(
+    run: RunFolder,
+    items: ItemFiles,
+    only_attractors: Annotated[
+        bool, Option("--only-attractors", help="Drop items with an agreeing noun between subject and verb.")
+    ] = False,
+    encoder: EncoderFile = None,
+    device: Device = "cpu",
+    backend: Backend = None,
+    as_json: Json = False,
+) -> None:
+    """Give a run's accuracy, overall and by the number of attractors."""
+    result = agreement.evaluate(
+        agreement.load_run(run, device, backend, encoder), items, only_attractors=only_attractors
+    )
+    lines = score_lines(result)
     if result["items_left_out"]:
         lines.append(f"left out {result['items_left_out']:,} items with an agreeing noun before the verb")
     show(result, as_json, *lines, f"{percent(result['unknown_word_share'])}% of the words have no vector of their own")
@@ -232,6 +256,7 @@ def predict(
         Path | None, Option(metavar="FILE.safetensors", help="Write the encoder's vector for each item.")
     ] = None,
     nodes: Annotated[bool, Option("--nodes", help="With --states, add every node's state.")] = False,
+    encoder: EncoderFile = None,
     device: Device = "cpu",
     backend: Backend = None,
     overwrite: Overwrite = False,
@@ -250,7 +275,7 @@ def predict(
         raise BadParameter("--out and --states need different files")
     for path in filter(None, (out, states)):
         check_output(path, overwrite)
-    loaded = agreement.load_run(run, device, backend)
+    loaded = agreement.load_run(run, device, backend, encoder)
     if items:
         predictions = agreement.predict(loaded, items)
     else:

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from treeprobe.tasks import benchmark
-from treeprobe.tasks.commands.options import Conllu, Device, Json, Overwrite, Precision, Threads, Trees
+from treeprobe.tasks.commands.options import Conllu, Device, EncoderOptions, Json, Overwrite, Precision, Threads, Trees
 from treeprobe.tasks.commands.terminal import progress_bar, show
 
 
@@ -14,7 +14,10 @@ def bench(
     conllu: Conllu = None,
     trees: Trees = None,
     items: Annotated[list[Path] | None, Option(metavar="FILE", help="Agreement items, in place of a treebank.")] = None,
-    encoder: Annotated[list[str] | None, Option(metavar="NAME", help="May repeat. [default: all four]")] = None,
+    encoder: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Or FILE.py:CLASS; may repeat. [default: the paper's four]")
+    ] = None,
+    options: EncoderOptions = None,
     contender: Annotated[
         list[str] | None,
         Option(
@@ -41,12 +44,14 @@ def bench(
     as_json: Json = False,
 ) -> None:
     """Time training and inference against peers, on a treebank or on generated trees."""
+    from treeprobe.models.encoders.options import parse_options
     from treeprobe.tasks.benchmark.report import check_outputs, report_lines, write_report
 
     grid = benchmark.Grid(
         encoders=tuple(encoder or ()), contenders=tuple(contender or ()), batch_sizes=tuple(batch_size or ()),
         hidden_sizes=tuple(hidden_size or ()), modes=tuple(mode or ()), device=device, threads=threads,
         precision=precision, rounds=rounds, seconds=seconds, compile_time=compile_time, seed=seed,
+        encoder_options=parse_options(options or ()),
     )  # fmt: skip
     if out is not None:
         check_outputs(out, overwrite)

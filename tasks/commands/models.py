@@ -1,11 +1,12 @@
 """Commands for word vectors and encoders."""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, BadParameter, Exit, Option, Typer
 
-from treeprobe.tasks.commands.options import Json, Overwrite
+from treeprobe.tasks.commands.options import EncoderOptions, Json, Overwrite
 from treeprobe.tasks.commands.terminal import note, show
 from treeprobe.tasks.tables import table
 
@@ -53,10 +54,40 @@ def train_vectors(
     show({"words": words, "width": width}, as_json, f"wrote {words:,} words of width {width} to {out}")
 
 
-def encoders(as_json: Json = False) -> None:
-    """List the encoders, with the graphs that they need and their size at the default widths."""
+def encoders(
+    more: Annotated[list[str] | None, Argument(metavar="[ENCODER]...", help="Your own too: FILE.py:CLASS.")] = None,
+    check: Annotated[bool, Option("--check", help="Hold the named encoders to the contract instead.")] = False,
+    options: EncoderOptions = None,
+    as_json: Json = False,
+) -> None:
+    """List the encoders, with what they need, their options and their size at the default widths."""
     from treeprobe.models.encoders import describe_encoders
 
-    entries = describe_encoders()
-    rows = [(e["name"], ", ".join(e["graphs"]) or "-", e["description"], f"{e['parameters']:,}") for e in entries]
-    show(entries, as_json, *table(("encoder", "graphs", "description", "parameters"), rows, text_columns=3))
+    if (check and not more) or (options and not check):
+        raise BadParameter("write: treeprobe encoders --check ENCODER [--option NAME=VALUE]")
+    if check:
+        return _check(more or [], options or [], as_json)
+    entries = describe_encoders(more or ())
+    rows = [
+        (
+            entry["name"],
+            " and ".join(entry["graphs"]) + ", labelled" * entry["labelled"] or "-",
+            f"{entry['parameters']:,}",
+            " ".join(f"{name}={json.dumps(value)}" for name, value in entry["options"].items()) or "-",
+            entry["description"],
+        )
+        for entry in entries
+    ]
+    return show(entries, as_json, *table(("encoder", "needs", "parameters", "options", "description"), rows, 5))
+
+
+def _check(names: list[str], options: list[str], as_json: bool) -> None:
+    from treeprobe.models.encoders.options import parse_options
+    from treeprobe.tasks.agreement import check_encoder
+
+    found = {name: check_encoder(name, parse_options(options)) for name in names}
+    entries = [{"name": name, "faults": faults} for name, faults in found.items()]
+    rows = [(name, check, fault) for name, faults in found.items() for check, fault in faults.items()]
+    show(entries, as_json, *table(("encoder", "check", "outcome"), [(*row[:2], row[2] or "passes") for row in rows], 3))
+    if any(fault for *_, fault in rows):
+        raise Exit(1)

@@ -23,6 +23,12 @@ Scheduler = Annotated[
 Mirror = Annotated[
     str | None, Option(metavar="URL|DIR", help="Download from this copy. [default: $TREEPROBE_MIRROR, or the source]")
 ]
+EncoderFile = Annotated[
+    str | None, Option("--encoder", metavar="FILE.py:CLASS", help="The run's encoder, if it is from a file of yours.")
+]
+EncoderOptions = Annotated[
+    list[str] | None, Option("--option", metavar="NAME=VALUE", help="One of the encoder's own options; may repeat.")
+]
 Data = Annotated[Path | None, Option(metavar="DIR", help="Where a config's data: paths lead. [default: the cache]")]
 
 

@@ -66,5 +66,8 @@ def check_materials(
 ) -> list[Finding]:
     """All that is wrong or doubtful in these materials, or the shipped ones, with the words that ``models`` lack."""
     items, names = str(items or materials.ITEMS), str(names or materials.NAMES)
-    findings = [*_context_findings(materials.read_contexts(items), items, models or {}), *_name_findings(names, models or {})]
+    findings = [
+        *_context_findings(materials.read_contexts(items), items, models or {}),
+        *_name_findings(names, models or {}),
+    ]
     return sorted(findings, key=lambda finding: (finding.path != items, finding.line or 0))

@@ -74,7 +74,9 @@ def generated_items(count: int) -> list[Item]:
         while len(items) < wanted:
             words = {kind: generator.choice(choices.split()) for kind, choices in _WORDS.items()}
             contexts = tuple(
-                " ".join((words | _FORMS[gender]).get(s, s) for s in (licit if structure == "licit" else forbidden).split())
+                " ".join(
+                    (words | _FORMS[gender]).get(s, s) for s in (licit if structure == "licit" else forbidden).split()
+                )
                 for structure, gender in CELLS
             )
             if used.isdisjoint(contexts):

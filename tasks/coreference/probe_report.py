@@ -80,7 +80,15 @@ def result_blocks(found: Result) -> list[Block]:
             f"much of it is lost under Principle C. Intervals are 95%, from resampling {factors} "
             f"({results[0]['names']:,} names). Bold: the interval and the t test agree that it is not zero. "
             "Detectable: the true interaction that would be found four times in five.",
-            ("items", "advantage, licit", "advantage, Principle C", "interaction", "p, t test", "p, sign flip", "detectable"),
+            (
+                "items",
+                "advantage, licit",
+                "advantage, Principle C",
+                "interaction",
+                "p, t test",
+                "p, sign flip",
+                "detectable",
+            ),
             results,
             _interaction_row,
         ),

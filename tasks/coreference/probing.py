@@ -116,7 +116,9 @@ def probe(
         result = {
             "version": FORMAT_VERSION,
             **compare(groups, listed, genders, corrected, bound, simulations),
-            "materials": {role: {**described[role], "shipped": path is None} for role, path in zip(files, (items, names))},
+            "materials": {
+                role: {**described[role], "shipped": path is None} for role, path in zip(files, (items, names))
+            },
             "warnings": [f"{Path(each.path).name}:{each.line}: {each.message}" for each in findings],
             "environment": library_versions("transformers", "statsmodels"),
         }

@@ -28,14 +28,6 @@ def build(name, sentences, backend=None):
 
 
 @every_encoder
-def test_a_sentence_does_not_depend_on_its_batch(name, sentences):
-    encoder, batcher = build(name, sentences)
-    together = encoder(batcher(ALL))
-    assert together.shape == (5, encoder.output_size)
-    assert_close(together, torch.cat([encoder(batcher(ALL[[place]])) for place in ALL]), name, 1e-5)
-
-
-@every_encoder
 @pytest.mark.parametrize("backend", ["dgl", "torch"])
 def test_back_ends_share_one_state_dict_and_agree(name, backend, sentences):
     (fused, batcher), (other, _) = build(name, sentences, "fused"), build(name, sentences, backend)
@@ -55,14 +47,6 @@ def test_dgl_graphs_serve_as_well_as_forests(name, sentences):
     }
     assert torch.equal(encoder(replace(batch, graphs=batched)), encoder(batch))
     assert all(batch.dgl_graph(kind).batch_size == 5 for kind in batched)
-
-
-@every_encoder
-def test_every_parameter_and_the_word_vectors_get_a_gradient(name, sentences):
-    encoder, batcher = build(name, sentences)
-    encoder(batcher(ALL)).sum().backward()
-    assert all(parameter.grad.abs().sum() > 0 for parameter in encoder.parameters())
-    assert batcher.embedding.table.grad.to_dense().abs().sum() > 0
 
 
 @pytest.mark.parametrize("name", ["dependency", "constituency", "head"])

@@ -15,12 +15,14 @@ from treeprobe.models.devices import using_threads
 from treeprobe.models.vectors import write_vectors
 from treeprobe.models.word2vec import train_vectors
 from treeprobe.tasks.agreement import baselines, runs
+from treeprobe.tasks.agreement.dataset import UnlabelledError
 from treeprobe.tasks.agreement.evaluation import predict
 from treeprobe.tasks.agreement.extraction import extract
 from treeprobe.tasks.agreement.generation import generate
 from treeprobe.tasks.agreement.items import read_item_files, read_items, write_items
 from treeprobe.tasks.agreement.lepori import import_lepori
 from treeprobe.tasks.agreement.training import train
+from treeprobe.tasks.agreement.yardstick import masked_log_odds
 from treeprobe.tasks.workers import Seat
 
 ITEMS, VECTORS, RUN, ANSWERS = "items.jsonl", "vectors.txt", "run", "log-odds.npy"
@@ -48,17 +50,26 @@ def make_vectors(folder: Path, seat: Seat, text: list[Path]) -> None:
     write_vectors(train_vectors(text), folder / VECTORS, overwrite=True)
 
 
+def _named(encoder_file: Sequence[Path | str]) -> str | None:
+    return ":".join(map(str, encoder_file)) or None
+
+
 def train_model(
-    folder: Path, seat: Seat, choices: dict[str, Any], vectors: Sequence[Path] = (), **sources: Any
+    folder: Path,
+    seat: Seat,
+    choices: dict[str, Any],
+    vectors: Sequence[Path] = (),
+    encoder_file: Sequence[Path | str] = (),
+    **sources: Any,
 ) -> dict[str, Any]:
-    """``vectors`` are all the files that the first is read with."""
-    out = folder / RUN
+    """``vectors`` are all the files that the first is read with, and ``encoder_file`` is a file and a class."""
+    out, own = folder / RUN, _named(encoder_file)
     if (out / runs.RECORD).exists():  # perhaps from another device, which ``train`` would count as another recipe
         (out / runs.CHECKPOINT).unlink(missing_ok=True)
-        run = runs.load_run(out)
+        run = runs.load_run(out, encoder=own)
     else:
         place: dict[str, Any] = {"device": seat.device, "threads": seat.threads, "overwrite": True}
-        run = train(out=out, vectors=next(iter(vectors), None), **sources, **place, **choices)
+        run = train(out=out, vectors=next(iter(vectors), None), **sources, **place, **{"encoder": own, **choices})
     weights = (weight for name, weight in run.model.named_parameters() if not name.startswith("embedding."))
     return {**run.record["training"], "parameters": sum(weight.numel() for weight in weights)}
 
@@ -68,11 +79,22 @@ def _save(folder: Path, log_odds: NDArray[np.float64]) -> None:
         np.save(stream, log_odds, allow_pickle=False)
 
 
-def answer(folder: Path, seat: Seat, run: Path, items: list[Path]) -> dict[str, Any]:
-    with using_threads(seat.threads):
-        predictions = predict(runs.load_run(run, seat.device), items)
+def answer(
+    folder: Path, seat: Seat, run: Path, items: list[Path], encoder_file: Sequence[Path | str] = ()
+) -> dict[str, Any] | None:
+    try:
+        with using_threads(seat.threads):
+            predictions = predict(runs.load_run(run, seat.device, encoder=_named(encoder_file)), items)
+    except UnlabelledError:
+        warnings.warn("encoders that read labels have no score on a test whose trees have none", stacklevel=1)
+        return None
     _save(folder, predictions.log_odds)
     return {"unknown_word_share": predictions.summary()["unknown_word_share"]}
+
+
+def answer_by_masked_model(folder: Path, seat: Seat, model: str | Path, items: list[Path]) -> None:
+    with using_threads(seat.threads):
+        _save(folder, masked_log_odds(str(model), list(read_item_files(items)), seat.device))
 
 
 def answer_by_words(folder: Path, seat: Seat, train: list[Path], valid: list[Path], items: list[Path]) -> None:

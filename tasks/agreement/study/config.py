@@ -4,20 +4,31 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, get_type_hints
 
-from pydantic import BeforeValidator, Field, ValidationInfo, create_model, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, create_model, model_validator
 
 from treeprobe.graphs.errors import InputError, unknown_name
 from treeprobe.models.encoders import find_encoder
-from treeprobe.tasks.agreement.grammar import PAPER_SETTINGS
+from treeprobe.models.encoders.options import complete_options
+from treeprobe.models.encoders.registry import split_name
+from treeprobe.tasks.agreement.grammar import GRAMMARS
 from treeprobe.tasks.agreement.settings import PRESETS, Settings, choose_settings
-from treeprobe.tasks.studies.configs import BadKey, Located, Several, Table, locate
+from treeprobe.tasks.studies.configs import DATA, BadKey, Located, Several, Table, locate
 
 BASELINES = ("bag of words", "nearest noun")
 MAX_GENERATED = 10_000_000
 
 
 def _grammar(value: Any, info: ValidationInfo) -> str | Path:
-    return value if isinstance(value, str) and value in PAPER_SETTINGS else locate(value, info)
+    return value if isinstance(value, str) and value in GRAMMARS else locate(value, info)
+
+
+def _encoder(name: str | None, info: ValidationInfo) -> str | None:
+    file, inside = split_name(name or "")
+    return f"{locate(file.as_posix(), info)}:{inside}" if file else name
+
+
+def _masked_model(name: str, info: ValidationInfo) -> str | Path:
+    return locate(name, info) if name.startswith((".", "/", "~", DATA)) else name
 
 
 def _short_for(key: str) -> BeforeValidator:
@@ -89,6 +100,7 @@ if TYPE_CHECKING:
 
 else:
     _HINTS = get_type_hints(Settings)
+    _HINTS["encoder"] = Annotated[str, AfterValidator(_encoder)]
     Choices = create_model(
         "Choices",
         __base__=Table,
@@ -136,6 +148,8 @@ class Study(Table):
     augmentation: Augmentation | None = None
     nouns: Sources = Field(default_factory=list)
     """Items from which the nearest-noun baseline learns to find nouns; by default the training items."""
+    yardsticks: Several[Annotated[str, AfterValidator(_masked_model)]] = Field(default_factory=list)
+    """Hugging Face masked language models: names, or folders if they start with a dot or a slash."""
     errors_from: list[str] | None = None
     """The tests whose sentences the report may quote; by default all."""
 
@@ -148,7 +162,12 @@ class Study(Table):
         return {self._name(model): model for model in self.encoders}
 
     def _name(self, model: Model) -> str:
-        return model.name or model.encoder or model.preset or self.settings_of(model).encoder
+        return model.name or split_name(model.encoder or model.preset or self.settings_of(model).encoder)[1]
+
+    @property
+    def baselines(self) -> list[str]:
+        """The models that are not trained here."""
+        return [*BASELINES, *(model.name if isinstance(model, Path) else model for model in self.yardsticks)]
 
     @property
     def sizes(self) -> list[int]:
@@ -161,10 +180,11 @@ class Study(Table):
         blamed: tuple[str | int, ...] = ("settings",)
         try:
             choose_settings(**self.settings.model_dump())
-            names = list(BASELINES)
+            names = self.baselines
             for place, model in enumerate(self.encoders):
                 blamed = "encoders", place
-                find_encoder((settings := self.settings_of(model)).encoder)
+                settings = self.settings_of(model)
+                complete_options(find_encoder(settings.encoder), settings.encoder_options)
                 if self._name(model) in names:
                     raise InputError(f"the name {self._name(model)!r} is taken; give this one a name of its own")
                 names.append(self._name(model))

@@ -1,13 +1,12 @@
 """Each model's most confident errors, drawn as the graphs that it was given."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from treeprobe.graphs.drawing import draw_svg
-from treeprobe.graphs.trees import Tree, build_tree
 from treeprobe.models.encoders import find_encoder
+from treeprobe.tasks.agreement.explanation import graph_seen
 from treeprobe.tasks.agreement.items import LABELS, Item, read_item_files
 from treeprobe.tasks.agreement.settings import Settings
 from treeprobe.tasks.agreement.study.plan import Condition
@@ -20,21 +19,12 @@ _SUBJECT, _ATTRACTOR, _VERB = "#bfe3d6", "#f8cfb0", "#d9dee5"
 
 
 def _drawing(item: Item, settings: Settings) -> str:
-    sentence, graphs = item.masked_sentence("[MASK]"), (encoder := find_encoder(settings.encoder)).graphs
-    count = len(sentence.words)
-    if graphs:
-        tree = build_tree(sentence, graphs[0], settings.branching)
-        if not encoder.labelled:
-            tree = replace(tree, labels=[""] * len(tree.parents), relations=[""] * len(tree.parents))
-    else:  # two chains that meet at the mask
-        parents = [-1 if word == item.verb else word + (1 if word < item.verb else -1) for word in range(count)]
-        heights = [count - abs(word - item.verb) for word in range(count)]
-        tree = Tree(parents, [0] * count, heights, list(range(count)), [""] * count, [""] * count)
+    tree, words = graph_seen(item, find_encoder(settings.encoder), settings)
     colours = {item.verb: _VERB}
     if item.subject is not None:
         others = (item.singular_nouns if item.plural else item.plural_nouns) or ()
         colours |= {item.subject: _SUBJECT} | {noun: _ATTRACTOR for noun in others if item.subject < noun < item.verb}
-    return draw_svg(tree, sentence.words, colours)
+    return draw_svg(tree, words, colours)
 
 
 def confident_errors(results: Results, training: str, suffix: str) -> Iterator[Block]:

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from treeprobe.models.encoders.registry import split_name
 from treeprobe.models.vectors import vector_files
 from treeprobe.tasks.agreement.settings import choose_settings
 from treeprobe.tasks.agreement.study import cells
@@ -68,6 +69,12 @@ def _vectors(plan: Plan, vectors: Vectors | None) -> Sequence[Path | Output]:
     return [plan.vectors[-1] / cells.VECTORS]
 
 
+def _own_encoder(study: Study, model: str) -> dict[str, Any]:
+    """A user's encoder file is an input of every step that runs it, so an edit reruns just those."""
+    file, name = split_name(study.settings_of(study.models()[model]).encoder)
+    return {"encoder_file": [file, name]} if file else {}
+
+
 def _add_training(plan: Plan, study: Study, name: str, training: Training, tests: dict[str, list[Output]]) -> None:
     held_out = [file for files in tests.values() for file in files]
     plan.sets["valid", name] = _items(f"validation items of {name}", training.valid, held_out)
@@ -80,9 +87,15 @@ def _add_training(plan: Plan, study: Study, name: str, training: Training, tests
         (cells.answer_by_words, {"train": train, "valid": valid}),
         (cells.answer_by_nearest_noun, {"nouns": nouns}),
     ]
-    for baseline, (function, arguments) in zip(BASELINES, work):
+    work += [(cells.answer_by_masked_model, {"model": model}) for model in study.yardsticks]
+    for baseline, (function, arguments) in zip(study.baselines, work):
         for test, items in tests.items():
-            step = Step(baseline, f"scoring {baseline} on {test}", function, {**arguments, "items": items})
+            step = Step(
+                baseline if baseline in BASELINES else "yardstick",
+                f"scoring {baseline} on {test}",
+                function,
+                {**arguments, "items": items},
+            )
             plan.answers[Condition(name, baseline), None, test] = step
 
     for label, model in study.models().items():
@@ -91,6 +104,9 @@ def _add_training(plan: Plan, study: Study, name: str, training: Training, tests
         usual = asdict(choose_settings(preset))
         choices = {key: value for key, value in asdict(study.settings_of(model)).items() if value != usual[key]}
         sources: dict[str, Any] = {"items": train, "valid": valid, "vectors": vectors, "preset": preset}
+        sources |= _own_encoder(study, label)
+        if "encoder_file" in sources:
+            del choices["encoder"]
         for seed in study.seeds:
             condition, seeded = Condition(name, label), {**sources, "choices": {**choices, "seed": seed}}
             plan.runs[condition, seed] = Step("train", f"training {condition}, seed {seed}", cells.train_model, seeded)
@@ -113,6 +129,7 @@ def _add_fine_tuning(plan: Plan, study: Study, held_out: list[Output]) -> None:
         for (condition, seed), base in bases.items():
             tuned = condition._replace(size=size)
             arguments = {"items": _files([drawn[seed]]), "init": base / cells.RUN, "choices": {**choices, "seed": seed}}
+            arguments |= _own_encoder(study, condition.model)
             plan.runs[tuned, seed] = Step("tune", f"training {tuned}, seed {seed}", cells.train_model, arguments)
 
 
@@ -127,5 +144,6 @@ def make_plan(study: Study) -> Plan:
     for (condition, seed), run in plan.runs.items():
         for name, items in tests.items():
             title, arguments = f"scoring {condition}, seed {seed}, on {name}", {"run": run / cells.RUN, "items": items}
+            arguments |= _own_encoder(study, condition.model)
             plan.answers[condition, seed, name] = Step("score", title, cells.answer, arguments)
     return plan

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterator, Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,6 @@ from matplotlib.figure import Figure
 
 from treeprobe.graphs.errors import printable
 from treeprobe.tasks.agreement.metrics import ATTRACTOR_GROUPS
-from treeprobe.tasks.agreement.study.config import BASELINES
 from treeprobe.tasks.agreement.study.plan import Condition
 from treeprobe.tasks.agreement.study.results import MEASURES, Results, column_name
 from treeprobe.tasks.agreement.study.tables import stage
@@ -59,9 +59,9 @@ def _panel(
     """Every model as trained for ``trained``, with the columns along x: ``joined`` by lines if they are counts."""
     x, styles, plain = np.arange(len(columns)), _styles(results), measure == "accuracy"
     levels = {"majority": _percents([results.tests[test].majority(group) if plain else 0.5 for test, group in columns])}
-    for name in BASELINES:
+    for name in results.study.baselines:
         levels[name] = _read([results.estimate(Condition(trained.training, name), *each, measure) for each in columns])
-    for (name, values), line in zip(levels.items(), ("--", "-.", ":")):
+    for (name, values), line in zip(levels.items(), cycle(("--", "-.", ":", "-"))):
         if joined:
             axes.plot(x, values, line, color=_GREY, label=name)
         else:

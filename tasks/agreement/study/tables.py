@@ -8,7 +8,6 @@ import numpy as np
 from statsmodels.stats.multitest import multipletests
 
 from treeprobe.tasks.agreement.metrics import ATTRACTOR_GROUPS
-from treeprobe.tasks.agreement.study.config import BASELINES
 from treeprobe.tasks.agreement.study.plan import Condition
 from treeprobe.tasks.agreement.study.results import MEASURES, Results, column_name
 from treeprobe.tasks.agreement.study.uncertainty import LEVEL, Estimate
@@ -79,8 +78,8 @@ def accuracy_grid(results: Results, training: str, size: int, measure: str, name
     study, columns, plain = results.study, list(results.columns()), measure == "accuracy"
     rows: list[list[str | Cell]] = [["Items", *(f"{results.tests[test].count(group):,}" for test, group in columns)]]
     rows += [["majority", *(percent(results.tests[test].majority(group) if plain else 0.5) for test, group in columns)]]
-    for model in (*BASELINES, *study.models()):
-        condition = Condition(training, model, 0 if model in BASELINES else size)
+    for model in (*study.baselines, *study.models()):
+        condition = Condition(training, model, 0 if model in study.baselines else size)
         rows.append([model, *(shown(results.estimate(condition, *column, measure)) for column in columns)])
     for model in study.models() if plain else ():
         if any(paper := [results.published(Condition(training, model, size), *column) for column in columns]):
@@ -138,7 +137,7 @@ def data_grid(results: Results) -> Grid:
                     for key, step in answers
                     if key[1] is not None and key[2] == name and step in finished
                 )
-                unknown = max((done.result["unknown_word_share"] for done in scored), default=None)
+                unknown = max((done.result["unknown_word_share"] for done in scored if done.result), default=None)
                 repeats = max(results.overlaps[training, name] for training in results.study.training)
                 row += [
                     f"{len(np.unique(facts.documents)):,}",

@@ -1,0 +1,42 @@
+"""A pretrained masked language model's answers to English agreement items, without any training on them."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treeprobe.graphs.errors import InputError
+from treeprobe.graphs.files import Paths, as_paths
+from treeprobe.models.devices import find_device
+from treeprobe.models.embedding import UNKNOWN
+from treeprobe.models.language.masked import MaskedModel
+from treeprobe.tasks.agreement.items import Item, read_item_files
+from treeprobe.tasks.agreement.metrics import summarise
+
+_REGULAR = (
+    "make take give show seem become remain appear mean use need want know come say get look work play provide include "
+    "contain require suggest indicate allow lead occur exist depend consist represent involve produce cause tend hold "
+    "run begin continue serve offer keep help follow live like see find tell bring create"
+)
+VERBS = (("is", "are"), ("has", "have"), ("does", "do"), ("goes", "go"), *((f"{v}s", v) for v in _REGULAR.split()))
+"""The model chooses between all of these singulars and all of these plurals, so it sees no more than an encoder."""
+
+
+def masked_log_odds(
+    model: str, items: Sequence[Item], device: str = "cpu", report: Callable[[int], None] = lambda _: None
+) -> NDArray[np.float64]:
+    sentences = ([None if word == UNKNOWN else word for word in item.sentence.words] for item in items)
+    gaps = [(words[: item.verb], words[item.verb + 1 :]) for item, words in zip(items, sentences)]
+    return MaskedModel(model, find_device(device)).log_odds(gaps, VERBS, report)
+
+
+def evaluate_masked_model(
+    model: str, items: Paths, *, device: str = "cpu", report: Callable[[str, int, int], None] = lambda *_: None
+) -> dict[str, Any]:
+    """As ``evaluate`` scores a run. ``model`` is a Hugging Face name or folder."""
+    if not (pooled := list(read_item_files(as_paths(items)))):
+        raise InputError("there are no items to score; name a file that has some")
+    log_odds = masked_log_odds(model, pooled, device, lambda done: report("scoring", done, len(pooled)))
+    attractors = np.array([-1 if item.attractors is None else item.attractors for item in pooled])
+    return {"model": model, **summarise(np.array([item.plural for item in pooled]), log_odds > 0, attractors)}

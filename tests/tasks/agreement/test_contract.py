@@ -1,0 +1,177 @@
+import json
+from pathlib import Path
+
+import pytest
+import torch
+
+from treeprobe.graphs import InputError
+from treeprobe.models import Encoder, find_encoder
+from treeprobe.models.encoders import ENCODERS
+from treeprobe.tasks import agreement
+
+OWN = '''
+from pathlib import Path
+import torch
+from treeprobe.models import Encoder, lookup
+
+Path(__file__).with_name("ran").touch()
+
+
+class Before(Encoder):
+    """The word before the mask."""
+
+    defaults = {"scale": 1.0, "bias": True}
+
+    def __init__(self, config):
+        super().__init__(config)
+        self.linear = torch.nn.Linear(config.input_size, config.hidden_size, self.option("bias"))
+
+    def forward(self, batch):
+        rows = batch.tokens[batch.focus_words - (batch.focus > 0)]
+        return self.option("scale") * self.linear(lookup(batch.vectors, rows))
+'''
+
+
+@pytest.mark.parametrize("check", agreement.CONTRACT)
+@pytest.mark.parametrize("name", ENCODERS)
+def test_every_encoder_keeps_the_contract(name, check):
+    assert agreement.CONTRACT[check](name) is None
+
+
+class Sound(Encoder):
+    def __init__(self, config):
+        super().__init__(config)
+        self.linear = torch.nn.Linear(config.input_size, config.hidden_size)
+
+    def forward(self, batch):
+        return self.linear(batch.vectors[batch.tokens[batch.offsets[:-1]]])
+
+
+class Narrow(Sound):
+    def forward(self, batch):
+        return super().forward(batch)[:, 1:]
+
+
+class Centred(Sound):
+    def forward(self, batch):
+        return super().forward(batch) - super().forward(batch).mean(0)
+
+
+class Padded(Sound):
+    def forward(self, batch):
+        words = batch.vectors[batch.tokens].split(batch.lengths.tolist())
+        return self.linear(torch.nn.utils.rnn.pad_sequence(words).mean(0))
+
+
+class Detached(Sound):
+    def forward(self, batch):
+        return super().forward(batch) + super().forward(batch).detach()
+
+
+class Forgetful(Sound):
+    def __init__(self, config):
+        super().__init__(config)
+        self.shift = torch.randn(config.hidden_size)
+
+    def forward(self, batch):
+        return super().forward(batch) + self.shift
+
+
+@pytest.mark.parametrize(
+    ("encoder", "check"),
+    [(Narrow, "shapes"), (Centred, "batching"), (Padded, "padding"), (Detached, "gradients"), (Forgetful, "saving")],
+)
+def test_each_check_catches_its_fault(encoder, check):
+    assert agreement.check_encoder(encoder)[check]
+
+
+def test_the_blindness_check_catches_a_verb_that_is_not_masked(monkeypatch):
+    assert not any(agreement.check_encoder(Sound).values())
+    monkeypatch.setattr(agreement.Item, "masked_sentence", lambda item, _: item.sentence)
+    assert agreement.check_encoder("bilstm")["blindness"]
+
+
+@pytest.fixture
+def own(command, generated):
+    Path("mine").mkdir()
+    Path("mine/own.py").write_text(OWN)
+    return "agreement", "train", "--train", generated / "test.jsonl", "--epochs", 1, "--encoder", "mine/own.py:Before"
+
+
+def test_a_file_is_run_only_when_it_is_named(command, own, generated):
+    assert command(*own, "--option", "scale=2", "--out", "run").code == 0
+    settings = json.loads(Path("run/run.json").read_text())["recipe"]["settings"]
+    assert (settings["encoder"], settings["encoder_options"]) == ("own.py:Before", {"scale": 2.0, "bias": True})
+    for place in ("own.py", "run/own.py"):
+        Path(place).write_text(OWN + "\n")
+    items = generated / "valid.jsonl"
+    for arguments in (("evaluate", "run", items), ("train", "--train", items, "--init", "run", "--out", "tuned")):
+        assert "pass --encoder FILE.py:Before" in command("agreement", *arguments).refusal
+        assert "own.py:Before" in command("agreement", *arguments, "--encoder", "head").refusal
+    assert [path.parent.name for path in Path().rglob("ran")] == ["mine"]
+    assert command("agreement", "evaluate", "run", items, "--encoder", own[-1], "--json").json["items"] == 60
+    assert "is not the file" in command("agreement", "evaluate", "run", items, "--encoder", "own.py:Before").err
+    assert command(*own, "--init", "run", "--out", "tuned").code == 0
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [("scael=2", "did you mean 'scale'"), ("bias=2", "must be true or false"), ("scale", "write it as name=value")],
+)
+def test_a_bad_option_is_refused(command, own, option, message):
+    assert message in command(*own, "--option", option, "--out", "run").refusal
+
+
+@pytest.mark.parametrize(
+    ("source", "name", "message"),
+    [
+        ("\nx = (", "A", r"own.py:2: SyntaxError"),
+        ("\n\nimport nothing_at_all", "A", r"own.py:3: ModuleNotFoundError"),
+        (OWN, "Befor", "did you mean 'Before'"),
+        ("A = 3", "A", "is not an encoder"),
+        (OWN + "    graphs = 'dependency'", "Before", "make it a tuple"),
+    ],
+)
+def test_a_fault_in_the_file_is_located(tmp_path, source, name, message):
+    (tmp_path / "own.py").write_text(source)
+    with pytest.raises(InputError, match=message):
+        find_encoder(f"{tmp_path}/own.py:{name}")
+
+
+def test_a_users_encoder_is_listed_checked_and_timed(command, own):
+    listed = command("encoders", own[-1], "--json").json[-1]
+    assert (listed["parameters"], listed["description"]) == (10_100, "The word before the mask.")
+    assert command("encoders", "--check", own[-1], "--option", "bias=false").out.count("passes") == 6
+    quick = "--batch-size", 4, "--rounds", 1, "--seconds", 0, "--no-compile-time", "--mode", "train", "--json"
+    rows = command("bench", "--encoder", own[-1], "--encoder", "ordered", *quick).json["results"]
+    raced = [(row["encoder"], row["contender"]) for row in rows]
+    assert raced == [("own.py:Before", "torch"), ("ordered", "fused"), ("ordered", "torch")]
+
+
+def test_editing_a_users_encoder_reruns_its_cells_of_a_study_alone(command, own, generated):
+    Path("mine/study.toml").write_text(f"""
+        encoders = ["dependency", {{ encoder = "own.py:Before", encoder_options.scale = 3 }}]
+        seeds = 0
+        settings = {{ epochs = 1, hidden_size = 4 }}
+        augmentation.sizes = 4
+        errors_from = []
+        training.a.train = "{generated}/valid.jsonl"
+        tests.b.items = "{generated}/test.jsonl"
+    """)
+    study = "agreement", "study", "mine/study.toml", "--out", "out", "--jobs", 1, "--json"
+    assert [row["model"] for row in command(*study).json["runs"]] == ["dependency", "Before"] * 2
+    Path("mine/own.py").write_text(OWN + "\n")
+    assert command(*study).json["cells"]["ran"] == 4
+
+
+def test_a_package_registers_an_encoder_by_entry_point(command, generated, monkeypatch, tmp_path):
+    Path("site/plugin-1.0.dist-info").mkdir(parents=True)
+    Path("site/treeprobe_plugin.py").write_text(OWN)
+    Path("site/plugin-1.0.dist-info/METADATA").write_text("Name: plugin\nVersion: 1.0\n")
+    points = "[treeprobe.encoders]\nbefore = treeprobe_plugin:Before\nbroken = no_such_module:X\n"
+    Path("site/plugin-1.0.dist-info/entry_points.txt").write_text(points)
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    listed = {entry["name"]: entry["description"] for entry in command("encoders", "--json").json}
+    assert (listed["before"], "cannot be loaded" in listed["broken"]) == ("The word before the mask.", True)
+    agreement.train(generated / "valid.jsonl", "run", encoder="before", epochs=1)
+    assert agreement.evaluate("run", generated / "test.jsonl")["encoder"] == "before"

@@ -1,0 +1,39 @@
+import pytest
+import torch
+import transformers
+
+from treeprobe.tasks import agreement
+from treeprobe.tasks.agreement.yardstick import masked_log_odds
+
+PAIRS = [("is", "are"), ("takes", "take")]
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory, generated):
+    """A random BERT that knows two verbs in both numbers, and reads sixteen pieces."""
+    folder = tmp_path_factory.mktemp("bert")
+    words = {word for item in agreement.read_items(generated / "test.jsonl") for word in item.masked_words("has")}
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *sorted(words), *(verb for pair in PAIRS for verb in pair)]
+    (folder / "vocab.txt").write_text("\n".join(pieces))
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
+    config = transformers.BertConfig(vocab_size=len(pieces), max_position_embeddings=16, initializer_range=1.0, **sizes)
+    transformers.BertForMaskedLM(config).save_pretrained(folder)
+    return str(folder)
+
+
+def test_batched_answers_equal_filling_each_sentences_mask(model, generated, command):
+    items = list(agreement.read_items(generated / "test.jsonl"))
+    tokenizer, network = (
+        transformers.AutoTokenizer.from_pretrained(model),
+        transformers.BertForMaskedLM.from_pretrained(model),
+    )
+    found, short = masked_log_odds(model, items), [n for n, item in enumerate(items) if len(item.sentence.words) <= 12]
+    assert 50 < len(short) < len(items)
+    for number in short:
+        with torch.no_grad():
+            logits = network(**tokenizer(" ".join(items[number].masked_words()), return_tensors="pt")).logits
+        chances = logits[0, items[number].verb + 1].softmax(0)
+        singular, plural = (chances[tokenizer.convert_tokens_to_ids(list(verbs))].sum() for verbs in zip(*PAIRS))
+        assert found[number] == pytest.approx(float((plural / singular).log()), abs=1e-3)
+    right = sum((odds > 0) == item.plural for odds, item in zip(found, items))
+    assert command("agreement", "yardstick", model, generated / "test.jsonl", "--json").json["accuracy"] == right / 100
