@@ -4,6 +4,7 @@ import io
 import pickle
 import pickletools
 import re
+import warnings
 from collections.abc import Mapping
 from typing import IO, Any
 
@@ -69,7 +70,8 @@ def _check_memo(content: bytes) -> None:
 
 def read_pickle(path: StrPath, stand_ins: Mapping[str, Any] | None = None) -> Any:
     """The built-in data of a pickle. ``stand_ins`` maps the only names that it may use to inert objects."""
-    with open_bytes(path) as stream:
+    with open_bytes(path) as stream, warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # about escapes in damaged text
         try:
             limit, content = MAX_PICKLE if stream.peek(1)[:1] == b"\x80" else _MAX_OLD_PICKLE, io.BytesIO()
             while block := stream.read(1 << 20):

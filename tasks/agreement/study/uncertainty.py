@@ -1,15 +1,17 @@
 """Intervals and tests that count both sources of chance: which documents were sampled, and which seeds.
 
-The variance of a mean over seeds and items is taken as the sum of its variance over documents (by a jackknife that
-leaves out each in turn) and its variance over seeds, with Satterthwaite's degrees of freedom. That is Clark's (1973)
-min F'. A bootstrap would be too narrow with three seeds, and have no width at all for a perfect score.
+A mean over seeds and items has a variance over documents (by a jackknife that leaves out each in turn) and one over
+seeds. Each gives a t margin with its own degrees of freedom, and the margins add in squares (Banerjee 1961). With three
+seeds, Satterthwaite's pooled degrees of freedom cover only about 90% of the time, and a bootstrap is narrower still.
 """
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import norm, t
+from scipy.optimize import brentq
+from scipy.special import ndtri, stdtrit
 from statsmodels.stats.proportion import proportion_confint
 from statsmodels.stats.weightstats import DescrStatsW
 
@@ -18,6 +20,7 @@ from treeprobe.graphs.forest import Indices
 Values = NDArray[np.float64]
 
 LEVEL = 0.95
+_LEAST_P = 1e-16
 
 
 @dataclass(frozen=True)
@@ -34,10 +37,13 @@ class Estimate:
 @dataclass(frozen=True)
 class _Spread:
     mean: float
-    variance: float | None
-    freedom: float
+    parts: list[tuple[float, float]]
+    """Each source's standard error and degrees of freedom. Empty if the documents are too few."""
     size: float
     """How many items of equal weight would say as much, were they independent."""
+
+    def margin(self, risk: float = 1 - LEVEL) -> float:
+        return math.hypot(*(error * stdtrit(freedom, risk / 2) for error, freedom in self.parts))
 
 
 def _spread(scores: Values, classes: Indices, documents: Indices) -> _Spread:
@@ -50,28 +56,26 @@ def _spread(scores: Values, classes: Indices, documents: Indices) -> _Spread:
     weights = 1 / (len(totals) * totals[classes, 0])
     by_seed, size = scores @ weights, float(1 / (weights**2).sum())
     if (counts == totals).any():
-        return _Spread(float(by_seed.mean()), None, 0, size)
+        return _Spread(float(by_seed.mean()), [], size)
 
     left_out = ((sums.sum(1, keepdims=True) - sums) / (totals - counts)).mean(0)
     # A few large documents say less about the variance than as many equal ones.
     effective_documents = 1 / (np.bincount(documents, weights) ** 2).sum()
-    parts = [((shape[1] - 1) * left_out.var(), max(1.0, effective_documents - 1))]
+    parts = [(math.sqrt((shape[1] - 1) * left_out.var()), max(1.0, effective_documents - 1))]
     if len(by_seed) > 1:
-        parts.append((DescrStatsW(by_seed).std_mean ** 2, len(by_seed) - 1))
-    variance = float(sum(part for part, _ in parts))
-    if variance < 1e-20:
-        return _Spread(float(by_seed.mean()), 0, parts[0][1], size)
-    return _Spread(float(by_seed.mean()), variance, variance**2 / sum(part**2 / df for part, df in parts), size)
+        parts.append((float(DescrStatsW(by_seed).std_mean), len(by_seed) - 1))
+    return _Spread(float(by_seed.mean()), parts, size)
 
 
 def accuracy(correct: Values, classes: Indices, documents: Indices) -> Estimate:
     """With Wilson's interval at the effective number of items (Korn and Graubard 1998), which stays within 0 and 1."""
     spread = _spread(correct, classes, documents)
-    share = min(1.0, round(spread.mean, 12))
-    if spread.variance is None:
+    share, z = min(1.0, round(spread.mean, 12)), ndtri((1 - LEVEL) / 2)
+    if not spread.parts:
         return Estimate(share)
-    size = min(spread.size, share * (1 - share) / spread.variance) if spread.variance else spread.size
-    size *= (norm.ppf((1 + LEVEL) / 2) / t.ppf((1 + LEVEL) / 2, spread.freedom)) ** 2
+    size = spread.size * (z / stdtrit(spread.parts[0][1], (1 - LEVEL) / 2)) ** 2
+    if 0 < share < 1 and spread.margin():
+        size = min(size, share * (1 - share) * (z / spread.margin()) ** 2)
     low, high = proportion_confint(share * size, size, 1 - LEVEL, "wilson")
     return Estimate(share, max(0.0, min(share, float(low))), min(1.0, max(share, float(high))))
 
@@ -80,10 +84,16 @@ def difference(gains: Values, classes: Indices, documents: Indices) -> Estimate:
     """``gains`` is one model's scores less another's, on the same items and with the same seeds."""
     spread = _spread(gains, classes, documents)
     mean = round(spread.mean, 12)
-    if spread.variance is None:
+    if not spread.parts:
         return Estimate(mean)
     # Two models that agree on every item here could still differ on one in as many more.
-    error = max(spread.variance**0.5, 1 / spread.size)
-    margin = float(t.ppf((1 + LEVEL) / 2, spread.freedom)) * error
-    p = float(2 * t.sf(abs(mean) / error, spread.freedom))
-    return Estimate(mean, max(-1.0, mean - margin), min(1.0, mean + margin), p)
+    (error, freedom), *over_seeds = spread.parts
+    spread = replace(spread, parts=[(max(error, 1 / spread.size), freedom), *over_seeds])
+
+    def excess(log_risk: float) -> float:
+        return spread.margin(math.exp(log_risk)) - abs(mean)
+
+    # The risk at which the interval would just reach zero.
+    least = math.log(_LEAST_P)
+    p = 1.0 if excess(0) >= 0 else _LEAST_P if excess(least) <= 0 else math.exp(brentq(excess, least, 0, xtol=1e-9))
+    return Estimate(mean, max(-1.0, mean - spread.margin()), min(1.0, mean + spread.margin()), p)

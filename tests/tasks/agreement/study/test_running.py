@@ -179,7 +179,7 @@ def test_the_replication_config_runs_against_a_mirror_in_the_authors_format(comm
     hard = ["one_attractor", "two_attractors", "three_attractors", "four_attractors", "any_attractors"]
     files = {f"final_{name}": [authors_entry(item, ids) for item in part] for name, part in sets.items()}
     for count, name in enumerate(hard, 1):
-        files[f"final_{name}"] = [[*entry[:5], count] for entry in files["final_no_attractors"][20 * count :][:20]]
+        files[f"final_{name}"] = [[*entry[:5], count] for entry in files["final_no_attractors"][25 * count :][:25]]
     files |= {"word2idx": ids, "embed_matrix": np.random.default_rng(0).normal(size=(len(ids), 100))}
     mirror = {f"lepori/{name}.pkl.gz": pickled(value) for name, value in files.items()}
     conllu = (inputs / "plain.conllu").read_text()
@@ -196,7 +196,7 @@ def test_the_replication_config_runs_against_a_mirror_in_the_authors_format(comm
     rows = {(row["model"], row["size"], row["test"], row["attractors"]): row for row in result["accuracy"]}
     assert [rows["bilstm", size, "Wikipedia", "3"]["published"] for size in (0, 500)] == [0.484, 0.801]
     assert rows["dependency", 500, "constructed", "all"]["published"] == 0.758
-    assert rows["head", 0, "Wikipedia", "any"]["items"] == rows["nearest noun", 0, "Wikipedia", "any"]["items"] == 80
+    assert rows["head", 0, "Wikipedia", "any"]["items"] == rows["nearest noun", 0, "Wikipedia", "any"]["items"] == 100
     assert len(list(Path("out/figures").glob("error-*.svg"))) == 12
     base, tuned = (agreement.load_run(Path("out", result["runs"][place]["run"])) for place in (0, -1))
     assert (base.settings.batch_size, base.settings.balance, base.settings.backoff) == (1, True, False)

@@ -6,7 +6,7 @@ from statsmodels.regression.linear_model import OLS
 from treeprobe.tasks.agreement.study.uncertainty import accuracy, difference
 
 
-def test_a_difference_matches_a_plain_jackknife_with_satterthwaites_freedom():
+def test_a_difference_matches_a_plain_jackknife_with_a_margin_for_each_source():
     random = np.random.default_rng(0)
     gains, classes, documents = random.integers(-1, 2, (3, 90)), random.integers(0, 2, 90), random.integers(0, 9, 90)
 
@@ -17,8 +17,8 @@ def test_a_difference_matches_a_plain_jackknife_with_satterthwaites_freedom():
     by_seed = [balanced(row, documents >= 0) for row in gains]
     shares = [sum(0.5 / (classes == each).sum() for each in classes[documents == d]) for d in range(9)]
     parts = np.array([8 / 9 * np.sum((left_out - np.mean(left_out)) ** 2), np.var(by_seed, ddof=1) / 3])
-    freedom = parts.sum() ** 2 / np.sum(parts**2 / [1 / np.sum(np.square(shares)) - 1, 2])
-    expected = stats.t.interval(0.95, freedom, np.mean(by_seed), parts.sum() ** 0.5)
+    margin = np.sum(parts * stats.t.ppf(0.975, [1 / np.sum(np.square(shares)) - 1, 2]) ** 2) ** 0.5
+    expected = np.mean(by_seed) - margin, np.mean(by_seed) + margin
     found = difference(gains.astype(float), classes, documents)
     assert (found.low, found.high) == pytest.approx(expected)
 
@@ -41,8 +41,8 @@ def test_intervals_cover_and_tests_keep_their_level_when_documents_and_seeds_dif
         return (random.normal(size=(3, len(documents))) < skill).astype(float)
 
     intervals = [accuracy(model(), classes, documents) for _ in range(400)]
-    assert np.mean([each.low <= truth <= each.high for each in intervals]) > 0.91
-    assert np.mean([difference(model() - model(), classes, documents).p < 0.05 for _ in range(400)]) < 0.08
+    assert np.mean([each.low <= truth <= each.high for each in intervals]) > 0.92
+    assert np.mean([difference(model() - model(), classes, documents).p < 0.05 for _ in range(400)]) < 0.065
 
 
 def test_a_perfect_score_is_still_uncertain_and_one_document_gives_no_interval():

@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# Runs the named studies (by default those whose results are kept) and copies each report beside its config.
+# Usage: recipe.sh DATA WORK [CONFIG...]. The studies share the cells in WORK, so nothing is computed twice.
+set -euo pipefail
+here="$(dirname "$0")" data="$1" work="$2"
+shift 2
+[ $# -gt 0 ] || set -- "$here"/{craft-gum,conversion,french}.toml
+
+for config in "$@"; do
+    treeprobe agreement study "$config" --data "$data" --out "$work"
+    kept="${config%.toml}"
+    rm -rf "$kept" && mkdir "$kept"
+    cp -r "$work"/{report.html,report.md,results.json,tables,figures} "$kept"
+    rm "$kept"/figures/*.pdf
+done
