@@ -98,7 +98,7 @@ class _Processes:
         with self._changing:
             self._closed = True
         for pool in list(self._pools.values()):
-            pool.shutdown(kill_workers=True)
+            pool.shutdown(kill_workers=self._free.qsize() < self.slots)
         self._waiting.shutdown()
 
 
