@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from treeprobe.tasks.agreement.study.config import Study
+from treeprobe.tasks.studies.configs import read_config
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -28,6 +31,11 @@ def test_commands_succeed(name, command):
     for line in blocks(ROOT / "docs" / name, "sh")[0].splitlines():
         outcome = command(*shlex.split(line)[1:])
         assert outcome.code == 0, outcome.err
+
+
+def test_the_example_study_is_sound(tmp_path):
+    (tmp_path / "study.toml").write_text(blocks(ROOT / "docs/studies.md", "toml")[0])
+    assert list(read_config(tmp_path / "study.toml", Study, tmp_path).models()) == ["bilstm", "wide"]
 
 
 def test_the_example_grammar_generates(command):
