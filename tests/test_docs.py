@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from treeprobe.tasks import agreement
 from treeprobe.tasks.agreement.study.config import Study
 from treeprobe.tasks.studies.configs import read_config
 
@@ -25,8 +26,9 @@ def test_python_examples_run(page, monkeypatch, capsys):
     assert capsys.readouterr().err == ""
 
 
-@pytest.mark.parametrize("name", ["treebanks.md", "agreement.md"])
+@pytest.mark.parametrize("name", ["treebanks.md", "agreement.md", "encoders.md"])
 def test_commands_succeed(name, command):
+    Path("mine.py").write_text(blocks(ROOT / "docs/encoders.md", "python")[0])
     Path("tests").symlink_to(ROOT / "tests")
     for line in blocks(ROOT / "docs" / name, "sh")[0].splitlines():
         outcome = command(*shlex.split(line)[1:])
@@ -36,6 +38,15 @@ def test_commands_succeed(name, command):
 def test_the_example_study_is_sound(tmp_path):
     (tmp_path / "study.toml").write_text(blocks(ROOT / "docs/studies.md", "toml")[0])
     assert list(read_config(tmp_path / "study.toml", Study, tmp_path).models()) == ["bilstm", "wide"]
+
+
+def test_the_example_cell_keeps_the_contract_and_agrees_across_back_ends(tmp_path, generated):
+    (tmp_path / "cell.py").write_text(blocks(ROOT / "docs/encoders.md", "python")[1])
+    encoder, items = f"{tmp_path}/cell.py:MaxTree", generated / "valid.jsonl"
+    assert not any(agreement.check_encoder(encoder).values())
+    run = agreement.train(items, tmp_path / "run", encoder=encoder, epochs=1)
+    by_dgl = agreement.predict(agreement.load_run(run.folder, backend="dgl", encoder=encoder), items)
+    assert by_dgl.log_odds == pytest.approx(agreement.predict(run, items).log_odds, abs=1e-5)
 
 
 def test_the_example_grammar_generates(command):

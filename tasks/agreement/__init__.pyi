@@ -16,6 +16,7 @@ from .items import read_items as read_items
 from .items import write_items as write_items
 from .lepori import import_lepori as import_lepori
 from .linzen import import_sentences as import_sentences
+from .reparsing import reparse as reparse
 from .runs import Run as Run
 from .runs import load_run as load_run
 from .settings import Settings as Settings

@@ -108,6 +108,24 @@ def import_goldberg(
     _show_written(written, out, as_json)
 
 
+@app.command()
+def reparse(
+    items: ItemFiles,
+    out: ItemsOut,
+    models: Models = None,
+    neutral: Neutral = False,
+    device: Device = "cpu",
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Give English items the parser's trees in place of their own, keeping their labels."""
+    with progress_bar() as update:
+        written = agreement.reparse(
+            items, out, models=models, neutral=neutral, device=device, overwrite=overwrite, report=update
+        )
+    _show_written(written, out, as_json)
+
+
 @app.command(cls=ManyValues)
 def generate(
     grammar: Annotated[str, Option(metavar="NAME|FILE", help="test, augmentation, clauses, or your own.")],

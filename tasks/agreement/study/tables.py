@@ -169,5 +169,6 @@ def training_grid(results: Results, training: str, name: str) -> Grid:
             figures = runs[0]["parameters"], len(runs), runs[0]["items"], seen, seconds, seen / seconds
             rows.append([model, *(f"{figure:,.0f}" for figure in figures)])
     header = "", "Parameters", "Seeds", "Items", "Sentences seen", "Seconds", "Sentences a second"
-    caption = f"Training on {training}, as means over seeds. Times include validation; word vectors are not counted."
+    caption = f"Training on {training}, as means over seeds. Word vectors are not counted. Times are "
+    caption += "by the clock, with validation and whatever else was running; `treeprobe bench` measures speed."
     return Grid(name, caption, header, rows)
