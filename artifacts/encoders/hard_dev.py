@@ -3,7 +3,7 @@
 ITEMS are from held-out documents, with a parser's trees. Words outside the paper's vocabulary (its word2idx) become
 unknown, as in its sets. Each set has equal classes:
 
-    hard.jsonl      two or more attractors and no other noun between subject and verb, with flipped items among them
+    hard.jsonl      two or more attractors, with flipped items among them
     natural.jsonl   unflipped items with any attractors
     ordinary.jsonl  unflipped items of any kind
 """
@@ -25,7 +25,7 @@ def main(vocabulary, out, *paths):
     known, items = set(read_vocabulary(vocabulary).values()), list(read_item_files(paths))
     everything = [*items, *flip_items(items, tries=6)]
     sets = {
-        "hard": [item for item in everything if item.attractors >= 2 and item.only_attractors],
+        "hard": [item for item in everything if item.attractors >= 2],
         "natural": [item for item in items if item.attractors],
         "ordinary": items,
     }
