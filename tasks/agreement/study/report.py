@@ -14,8 +14,8 @@ _METHOD = (
     "2020). An attractor is a noun of the other number between the subject and the verb. Balanced accuracy is the mean "
     "of the accuracies on singular and on plural verbs, so that always giving one answer scores 50.",
     "Figures are means over seeds. An interval joins two t margins, one over documents (by a jackknife) and one over "
-    "seeds, by adding their squares. Comparisons are paired by item and by seed. tables/accuracy.csv also has the groups "
-    "that are too small to show here.",
+    "seeds, by adding their squares. Comparisons are paired by item and by seed. tables/accuracy.csv also has the "
+    "groups that are too small to show here.",
     "The bag of words is a logistic regression on which words occur. The nearest noun answers with the number of the "
     "last common noun before the verb; where a test does not mark its nouns, a linear tagger finds them. Published "
     "figures are the paper's, from 81,300 Wikipedia sentences and GloVe: with other training data they are landmarks, "
