@@ -105,9 +105,9 @@ def draw_svg(
         styled = [(text, style) for text, style in ((label, 'fill="#1b5e9e"'), (word, word_style)) if text]
         for line, (text, style) in enumerate(styled):
             parts.append(f'<text x="{x[node]:.1f}" y="{y[node] + 12 + 15 * line}" {style}>{escape(text)}</text>')
-    for number, line in enumerate(key):
+    for number, text in enumerate(key):
         place = f'x="{_MARGIN}" y="{max(y) + 48 + 18 * number}" text-anchor="start"'
-        parts.append(f'<text {place} fill="#555">{escape(printable(line))}</text>')
+        parts.append(f'<text {place} fill="#555">{escape(printable(text))}</text>')
     return "\n".join([*parts, "</svg>\n"])
 
 

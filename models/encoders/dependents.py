@@ -45,7 +45,8 @@ class _MarkedEncoder(Encoder):
 
 
 def _places(forest: Forest) -> Indices:
-    return places_from_head(forest).clip(-_FURTHEST, _FURTHEST) + _FURTHEST
+    places: Indices = places_from_head(forest).clip(-_FURTHEST, _FURTHEST) + _FURTHEST
+    return places
 
 
 class TypedEncoder(_MarkedEncoder):

@@ -118,7 +118,7 @@ def check_gradients(encoder: Choice, options: Options = None) -> None:
     with torch.no_grad():
         for move in (step, -2 * step):
             for weight, gradient in gradients.items():
-                weight += move / length * gradient
+                weight.add_(gradient, alpha=move / length)
             losses.append(float(loss()))
     slope = (losses[0] - losses[1]) / (2 * step)
     _require(abs(slope / length - 1) < 0.05, f"the gradient has length {length:.4g}, but the slope is {slope:.4g}")
