@@ -2,6 +2,7 @@
 
 import os
 import queue
+import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -51,6 +52,8 @@ class _ThisProcess:
 
 def _end_with(parent: int) -> None:
     """A worker that outlived a killed parent would hold its folder against the next attempt."""
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the parent too, which ends its workers
 
     def watch() -> None:
         while os.getppid() == parent:

@@ -25,6 +25,11 @@ class Collection:
     remotes: tuple[Remote, ...]
     unpack: Callable[[Path], unpacking.Files] | None = None
     """Gives the files to use, from the one archive."""
+    unpacked: tuple[str, ...] = ()
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        return self.unpacked or tuple(remote.name for remote in self.remotes)
 
 
 _LEPORI = (
@@ -57,6 +62,8 @@ def _commit(repository: str, commit: str) -> tuple[Remote]:
     return (Remote(f"{commit[:7]}.tar.gz", f"https://github.com/{repository}/archive/{commit}.tar.gz"),)
 
 
+_DEPENDENCIES, _TREES = (tuple(f"{split}.{kind}.xz" for split in unpacking.SPLITS) for kind in ("conllu", "ptb"))
+
 CATALOGUE = {
     "lepori": Collection(
         "The agreement data and word vectors of Lepori, Linzen and McCoy (2020)",
@@ -76,35 +83,41 @@ CATALOGUE = {
             ),
         ),
         partial(unpacking.zipped, "glove.6B.100d.txt"),
+        ("glove.6B.100d.txt",),
     ),
     "craft": Collection(
         "CRAFT: biomedical articles with gold trees and Stanford-style dependencies",
         "annotations CC BY 3.0; each text under its article's own terms",
         _commit("UCDenver-ccp/CRAFT", "2abe82b"),
         unpacking.craft,
+        _DEPENDENCIES + _TREES,
     ),
     "gum": Collection(
         "GUM: mixed genres with gold UD and parser-made trees, but for Reddit's, whose words it withholds",
         "annotations CC BY 4.0; texts by genre, some non-commercial",
         _commit("amir-zeldes/gum", "72ce5ac"),
         unpacking.gum,
+        _DEPENDENCIES + _TREES,
     ),
     "ewt": Collection(
         "UD English-EWT: web text with dependencies",
         "CC BY-SA 4.0",
         _commit("UniversalDependencies/UD_English-EWT", "15d613d"),
         unpacking.universal_dependencies,
+        _DEPENDENCIES,
     ),
     "french": Collection(
         "UD French-GSD: news, reviews and Wikipedia with dependencies",
         "CC BY-SA 4.0",
         _commit("UniversalDependencies/UD_French-GSD", "830e278"),
         unpacking.universal_dependencies,
+        _DEPENDENCIES,
     ),
     "wikipedia": Collection(
         "About 20 million words of English Wikipedia, from 2015",
         "CC BY-SA",
         _commit("jason-feng/wikiVisual", "1c0fac92f29f17c1603bfffbe864e0dfdff66897"),
         unpacking.wikipedia,
+        ("articles.txt.xz",),
     ),
 }

@@ -3,12 +3,15 @@
 import os
 import tarfile
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlparse
+from urllib.request import url2pathname
 
 from treeprobe.graphs.errors import InputError, unknown_name
-from treeprobe.graphs.files import DAMAGED_ARCHIVE, StrPath, remove_drafts, write_bytes
+from treeprobe.graphs.files import DAMAGED_ARCHIVE, StrPath, open_bytes, remove_drafts, write_bytes
 from treeprobe.tasks.fetching.catalogue import CATALOGUE, Collection
 from treeprobe.tasks.fetching.transfer import Reporter, checksum, fault, is_verified, transfer
 from treeprobe.tasks.storage import cache_folder, read_json, sole_writer, write_json
@@ -21,20 +24,24 @@ def data_folder(chosen: StrPath | None = None) -> Path:
     return cache_folder() / "data" if chosen is None else Path(chosen).absolute()
 
 
-def _unpack(collection: Collection, folder: Path, overwrite: bool, report: Reporter) -> list[str]:
-    """Files are written whole or not at all, so one that is there needs no second unpacking."""
-    if collection.unpack is None:
-        return [remote.name for remote in collection.remotes]
-    archive, names = folder / collection.remotes[0].name, []
-    report(f"unpacking {archive.name}", 0, 0)
+def _holds(path: Path, pieces: Iterable[bytes]) -> bool:
+    with open_bytes(path) as stream, suppress(*DAMAGED_ARCHIVE):
+        return all(stream.read(len(piece)) == piece for piece in pieces) and not stream.read(1)
+    return False
+
+
+def _unpack(collection: Collection, folder: Path, overwrite: bool, report: Reporter) -> None:
+    archive = folder / collection.remotes[0].name
     try:
-        for name, pieces in collection.unpack(archive):
-            names.append(name)
-            remove_drafts(folder / name)
-            if overwrite or not (folder / name).exists():
-                with write_bytes(folder / name, overwrite) as stream:
+        for name, pieces in collection.unpack(archive) if collection.unpack else ():
+            report(f"unpacking {name}", 0, 0)
+            remove_drafts(path := folder / name)
+            if overwrite or not path.exists():
+                with write_bytes(path, overwrite) as stream:
                     for piece in pieces:
                         stream.write(piece)
+            elif not _holds(path, pieces):
+                raise InputError(f"is not what {archive.name} holds; pass --overwrite to replace it", path)
     except InputError:
         raise
     except (KeyError, ValueError, tarfile.TarError, zipfile.BadZipFile, *DAMAGED_ARCHIVE) as error:
@@ -42,7 +49,6 @@ def _unpack(collection: Collection, folder: Path, overwrite: bool, report: Repor
         raise InputError(
             f"is not the expected archive ({cause}); check the mirror, and pass --overwrite", archive
         ) from None
-    return names
 
 
 def fetch(
@@ -52,6 +58,7 @@ def fetch(
     mirror: str | None = None,
     verify: bool = True,
     overwrite: bool = False,
+    only: str | None = None,
     report: Reporter = lambda *_: None,
     announce: Callable[[str], None] = lambda _: None,
 ) -> dict[str, Any]:
@@ -61,18 +68,24 @@ def fetch(
         to: by default the cache's data folder.
         mirror: an address or a folder that holds ``name/FILE`` for each download; by default $TREEPROBE_MIRROR.
         verify: refuse a file that lacks its pinned checksum.
+        only: of a collection that is published as separate files, the one that is wanted.
         announce: is told the licence, before anything is fetched.
     """
     if name not in CATALOGUE:
         raise InputError(unknown_name("collection", name, CATALOGUE))
     collection, folder = CATALOGUE[name], data_folder(to) / name
     mirror = mirror or os.environ.get("TREEPROBE_MIRROR")
+    if mirror and mirror.startswith("file:"):
+        mirror = url2pathname(urlparse(mirror).path)
     announce(f"{collection.title}. Licence: {collection.licence}.")
     with sole_writer(folder, [RECORD]):
         downloads = []
         for remote in collection.remotes:
             path = folder / remote.name
-            if overwrite or not path.exists():
+            if only and not collection.unpack and only != remote.name:
+                if not path.exists():
+                    continue
+            elif overwrite or not path.exists():
                 source = f"{mirror.rstrip('/')}/{name}/{remote.name}" if mirror else remote.url
                 transfer(source, remote, path, verify, report)
             elif cause := fault(path, remote, verify):
@@ -80,7 +93,8 @@ def fetch(
             known = {"name": remote.name, "url": remote.url, "sha256": checksum(path, "sha256")}
             downloads.append({**known, "verified": is_verified(path, remote), "checksum": remote.algorithm})
         record = {"version": 1, "name": name, "title": collection.title, "licence": collection.licence}
-        record |= {"downloads": downloads, "files": _unpack(collection, folder, overwrite, report)}
+        _unpack(collection, folder, overwrite, report)
+        record |= {"downloads": downloads, "files": [file for file in collection.files if (folder / file).exists()]}
         write_json(folder / RECORD, record, overwrite=True)
     return {**record, "folder": str(folder)}
 
@@ -103,9 +117,18 @@ class DataFolder:
         self.caveats: dict[str, None] = {}
 
     def obtain(self, wanted: Path) -> None:
-        name = wanted.parent.name
-        if wanted.parent.parent == self.path and name in CATALOGUE:
-            if not wanted.exists():
-                fetch(name, self.path, **self._options)
-            if (wanted.parent / RECORD).exists():
-                self.caveats |= dict.fromkeys(caveats(read_json(wanted.parent / RECORD)))
+        name, record = wanted.parent.name, wanted.parent / RECORD
+        if wanted.parent.parent != self.path or name not in CATALOGUE:
+            return
+        if not wanted.exists():
+            if wanted.name not in CATALOGUE[name].files:
+                raise InputError(unknown_name(f"{name} file", wanted.name, CATALOGUE[name].files), wanted)
+            try:
+                fetch(name, self.path, only=wanted.name, **self._options)
+            except InputError as error:
+                raise InputError(f"{error} (in `treeprobe fetch {name} --to {self.path}`)") from None
+        if record.exists():
+            try:
+                self.caveats |= dict.fromkeys(caveats(read_json(record)))
+            except (LookupError, TypeError):
+                raise InputError(f"is damaged; run `treeprobe fetch {name} --to {self.path}`", record) from None

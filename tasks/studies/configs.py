@@ -24,6 +24,7 @@ MAX_CONFIG = 1 << 20
 DATA = "data:"
 """A path that starts with this is in the data folder; any other is relative to the config."""
 
+_STRING = r"\"[^\"\n]*\"|'[^'\n]*'"
 _KINDS = {
     "model_type": "a table", "dict_type": "a table", "list_type": "a list", "string_type": "text in quotes",
     "int_type": "a whole number", "float_type": "a number", "bool_type": "true or false",
@@ -67,7 +68,8 @@ Entry = TypeVar("Entry")
 class _Places:
     config: Path
     data: Path
-    found: list[Path]
+    found: dict[Path, str]
+    """Each with how it was written."""
 
 
 def locate(value: Any, info: ValidationInfo) -> Path:
@@ -79,7 +81,7 @@ def locate(value: Any, info: ValidationInfo) -> Path:
         path = places.data / value.removeprefix(DATA)
     else:
         path = places.config / (Path.home() / value[2:] if value.startswith("~/") else value)
-    places.found.append(path)
+    places.found.setdefault(path, value)
     return path
 
 
@@ -104,18 +106,38 @@ Several = Annotated[
 
 def _line(lines: list[str], keys: tuple[str | int, ...]) -> int:
     """Where a key is written, found by following its path down the file, since tomllib keeps no positions."""
-    code = [re.sub(r"""("[^"]*"|'[^']*')|#.*""", r"\1", line).replace("-", "_") for line in lines]
-    found = 0
-    for key in (key.replace("-", "_") for key in keys if isinstance(key, str)):
-        pattern = re.compile(rf"""(^|[\[{{,.])\s*["']?{re.escape(key)}["']?\s*[=.\]]""", re.IGNORECASE)
-        found = next((place for place in range(found, len(code)) if pattern.search(code[place])), found)
-    return found + 1
+    code = "\n".join(re.sub(rf"({_STRING})|#.*", r"\1", line) for line in lines).replace("-", "_")
+    place = 0
+    for key in keys:
+        if isinstance(key, int):
+            place = _entry(code, place, key)
+        else:
+            name = re.escape(key.replace("-", "_"))
+            found = re.compile(rf"""(?:^|[\[{{,.])[ \t]*["']?{name}["']?[ \t]*(?=[=.\]])""", re.I | re.M).search(
+                code, place
+            )
+            place = found.end() if found else place
+    return code.count("\n", 0, place) + 1
+
+
+def _entry(code: str, place: int, index: int) -> int:
+    """Where an entry starts, in the list that is assigned at this place."""
+    if not (opening := re.compile(r"=\s*\[\s*").match(code, place)):
+        return place
+    place, depth = opening.end(), 0
+    for mark in re.compile(rf"{_STRING}|[\[\]{{}}]|,\s*").finditer(code, place):
+        depth += (mark[0] in "[{") - (mark[0] in "]}")
+        if not index or depth < 0:
+            break
+        if not depth and mark[0][0] == ",":
+            place, index = mark.end(), index - 1
+    return place
 
 
 def _explained(error: Any, lines: list[str], path: StrPath) -> InputError:
     keys, cause = tuple(error["loc"]), error.get("ctx", {}).get("error")
     if error["type"] == "missing":
-        keys, message = keys[:-1], f"{keys[-1]} is missing; add it"
+        keys, message = keys[:-1], f"{keys[-1]} is missing; add it" + ", above the first [table]" * (len(keys) == 1)
     elif error["type"] in _KINDS:
         message = f"must be {_KINDS[error['type']]}, not {quote(error['input'])}"
     else:
@@ -153,13 +175,16 @@ def read_config(
         lines.append(line)
         if (size := size + len(line) + 1) > MAX_CONFIG:
             raise InputError(f"is over {MAX_CONFIG:,} characters long; check that it is the config", path, number)
-    places = _Places(Path(path).absolute().parent, data.absolute(), [])
+    places = _Places(Path(path).absolute().parent, data.absolute(), {})
     try:
         config = schema.model_validate(_parse(lines, path), context=places)
     except ValidationError as error:
         raise _explained(error.errors()[0], lines, path) from None
-    for named in places.found:
+    for named in sorted(places.found, key=lambda each: each.is_relative_to(places.data)):  # before any download
         obtain(named)
         if not named.exists():
-            raise InputError(f"no such file or folder; check the path in {path}, or pass --data", named)
+            written = places.found[named]
+            number = next((number for number, line in enumerate(lines, 1) if written in line), None)
+            advice = "check the path" + ", or pass --data" * written.startswith(DATA)
+            raise InputError(f"there is no file or folder {named}; {advice}", path, number)
     return config

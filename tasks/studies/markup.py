@@ -2,6 +2,7 @@
 
 import base64
 import re
+import textwrap
 from collections.abc import Sequence
 from html import escape
 
@@ -110,24 +111,33 @@ _LATEX = {
 
 
 def _latex_text(text: str) -> str:
-    return printable(text).translate(str.maketrans(_LATEX))
+    return re.sub(r"(?<!\S)-(?=\d)", "\u2212", printable(text)).translate(str.maketrans(_LATEX))
+
+
+def _stacked(lines: Sequence[str], side: str) -> str:
+    return (
+        rf"\begin{{tabular}}[t]{{@{{}}{side}@{{}}}}" + r" \\ ".join(lines) + r"\end{tabular}"
+        if lines[1:]
+        else "".join(lines)
+    )
 
 
 def latex_table(grid: Grid) -> str:
     """A float for a document that uses booktabs and graphicx. It shrinks if it is wider than the text."""
 
-    def shown(cell: Cell) -> str:
+    def shown(cell: Cell, side: str) -> str:
         text = rf"\textbf{{{_latex_text(cell.text)}}}" if cell.strong else _latex_text(cell.text)
-        return text + (cell.remark and rf" {{\scriptsize ({_latex_text(cell.remark)})}}")
+        return _stacked([text, *[rf"{{\scriptsize {_latex_text(cell.remark)}}}"] * bool(cell.remark)], side)
 
     columns = "".join("l" if place < grid.text_columns else "r" for place in range(len(grid.header)))
+    titles = ([_latex_text(line) for line in textwrap.wrap(title, 12, break_long_words=False)] for title in grid.header)
     lines = [
-        "% Needs \\usepackage{booktabs,graphicx}.",
+        "% Needs \\usepackage{booktabs,graphicx}, and LuaLaTeX or XeLaTeX if a name has letters beyond Latin.",
         r"\begin{table*}\centering",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{columns}}}\toprule",
-        " & ".join(map(_latex_text, grid.header)) + r" \\ \midrule",
-        *(" & ".join(map(shown, cells)) + r" \\" for cells in grid.cells()),
+        " & ".join(map(_stacked, titles, columns)) + r" \\ \midrule",
+        *(" & ".join(map(shown, cells, columns)) + r" \\" for cells in grid.cells()),
         r"\bottomrule\end{tabular}}",
         rf"\caption{{{_latex_text(grid.caption)}}}\label{{tab:{grid.name}}}",
         r"\end{table*}",

@@ -104,6 +104,17 @@ def _stamp(source: Path) -> list[tuple[int, int]]:
     return [(status.st_size, status.st_mtime_ns) for status in (path.stat() for _, path in _files(source))]
 
 
+def _contents(source: Path) -> dict[str, str]:
+    return {name: digest(path) for name, path in _files(source)}
+
+
+def _check_unchanged(expected: dict[Path, Any]) -> None:
+    """A file that was only touched or copied again has not changed."""
+    for source, (stamp, contents) in expected.items():
+        if _stamp(source) != stamp and _contents(source) != contents:
+            raise InputError("changed while the study was running; repeat the command", source)
+
+
 def _finished(folder: Path) -> Finished | None:
     """A step whose record or files have since been damaged or removed counts as unfinished."""
     with suppress(InputError, OSError, LookupError, TypeError, AttributeError):
@@ -122,7 +133,7 @@ def _empty(folder: Path) -> None:
 
 
 def _perform(
-    function: Callable[..., Any], folder: Path, arguments: dict[str, Any], stamps: dict[Path, Any], seat: Seat
+    function: Callable[..., Any], folder: Path, arguments: dict[str, Any], expected: dict[Path, Any], seat: Seat
 ) -> None:
     from filelock import FileLock
 
@@ -138,6 +149,7 @@ def _perform(
         for draft in list(folder.rglob(".*.part")):
             draft.unlink()
         warnings.simplefilter("always", UserWarning)
+        _check_unchanged(expected)
         started = time.perf_counter()
         try:
             result = function(folder, seat, **arguments)
@@ -147,9 +159,11 @@ def _perform(
             (folder / ".traceback").write_text(traceback.format_exc(), "utf-8")
             raise
         finally:
-            if changed := [source for source, stamp in stamps.items() if _stamp(source) != stamp]:
+            try:
+                _check_unchanged(expected)
+            except InputError:
                 _empty(folder)
-                raise InputError("changed while the study was running; repeat the command", changed[0])
+                raise
         files = dict(_files(folder))
         record = {
             "version": FORMAT_VERSION,
@@ -198,6 +212,9 @@ def run_steps(
     needs = {step: [source.step for source in _inputs(step) if isinstance(source, Output)] for step in waiting}
     stamp, total = cache(_stamp), len(waiting)
     running: dict[Path, tuple[Future[None], list[Step]]] = {}
+    for source in (source for step in waiting for source in _inputs(step) if isinstance(source, Path)):
+        if store.resolve().is_relative_to(source.resolve()):
+            raise InputError("is an input, so --out cannot be inside it; choose another folder", source)
     store.mkdir(parents=True, exist_ok=True)
 
     @cache
@@ -205,7 +222,7 @@ def run_steps(
         if isinstance(source, Output):
             return [outcome.finished[source.step].digest, source.name]
         stamp(source)  # taken before the file is read, so that no change goes unnoticed
-        return {name: digest(path) for name, path in _files(source)}
+        return _contents(source)
 
     def place(source: Path | Output) -> Path:
         return outcome.finished[source.step].folder / source.name if isinstance(source, Output) else source.absolute()
@@ -218,9 +235,9 @@ def run_steps(
         elif done := _finished(folder):
             outcome.finished[step] = done
         else:
-            stamps = {place(source): stamp(source) for source in _inputs(step) if isinstance(source, Path)}
+            expected = {place(each): (stamp(each), identity(each)) for each in _inputs(step) if isinstance(each, Path)}
             arguments = _mapped(step.arguments, place)
-            running[folder] = workers.submit(_perform, step.function, folder, arguments, stamps), [step]
+            running[folder] = workers.submit(_perform, step.function, folder, arguments, expected), [step]
 
     def tell(step: Step) -> None:
         report(step.title, len(outcome.finished) + len(outcome.failed) + len(outcome.blocked), total)

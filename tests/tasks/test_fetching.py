@@ -13,6 +13,7 @@ from mirror import archive, serving
 from treeprobe.graphs import InputError, read_treebank
 from treeprobe.tasks.fetching import CATALOGUE, fetch, transfer
 from treeprobe.tasks.fetching.catalogue import Collection, Remote
+from treeprobe.tasks.fetching.collection import DataFolder
 
 CONTENT = gzip.compress(random.Random(0).randbytes(300_000))
 FILES = {"pinned/a.gz": CONTENT, "loose/a.gz": CONTENT}
@@ -87,9 +88,22 @@ def test_the_authors_own_files_have_their_pinned_ids(data):
     assert [transfer.is_verified(data / "lepori" / remote.name, remote) for remote in present] == [True] * 3
 
 
+def test_a_study_fetches_just_the_file_that_it_names(data, tmp_path):
+    folder = DataFolder(tmp_path, mirror=data.absolute().as_uri())
+    folder.obtain(tmp_path / "lepori/final_val.pkl.gz")
+    assert ({path.name for path in (tmp_path / "lepori").iterdir()}, folder.caveats) == (
+        {"final_val.pkl.gz", "fetched.json"},
+        {},
+    )
+    with pytest.raises(InputError, match=r"did you mean 'test\.conllu\.xz'"):
+        folder.obtain(tmp_path / "ewt/tset.conllu.xz")
+
+
 def unpacked(name, content, tmp_path, **options):
     with serving({f"{name}/{CATALOGUE[name].remotes[0].name}": content}) as (address, _):
-        return Path(fetch(name, tmp_path, mirror=address, **options)["folder"])
+        record = fetch(name, tmp_path, mirror=address, **options)
+    assert record["files"] == list(CATALOGUE[name].files)
+    return Path(record["folder"])
 
 
 def documents(folder, split):
@@ -113,6 +127,9 @@ def test_treebanks_are_joined_by_split_and_keep_their_documents(inputs, tmp_path
     ud = {f"fr_gsd-ud-{split}.conllu": conllu for split in ("train", "dev", "test")}
     ud |= {"not-to-release/fr_gsd-ud-dev.conllu": "broken", "../../escape-ud-x.conllu": ""}
     assert len(list(read_treebank(unpacked("french", archive(ud), tmp_path) / "dev.conllu.xz"))) == 2
+    (tmp_path / "french/dev.conllu.xz").write_bytes(lzma.compress(conllu[:-1].encode()))
+    with pytest.raises(InputError, match=r"dev\.conllu\.xz: is not what 830e278\.tar\.gz holds"):
+        fetch("french", tmp_path, mirror="unused")
     with pytest.raises(InputError, match=r"is not the expected archive \(it lacks 'train.conllu'\)"):
         unpacked("ewt", archive({"en_ewt-ud-dev.conllu": conllu}), tmp_path)
 

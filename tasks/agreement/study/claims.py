@@ -62,34 +62,42 @@ class _Judge:
             if results.tests[test].count("all" if generated else "any") >= FEWEST_JUDGED:
                 (self.constructed if generated else self.natural).append((test, group))
 
+    def _condition(self, encoder: str, size: int = 0) -> Condition:
+        return Condition(self.training, self.results.paper_models[encoder], size)
+
     def lead(
         self, columns: list[tuple[str, str]], model: str, other: str | None, expected: bool = True
     ) -> Iterator[Evidence]:
         """Of a model over another or, with none, over itself before augmentation."""
-        first = Condition(self.training, model, 0 if other else self.results.study.sizes[1])
-        second = Condition(self.training, other or model)
+        first, second = (
+            self._condition(model, 0 if other else self.results.study.sizes[1]),
+            self._condition(other or model),
+        )
         what = f"{model} {'gains' if expected else 'gains nothing'} " + (
             f"over {other}" if other else "by augmentation"
         )
         for column in columns:
             leads = {measure: self.results.estimate(first, *column, measure, second) for measure in MEASURES}
-            verdicts = {measure: judge_lead(lead, expected) for measure, lead in leads.items()}
+            # Nothing gains over nothing, which is no evidence for the paper.
+            skill = self.results.estimate(second, *column, "balanced_accuracy")
+            telling = expected or (skill is not None and (skill.low or 0) > 0.5)
+            verdicts = {measure: judge_lead(lead if telling else None, expected) for measure, lead in leads.items()}
             yield Evidence(what, column_name(*column), {m: shown_lead(lead) for m, lead in leads.items()}, verdicts)
 
     def level(self, model: str, size: int, low: float, high: float, group: str = "all") -> Iterator[Evidence]:
         what = f"{model}{' after augmentation' * (size > 0)} scores {100 * low:.0f} to {100 * high:.0f}"
-        for test in (test for test, _ in self.constructed if self.results.tests[test].count(group)):
-            scores = {m: self.results.estimate(Condition(self.training, model, size), test, group, m) for m in MEASURES}
-            verdicts = {
-                measure: "undecided" if score is None else "holds" if low < score.value <= high else "fails"
-                for measure, score in scores.items()
-            }
+        for test, _ in self.constructed:
+            scores = {m: self.results.estimate(self._condition(model, size), test, group, m) for m in MEASURES}
+            verdicts = dict.fromkeys(MEASURES, "undecided")
+            for measure, score in scores.items():
+                if score and score.low is not None and self.results.tests[test].count(group) >= FEWEST_JUDGED:
+                    verdicts[measure] = "holds" if low < score.value <= high else "fails"
             yield Evidence(what, column_name(test, group), {m: shown(score) for m, score in scores.items()}, verdicts)
 
 
 def judge_claims(results: Results, training: str) -> list[Claim]:
     """The claims that this study has the encoders and the tests for."""
-    if not set(ENCODERS) <= results.study.models().keys():
+    if not set(ENCODERS) <= results.paper_models.keys():
         return []
     judge, sizes = _Judge(results, training), results.study.sizes[:2]
     natural, constructed = judge.natural, judge.constructed
@@ -140,7 +148,7 @@ def claim_grids(claims: list[Claim], suffix: str) -> tuple[Grid, Grid]:
 def gap_grid(results: Results, training: str, name: str) -> Grid | None:
     """The paper's open question: whether more augmentation lets the BiLSTM catch up."""
     sizes = sorted(results.study.sizes)
-    if not {"bilstm", "constituency"} <= results.study.models().keys():
+    if not {"bilstm", "constituency"} <= results.paper_models.keys():
         return None
     rows: list[list[str | Cell]] = []
     for column in results.hard_columns():
@@ -148,8 +156,8 @@ def gap_grid(results: Results, training: str, name: str) -> Grid | None:
             for rival, alike in (("not augmented", False), ("augmented alike", True)):
                 leads = (
                     results.estimate(
-                        Condition(training, "bilstm", size), *column, measure,
-                        Condition(training, "constituency", size * alike),
+                        Condition(training, results.paper_models["bilstm"], size), *column, measure,
+                        Condition(training, results.paper_models["constituency"], size * alike),
                     )
                     for size in sizes
                 )  # fmt: skip

@@ -19,7 +19,16 @@ MAX_GENERATED = 10_000_000
 
 
 def _grammar(value: Any, info: ValidationInfo) -> str | Path:
-    return value if isinstance(value, str) and value in GRAMMARS else locate(value, info)
+    if isinstance(value, str) and value in GRAMMARS:
+        return value
+    if not (path := locate(value, info)).exists() and value.isalpha():
+        raise ValueError(f"{unknown_name('grammar', value, GRAMMARS)}, or name a file")
+    return path
+
+
+def _without_zero(sizes: Any) -> Any:
+    """Every study has the models before augmentation."""
+    return [size for size in sizes if size != 0] if isinstance(sizes, list) else sizes
 
 
 def _encoder(name: str | None, info: ValidationInfo) -> str | None:
@@ -29,6 +38,12 @@ def _encoder(name: str | None, info: ValidationInfo) -> str | None:
 
 def _masked_model(name: str, info: ValidationInfo) -> str | Path:
     return locate(name, info) if name.startswith((".", "/", "~", DATA)) else name
+
+
+def _listed(seeds: Any) -> Any:
+    if not isinstance(seeds, list):
+        raise ValueError("must list the seeds themselves, as in [0, 1, 2]")
+    return seeds
 
 
 def _short_for(key: str) -> BeforeValidator:
@@ -130,7 +145,7 @@ class Test(Table):
 
 
 class Augmentation(Table):
-    sizes: Several[Count]
+    sizes: Annotated[Several[Count], BeforeValidator(_without_zero)]
     """The tables show the first, and the curve all of them."""
     grammar: GrammarName = "augmentation"
     settings: Choices = Choices()
@@ -139,7 +154,7 @@ class Augmentation(Table):
 class Study(Table):
     title: str = "Subject-verb agreement"
     encoders: Several[Annotated[Model, _short_for("encoder")]]
-    seeds: Several[Seed] = Field(default_factory=lambda: [0, 1, 2])
+    seeds: Annotated[Several[Seed], BeforeValidator(_listed)] = Field(default_factory=lambda: [0, 1, 2])
     preset: str | None = None
     settings: Choices = Choices()
     vectors: Annotated[Vectors, _short_for("file")] | None = None
@@ -180,7 +195,7 @@ class Study(Table):
         blamed: tuple[str | int, ...] = ("settings",)
         try:
             choose_settings(**self.settings.model_dump())
-            names = self.baselines
+            names = [*self.baselines, "Items", "majority"]
             for place, model in enumerate(self.encoders):
                 blamed = "encoders", place
                 settings = self.settings_of(model)

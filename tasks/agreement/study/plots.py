@@ -95,7 +95,9 @@ def _groups_plot(results: Results, training: str, columns: list[tuple[str, str]]
         for axes in panels[1] if joined else ():
             axes.set_xlabel("Attractors between subject and verb")
         subject = f"By attractor count on {columns[0][0]}" if joined else "On each test, or its items with attractors"
-        caption = f"{subject}, trained on {training}. Bars are 95% intervals; a baseline can lie below the axis."
+        caption = (
+            f"{subject}, trained on {training}. Bars are 95% intervals; a bar or a baseline can go below the axis."
+        )
         return _finish(figure, name, caption)
 
 

@@ -3,16 +3,19 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from treeprobe.tasks.agreement.study import claims, plots, tables
+from treeprobe.tasks.agreement.study import claims, comparisons, plots, tables
 from treeprobe.tasks.agreement.study.mistakes import confident_errors
 from treeprobe.tasks.agreement.study.results import MEASURES, Results
 from treeprobe.tasks.studies.pages import Block, Heading, Paragraph
 from treeprobe.tasks.studies.provenance import environment, troubles
 
-_METHOD = (
+_TASK = (
     "A present-tense verb is masked, and a model says whether it was singular or plural (Lepori, Linzen and McCoy "
     "2020). An attractor is a noun of the other number between the subject and the verb. Balanced accuracy is the mean "
-    "of the accuracies on singular and on plural verbs, so that always giving one answer scores 50.",
+    "of the accuracies on singular and on plural verbs, so that always giving one answer scores 50."
+)
+_FEW_DOCUMENTS = 10
+_METHOD = (
     "Figures are means over seeds. An interval joins two t margins, one over documents (by a jackknife) and one over "
     "seeds, by adding their squares. Comparisons are paired by item and by seed. tables/accuracy.csv also has the "
     "groups that are too small to show here.",
@@ -28,11 +31,21 @@ def caveats(results: Results) -> Iterator[str]:
     if len(results.study.seeds) == 1:
         yield "There is one seed, so the intervals and tests leave out the chance in training."
     for test, facts in results.tests.items():
-        if facts.one_document:
-            yield f"{test} is one document, so its intervals treat its sentences as independent."
+        if facts.undivided:
+            yield f"A source of {test} marks no documents, so the intervals treat its sentences as independent."
+        if facts.document_count() < _FEW_DOCUMENTS:
+            yield f"{test} has only {facts.document_count()} documents, which makes its intervals wide."
+        if (repeats := len(facts.keys) - len(set(facts.keys))) > len(facts.keys) / 50:
+            yield f"{repeats:,} items of {test} repeat another of its items, which makes its intervals too narrow."
     for (training, test), count in results.overlaps.items():
         if count > results.tests[test].count("all") / 100:
             yield f"{count:,} items of {test} have the words of a training or validation item of {training}."
+
+
+def _compared(results: Results, pairs: comparisons.Pairs, measure: str, name: str, record: dict[str, Any]) -> Block:
+    rows = comparisons.comparison_rows(results, pairs, measure)
+    record["comparisons"] += rows
+    return comparisons.comparison_grid(rows, f"paired-{name}")
 
 
 def _training_blocks(results: Results, training: str, suffix: str, record: dict[str, Any]) -> Iterator[Block]:
@@ -57,9 +70,7 @@ def _training_blocks(results: Results, training: str, suffix: str, record: dict[
     if len(study.encoders) > 1:
         yield Heading("Paired tests")
         for size, measure, name in stages:
-            rows = tables.comparison_rows(results, training, size, measure)
-            record["comparisons"] += rows
-            yield tables.comparison_grid(rows, f"paired-{name}")
+            yield _compared(results, comparisons.between_encoders(results, training, size), measure, name, record)
 
     if curve := plots.augmentation_plot(results, training, f"augmentation{suffix}"):
         yield from (Heading("How much augmentation"), curve)
@@ -80,6 +91,10 @@ def compose(results: Results, warnings: Sequence[str]) -> tuple[list[Block], dic
     record |= {"claims": [], "accuracy": list(tables.accuracy_rows(results)), "comparisons": []}
     record["runs"] = list(tables.seed_rows(results))
     blocks: list[Block] = [Paragraph(text, warning=True) for text in (*record["failures"], *record["warnings"])]
+    blocks.append(Paragraph(_TASK))
+    if results.tests and (pairs := comparisons.between_training_sets(results)):
+        blocks.append(Heading("The training sets compared"))
+        blocks += [_compared(results, pairs, measure, f"{measure.split('_')[0]}-sets", record) for measure in MEASURES]
     for number, training in enumerate(study.training if results.tests else (), 1):
         several = len(study.training) > 1
         blocks += [Heading(f"Trained on {training}")] * several

@@ -1,19 +1,19 @@
 """A study's answers, and the figures that they give."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from treeprobe.graphs.forest import Indices
-from treeprobe.tasks.agreement.items import Item, read_item_files
+from treeprobe.tasks.agreement.items import Item, read_item_files, read_items
 from treeprobe.tasks.agreement.metrics import ATTRACTOR_GROUPS, Flags, attractor_groups
 from treeprobe.tasks.agreement.study import cells, uncertainty
 from treeprobe.tasks.agreement.study.config import Study
 from treeprobe.tasks.agreement.study.plan import Condition, Plan
-from treeprobe.tasks.agreement.study.published import published_accuracy
+from treeprobe.tasks.agreement.study.published import ENCODERS, published_accuracy
 from treeprobe.tasks.agreement.study.uncertainty import Estimate, Values
 from treeprobe.tasks.studies.steps import Outcome
 
@@ -45,25 +45,27 @@ class TestSet:
     groups: dict[str, Flags]
     """Under "all", each attractor group's key, and "object" (the verb's object has the other number)."""
     keys: list[int]
-    one_document: bool
-    """If so, its sentences stand in for documents."""
+    undivided: bool
+    """Whether a source is all one document, whose sentences then stand in for documents."""
 
     @classmethod
     def read(cls, files: list[Path]) -> "TestSet":
-        rows = [
-            (item.plural, -1 if item.attractors is None else item.attractors, _object_differs(item),
-             item.sentence.document, " ".join(item.sentence.words), _sentence_key(item))
-            for item in read_item_files(files)
-        ]  # fmt: skip
-        plural, attractors, differs, documents, sentences, keys = zip(*rows)
-        groups = {
-            "all": np.ones(len(rows), bool),
-            **attractor_groups(np.array(attractors)),
-            "object": np.array(differs),
-        }
-        alone, numbers = len(set(documents)) == 1, dict[str, int]()
-        units = np.array([numbers.setdefault(name, len(numbers)) for name in (sentences if alone else documents)])
-        return cls(files, np.array(plural), units, groups, list(keys), alone)
+        rows, units, numbers, undivided = [], [], dict[str | tuple[str, ...], int](), False
+        for file in files:
+            names = []
+            for item in read_items(file):
+                attractors = -1 if item.attractors is None else item.attractors
+                rows.append((item.plural, attractors, _object_differs(item), _sentence_key(item)))
+                names.append((item.sentence.document, item.sentence.words))
+            alone = len({document for document, _ in names}) == 1 < len(names)
+            units += [numbers.setdefault(words if alone else document, len(numbers)) for document, words in names]
+            undivided |= alone
+        plural, counts, differs, keys = zip(*rows)
+        groups = {"all": np.ones(len(rows), bool), **attractor_groups(np.array(counts)), "object": np.array(differs)}
+        return cls(files, np.array(plural), np.array(units), groups, list(keys), undivided)
+
+    def document_count(self) -> int:
+        return int(self.documents.max()) + 1
 
     def count(self, group: str) -> int:
         return int(self.groups[group].sum())
@@ -99,6 +101,16 @@ class Results:
         return [finished[step].folder / cells.ITEMS for step in steps] if set(steps) <= finished.keys() else []
 
     @cached_property
+    def paper_models(self) -> dict[str, str]:
+        """For each of the paper's encoders, the first model that runs it over real parses, whatever its name."""
+        found: dict[str, str] = {}
+        for name, model in self.study.models().items():
+            settings = self.study.settings_of(model)
+            if settings.encoder in ENCODERS and settings.trees == "parsed" and not settings.corruption:
+                found.setdefault(settings.encoder, name)
+        return found
+
+    @cached_property
     def overlaps(self) -> dict[tuple[str, str], int]:
         """For each training set and test: how many test items have the words of a training or validation item."""
         counts: dict[tuple[str, str], int] = {}
@@ -128,11 +140,12 @@ class Results:
     def published(self, condition: Condition, test: str, group: str) -> float | None:
         """The paper's accuracy on the like items of a test that the config ties to it."""
         kind, facts = self.study.tests[test].published, self.tests[test]
+        encoder = next((each for each, model in self.paper_models.items() if model == condition.model), "")
         if kind == "constructed" and group == "all":
-            return published_accuracy(condition.model, condition.size, kind)
+            return published_accuracy(encoder, condition.size, kind)
         # Its figure for any attractors pools the sets with one to four.
         if kind == "attractors" and (facts.exact(group) != "any" or all(map(facts.count, "1234"))):
-            return published_accuracy(condition.model, condition.size, facts.exact(group))
+            return published_accuracy(encoder, condition.size, facts.exact(group))
         return None
 
     def _scores(self, conditions: list[Condition], test: str, group: str) -> list[Values]:
@@ -152,8 +165,14 @@ class Results:
         if not scores[0].size or (measure != "accuracy" and not 0 < classes.sum() < len(classes)):
             return None
         if less:
-            return uncertainty.difference(scores[0] - scores[1], classes, facts.documents[chosen])
-        return uncertainty.accuracy(scores[0], classes, facts.documents[chosen])
+            found = uncertainty.difference(scores[0] - scores[1], classes, facts.documents[chosen])
+        else:
+            found = uncertainty.accuracy(scores[0], classes, facts.documents[chosen])
+        if condition.model in self.study.baselines or len(scores[0]) == len(self.study.seeds):
+            return found
+        # One surviving seed would give the narrowest interval of all.
+        found = found if len(scores[0]) > 1 else Estimate(found.value)
+        return replace(found, note=f"{len(scores[0])} of {len(self.study.seeds)} seeds")
 
 
 def column_name(test: str, group: str) -> str:

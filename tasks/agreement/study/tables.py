@@ -1,11 +1,7 @@
 """A study's figures as rows for CSV and JSON, and as tables for people."""
 
-from collections.abc import Iterator
-from itertools import combinations, product
+from collections.abc import Callable, Iterator
 from typing import Any
-
-import numpy as np
-from statsmodels.stats.multitest import multipletests
 
 from treeprobe.tasks.agreement.metrics import ATTRACTOR_GROUPS
 from treeprobe.tasks.agreement.study.plan import Condition
@@ -16,35 +12,32 @@ from treeprobe.tasks.tables import percent
 
 Row = dict[str, Any]
 
-_ALL_PAIRS_UP_TO = 5
-"""With more encoders than this, each is compared with the first alone."""
-
 
 def points(fraction: float) -> str:
     return f"{round(100 * fraction, 1) + 0.0:+.1f}"
 
 
-def shown(estimate: Estimate | None) -> Cell:
+def _cell(estimate: Estimate | None, spell: Callable[[float], str], joint: str) -> Cell:
     if estimate is None:
         return Cell("-")
-    if estimate.low is None or estimate.high is None:
-        return Cell(percent(estimate.value), "no interval")
-    return Cell(percent(estimate.value), f"{percent(estimate.low)}\u2013{percent(estimate.high)}")
+    low, high = estimate.low, estimate.high
+    interval = "no interval" if low is None or high is None else f"{spell(low)}{joint}{spell(high)}"
+    return Cell(spell(estimate.value), interval + (estimate.note and f"; {estimate.note}"))
+
+
+def shown(estimate: Estimate | None) -> Cell:
+    return _cell(estimate, percent, "\u2013")
 
 
 def shown_lead(estimate: Estimate | None) -> Cell:
-    if estimate is None:
-        return Cell("-")
-    if estimate.low is None or estimate.high is None:
-        return Cell(points(estimate.value), "no interval")
-    return Cell(points(estimate.value), f"{points(estimate.low)} to {points(estimate.high)}")
+    return _cell(estimate, points, " to ")
 
 
 def stage(size: int) -> str:
     return f"after augmentation with {size:,} sentences" if size else "before augmentation"
 
 
-def _spelled_out(name: str, estimate: Estimate | None) -> Row:
+def spelled_out(name: str, estimate: Estimate | None) -> Row:
     values = (None,) * 3 if estimate is None else (estimate.value, estimate.low, estimate.high)
     return {key: value and round(value, 6) for key, value in zip((name, f"{name}_low", f"{name}_high"), values)}
 
@@ -56,7 +49,7 @@ def accuracy_rows(results: Results) -> Iterator[Row]:
             row = {**condition._asdict(), "test": test, "attractors": group, "items": facts.count(group)}
             row |= {"seeds": sum(seed is not None for seed in answers)}
             for measure in MEASURES:
-                row |= _spelled_out(measure, results.estimate(condition, test, group, measure))
+                row |= spelled_out(measure, results.estimate(condition, test, group, measure))
             paper = results.published(condition, test, group)
             yield {**row, "majority_baseline": round(facts.majority(group), 6), "published": paper}
 
@@ -85,42 +78,19 @@ def accuracy_grid(results: Results, training: str, size: int, measure: str, name
         if any(paper := [results.published(Condition(training, model, size), *column) for column in columns]):
             rows.append([f"{model}, published", *(percent(value) if value else "" for value in paper)])
     caption = f"{MEASURES[measure]} (%) {stage(size)}, trained on {training}, with {LEVEL:.0%} intervals."
+    caption += " The baselines are not augmented." * (size > 0)
     return Grid(name, caption, ["", *(column_name(*column) for column in columns)], rows)
 
 
-def comparison_rows(results: Results, training: str, size: int, measure: str) -> list[Row]:
-    """Paired tests between encoders, corrected together by Holm's method."""
-    models = list(results.study.models())
-    pairs = [pair for pair in combinations(models, 2) if len(models) <= _ALL_PAIRS_UP_TO or pair[0] == models[0]]
-    columns = dict.fromkeys((test, pick(test)) for test in results.tests for pick in (results.whole, results.hard))
-    rows = []
-    for (other, model), (test, group) in product(pairs, columns):
-        lead = results.estimate(
-            Condition(training, model, size), test, group, measure, Condition(training, other, size)
-        )
-        row = {"training": training, "size": size, "measure": measure, "model": model, "against": other}
-        row |= {"test": test, "attractors": group, **_spelled_out("lead", lead)}
-        rows.append({**row, "p": lead and lead.p, "p_holm": None})
-    if tested := [row for row in rows if row["p"] is not None]:
-        for row, corrected in zip(tested, multipletests([row["p"] for row in tested], method="holm")[1]):
-            row["p"], row["p_holm"] = (float(f"{p:.4g}") for p in (row["p"], corrected))
-    return rows
-
-
-def comparison_grid(rows: list[Row], name: str) -> Grid:
-    table: dict[str, dict[str, Cell]] = {}
-    for row in rows:
-        p = row["p_holm"]
-        remark = "" if p is None else "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
-        cell = Cell("-" if row["lead"] is None else points(row["lead"]), remark, p is not None and p < 1 - LEVEL)
-        table.setdefault(f"{row['model']} over {row['against']}", {})[column_name(row["test"], row["attractors"])] = (
-            cell
-        )
-    caption = (
-        f"Lead in {MEASURES[rows[0]['measure']].lower()} (points) {stage(rows[0]['size'])}, trained on "
-        f"{rows[0]['training']}. The p-values are corrected for the whole table by Holm's method; bold is under 0.05."
+def _test_cells(results: Results, test: str) -> list[str]:
+    facts, finished = results.tests[test], results.outcome.finished
+    scored = (
+        finished[step].result for key, step in results.plan.answers.items() if key[2] == test and step in finished
     )
-    return Grid(name, caption, ["", *next(iter(table.values()))], [[key, *row.values()] for key, row in table.items()])
+    unknown = max((result["unknown_word_share"] for result in scored if result), default=None)
+    repeats = max(results.overlaps[training, test] for training in results.study.training)
+    units = f"{facts.document_count():,}" + " (sentences)" * facts.undivided
+    return [units, percent(facts.plural.mean()), percent(unknown), f"{repeats:,}"]
 
 
 def data_grid(results: Results) -> Grid:
@@ -130,32 +100,9 @@ def data_grid(results: Results) -> Grid:
             made = [finished[step].result for step in steps]
             row = [name, role, f"{sum(part['items'] for part in made):,}"]
             row.append(f"{sum(sum(part['skipped'].values()) for part in made):,}")
-            if role == "test":
-                facts, answers = results.tests[name], results.plan.answers.items()
-                scored = (
-                    finished[step]
-                    for key, step in answers
-                    if key[1] is not None and key[2] == name and step in finished
-                )
-                unknown = max((done.result["unknown_word_share"] for done in scored if done.result), default=None)
-                repeats = max(results.overlaps[training, name] for training in results.study.training)
-                row += [
-                    f"{len(np.unique(facts.documents)):,}",
-                    percent(facts.plural.mean()),
-                    percent(unknown),
-                    f"{repeats:,}",
-                ]
-            rows.append(row + [""] * (8 - len(row)))
-    header = (
-        "Set",
-        "Role",
-        "Items",
-        "Skipped",
-        "Documents",
-        "Plural (%)",
-        "Words with no vector (%)",
-        "Seen in training",
-    )
+            rows.append(row + (_test_cells(results, name) if role == "test" else [""] * 4))
+    header = ["Set", "Role", "Items", "Skipped", "Documents", "Plural (%)"]
+    header += ["Most words without a vector (%)", "Most items seen in training"]
     caption = "The sets. Skipped are verbs or draws that gave no item; the cell that made a set lists the reasons."
     return Grid("data", caption, header, rows, text_columns=2)
 

@@ -32,6 +32,7 @@ class Estimate:
     high: float | None = None
     p: float | None = None
     """For a difference: two-sided, against none."""
+    note: str = ""
 
 
 @dataclass(frozen=True)

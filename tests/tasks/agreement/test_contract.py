@@ -151,7 +151,7 @@ def test_a_users_encoder_is_listed_checked_and_timed(command, own):
 def test_editing_a_users_encoder_reruns_its_cells_of_a_study_alone(command, own, generated):
     Path("mine/study.toml").write_text(f"""
         encoders = ["dependency", {{ encoder = "own.py:Before", encoder_options.scale = 3 }}]
-        seeds = 0
+        seeds = [0]
         settings = {{ epochs = 1, hidden_size = 4 }}
         augmentation.sizes = 4
         errors_from = []

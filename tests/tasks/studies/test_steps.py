@@ -1,3 +1,4 @@
+import os
 import warnings
 
 import pytest
@@ -19,6 +20,8 @@ def study(tmp_path):
             raise InputError("is bad", source)
         if text == "edited meanwhile":
             source.write_text("something else")
+        if text == "touched":
+            os.utime(source, (0, 0))
         if text == "odd":
             warnings.warn("is odd", stacklevel=1)
         (folder / "out").write_text(text.upper())
@@ -72,6 +75,11 @@ def test_a_damaged_cell_is_made_again(study, tmp_path, name):
     (path,) = tmp_path.glob(f"cells/upper-*/{name}")
     path.write_text("{")
     assert (study(), study.results) == (["upper a"], ["XXXX"] * 2)
+
+
+def test_an_input_that_is_only_touched_costs_nothing(study):
+    study(a="touched", b="y")
+    assert study.results == ["TOUCHED" * 2, "YY"]
 
 
 def test_a_warning_is_kept_with_its_cell(study):

@@ -57,6 +57,13 @@ def test_a_config_reads_the_same_however_it_was_saved(read, encoding):
         ("batch_size = 8", "batch_size = 0", ":3: settings: batch size must be at least 1"),
         ('"bilstm"', '"bilsm"', r":1: encoders\[1\]: unknown encoder 'bilsm' \(did you mean 'bilstm'"),
         ('"wide"', '"bilstm"', r":1: encoders\[2\]: the name 'bilstm' is taken"),
+        ("[0, 1]", "3", ":2: seeds: must list the seeds"),
+        ('"test", count', '"tset", count', ":10: .*did you mean 'test'"),
+        (
+            '["bilstm", {',
+            '[\n{ encoder = "head", epochs = 1 }, # a, [\n"bilstm",\n{ epochs = "1",',
+            r":4: encoders\[3\].epochs",
+        ),
         ("[0, 1]", "[0, 0]", r":2: seeds\[2\]: repeats an earlier entry"),
         ('train = "a.jsonl"', "", ":5: training.mine: train is missing"),
         (", count = 40", "", ":10: .*grammar: also needs count"),
@@ -64,7 +71,7 @@ def test_a_config_reads_the_same_however_it_was_saved(read, encoding):
         ('"a.jsonl"', "\u201ca.jsonl\u201d", ":6: is not valid TOML .*use straight quotes"),
         ('"a.jsonl"', '"C:\\Users\\a.jsonl"', ":6: is not valid TOML .*write / for"),
         ("encoders", "My study\nencoders", ":1: is not valid TOML .*a title with #"),
-        ("a.jsonl", "c.jsonl", "c.jsonl: no such file"),
+        ("a.jsonl", "c.jsonl", ":6: there is no file or folder .*c.jsonl"),
         ("seeds = [0, 1]", 'errors_from = ["frist"]', ":2: errors_from: unknown test .*did you mean 'first'"),
     ],
 )

@@ -7,7 +7,6 @@ import subprocess
 import sys
 import threading
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,13 +16,7 @@ from mishaps import filling_disk, kill_when, wait_for
 
 from treeprobe.graphs import InputError
 from treeprobe.tasks import agreement
-from treeprobe.tasks.agreement.study import results as facts
 from treeprobe.tasks.agreement.study import running
-from treeprobe.tasks.agreement.study.config import Study
-from treeprobe.tasks.agreement.study.plan import Condition, make_plan
-from treeprobe.tasks.agreement.study.results import Results
-from treeprobe.tasks.studies.configs import read_config
-from treeprobe.tasks.studies.steps import Outcome
 
 ROOT = Path(__file__).parents[4]
 CONFIG = """
@@ -153,17 +146,6 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results(tmp_path, generate
         result = agreement.run_study(config, out, scheduler=address)
         assert {worker.poll() for worker in workers} == {None, -signal.SIGKILL}
     assert figures(result) == figures(undisturbed)
-
-
-def test_a_set_of_one_attractor_count_gets_that_counts_published_figure_under_any_name(tmp_path, generated):
-    config = configure(tmp_path, generated, CONFIG + 'tests.mine.published = "attractors"')
-    items = [replace(item, attractors=3) for item in agreement.read_items(generated / "test.jsonl")]
-    agreement.write_items(items, tmp_path / "test.jsonl", overwrite=True)
-    study = read_config(config, Study, tmp_path)
-    results = Results(study, make_plan(study), Outcome())
-    results.tests["mine"] = facts.TestSet.read([tmp_path / "test.jsonl"])
-    assert list(results.columns()) == [("mine", "3")]
-    assert {results.published(Condition("mine", "bilstm"), "mine", group) for group in ("all", "any", "3")} == {0.484}
 
 
 def test_the_replication_config_runs_against_a_mirror_in_the_authors_format(command, generated, inputs, monkeypatch):
