@@ -43,6 +43,11 @@ def batches(lengths: Sequence[int], sources: Sequence[Hashable], words: int) -> 
         yield from found
 
 
+def earlier_seconds(checkpoint: Path) -> float:
+    """The CPU time of the processes that led to a checkpoint."""
+    return torch.load(checkpoint, weights_only=True)["cpu_seconds"] if checkpoint.exists() else 0.0
+
+
 def descend(
     model: nn.Module,
     order: Iterator[list[int]],
@@ -51,6 +56,7 @@ def descend(
     steps: int,
     rate: float,
     checkpoint: Path,
+    warmup: float | None = None,
 ) -> None:
     """Train with Adam at a falling rate, and leave in ``model`` the weights that scored best on dev."""
     for module in model.modules():
@@ -58,7 +64,8 @@ def descend(
             module.__class__ = DenseLSTM
     weights = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
     optimiser = torch.optim.AdamW(weights.values(), rate, (0.9, 0.95), weight_decay=0.02, fused=True)
-    state = {"step": 0, "score": -1.0}
+    state, earlier = {"step": 0, "score": -1.0}, earlier_seconds(checkpoint)
+    warmup = warmup or steps / 50
     if checkpoint.exists():
         state = torch.load(checkpoint, weights_only=True)
         model.load_state_dict(state["weights"], strict=False)
@@ -67,7 +74,7 @@ def descend(
         # Seeded by the step, so that a resumed run goes on as if it had never stopped.
         torch.manual_seed(step)
         random.seed(step)
-        optimiser.param_groups[0]["lr"] = rate * min(step / (1 + steps / 50), 1.0, 1.5 * (1 - (step - 1) / steps))
+        optimiser.param_groups[0]["lr"] = rate * min(step / (1 + warmup), 1.0, 1.5 * (1 - (step - 1) / steps))
         model.train()
         optimiser.zero_grad()
         loss(batch).backward()
@@ -81,6 +88,7 @@ def descend(
             if found > state["score"]:
                 state |= {"score": found, "best": current}
             state |= {"step": step, "weights": current, "optimiser": optimiser.state_dict()}
+            state["cpu_seconds"] = earlier + time.process_time()
             with write_bytes(checkpoint, overwrite=True) as stream:
                 torch.save(state, stream)
             print(

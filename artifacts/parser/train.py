@@ -17,7 +17,7 @@ from unittest import mock
 
 import corpora
 import torch
-from descent import DenseLSTM, batches, descend
+from descent import DenseLSTM, batches, descend, earlier_seconds
 from forcing import Derivation, forced_scores
 from scores import bracket_f1, brackets
 from stanza.models import constituency_parser, lemmatizer, parser, tagger, tokenizer
@@ -169,7 +169,7 @@ def train_depparse(job: Job, out: Path) -> None:
         return sum(left == right for left, right in zip(found, gold, strict=True)) / len(gold)
 
     order = batches(train.lengths, [0] * len(train), 600)
-    descend(trainer.model, order, loss, score, job.steps(6000), 3e-3, job.work / "depparse.checkpoint")
+    descend(trainer.model, order, loss, score, job.steps(4500), 3e-3, job.work / "depparse.checkpoint")
     trainer.save(str(out))
 
 
@@ -218,7 +218,7 @@ def train_constituency(job: Job, out: Path) -> None:
         )
 
     order = batches([len(each.words) for each in examples], [0] * len(examples), 600)
-    descend(trainer.model, order, loss, score, job.steps(7000), 3e-3, job.work / "constituency.checkpoint")
+    descend(trainer.model, order, loss, score, job.steps(5250), 3e-3, job.work / "constituency.checkpoint", warmup=140)
     trainer.save(str(out), save_optimizer=False)
 
 
@@ -246,13 +246,13 @@ def run(job: Job, stage: str) -> None:
     if job.model(stage).exists():
         return
     started, draft = time.process_time(), job.work / f"{stage}.pt"
-    resumed = (job.work / f"{stage}.checkpoint").exists()
+    earlier = earlier_seconds(job.work / f"{stage}.checkpoint")
     torch.manual_seed(0)
     random.seed(0)
     STAGES[stage](job, draft)
     # stanza only logs a save that fails.
     torch.load(draft, weights_only=True)
-    seconds = None if resumed else time.process_time() - started
+    seconds = earlier + time.process_time() - started
     write_text(job.work / f"{stage}.json", json.dumps({"cpu_seconds": seconds}), overwrite=True)
     with write_bytes(job.model(stage)) as target, open(draft, "rb") as source:
         shutil.copyfileobj(source, target)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from treeprobe.graphs.errors import InputError, quote, unknown_name
-from treeprobe.graphs.files import StrPath, check_input, plain_name
+from treeprobe.graphs.files import StrPath, check_input, plain_name, read_lines
 from treeprobe.graphs.parser import MAX_PARSED_WORDS
 from treeprobe.graphs.parser_models import find_models
 from treeprobe.graphs.sentence import MAX_WORDS, Sentence
@@ -25,6 +25,8 @@ Rows = Iterator[tuple[int, Item | str]]
 
 _MASK = "***mask***"
 _TOO_LONG = f"over {MAX_PARSED_WORDS:,} words"
+_IN_QUOTES = "a cell's quotation marks may be words or quoting"
+_QUOTED_CELL = re.compile(r'(?:^|\t)" [^\t"]* "(?:\t|$)')
 _LINZEN_COLUMNS = ("orig_sentence", "verb_index", "verb_pos", "n_intervening", "n_diff_intervening")
 
 
@@ -42,11 +44,17 @@ def _item(path: StrPath, line: int, words: list[str], verb: int, plural: bool, *
     return Item(id, Sentence(tuple(words), document=id), verb, plural, **known)
 
 
+def _ambiguous_lines(path: StrPath) -> set[int]:
+    """A table loses the marks round a quoted sentence, and its word positions would then be off by one."""
+    return {number for number, line in read_lines(path) if '" ' in line and _QUOTED_CELL.search(line)}
+
+
 def read_linzen(path: StrPath) -> Rows:
+    ambiguous = _ambiguous_lines(path)
     for line, row in read_table(path, _LINZEN_COLUMNS, optional=("subj_index",)):
         words, tag = row["orig_sentence"].split(maxsplit=MAX_WORDS), row["verb_pos"].upper()
-        if len(words) > MAX_PARSED_WORDS:
-            yield line, _TOO_LONG
+        if line in ambiguous or len(words) > MAX_PARSED_WORDS:
+            yield line, _IN_QUOTES if line in ambiguous else _TOO_LONG
             continue
         verb = _count("verb_index", row["verb_index"], 1, len(words), path, line) - 1
         between = _count("n_intervening", row["n_intervening"], 0, len(words), path, line)
@@ -72,10 +80,11 @@ def _is_plural(right: str, wrong: str) -> bool | None:
 
 
 def read_goldberg(path: StrPath) -> Rows:
+    ambiguous = _ambiguous_lines(path)
     for line, (count, sentence, masked, right, wrong) in read_rows(path, 5):
         words, gapped = sentence.split(maxsplit=MAX_WORDS), masked.split(maxsplit=MAX_WORDS)
-        if len(words) > MAX_PARSED_WORDS:
-            yield line, _TOO_LONG
+        if line in ambiguous or len(words) > MAX_PARSED_WORDS:
+            yield line, _IN_QUOTES if line in ambiguous else _TOO_LONG
             continue
         attractors = _count("the attractor count", count, 0, len(words), path, line)
         gaps = [place for place, word in enumerate(gapped) if word.lower() == _MASK]

@@ -68,6 +68,13 @@ def test_the_parser_sees_the_verbs_number_only_on_request(command, models, monke
     assert seen[1].words[8] == verb
 
 
+def test_quotation_marks_never_shift_the_verb(tmp_path):
+    rows = [f"x\t{text}\tVBP\t3\t4\t0\t0" for text in ('" the keys like it "', '" the keys like it " .')]
+    (tmp_path / "a").write_text("\n".join([LINZEN.splitlines()[0], *rows]))
+    (_, ambiguous), (_, item) = read_linzen(tmp_path / "a")
+    assert ("quotation marks" in ambiguous, item.sentence.words[item.verb]) == (True, "like")
+
+
 @pytest.mark.parametrize("pair", ["is are", "has have", "Does Do", "passes pass", "tries try", "'s 're", "was were"])
 def test_the_two_forms_give_the_label(tmp_path, pair):
     singular, plural = pair.split()
