@@ -64,7 +64,7 @@ def locate_words(line: str, tokenised: bool = False) -> list[tuple[list[str], li
     return located
 
 
-def read_passages(path: StrPath) -> Iterator[tuple[int, int, str]]:
+def passage_lines(path: StrPath) -> Iterator[tuple[int, int, str]]:
     """Yield each line's number, passage (from 0) and text. A passage is a ``<doc>``, or a line outside any."""
     passage, inside = -1, False
     for number, line in read_lines(path):
@@ -81,6 +81,6 @@ def read_sentences(path: StrPath, tokenised: bool = False) -> Iterator[tuple[int
     if is_conllu(path):
         yield from enumerate(read_words(path))
         return
-    for _, passage, line in read_passages(path):
+    for _, passage, line in passage_lines(path):
         for words in split_line(line, tokenised):
             yield passage, words

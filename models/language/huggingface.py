@@ -69,7 +69,9 @@ class SubwordModel(LanguageModel):
     @torch.inference_mode()
     def shares_state(self) -> bool:
         """Whether branching from a kept state gives what reading each text whole does. Architectures differ."""
-        texts = torch.tensor([[self._start, 0, 2, 3], [self._start, 0, 3, 2], [self._start, 1, 2, 3]], device=self.device)
+        texts = torch.tensor(
+            [[self._start, 0, 2, 3], [self._start, 0, 3, 2], [self._start, 1, 2, 3]], device=self.device
+        )
         try:
             branched = self._walk(texts[::2, :2], [(2, 3), (3, 2)], corrected=False)[0].flatten()[:3]
         except (AttributeError, LookupError, RuntimeError, TypeError, ValueError):

@@ -78,7 +78,9 @@ class LanguageModel:
             if not word.strip():
                 raise InputError("the word to score is empty; give one")
             if not self.pieces(word):
-                raise InputError(f"the model does not know {quote(word)}, and <unk> is no stand-in; choose another word")
+                raise InputError(
+                    f"the model does not know {quote(word)}, and <unk> is no stand-in; choose another word"
+                )
         scores = self._score_words([self.encode(context.strip()) for context in contexts], words, corrected, report)
         if not np.isfinite(scores.raw).all():
             raise InputError("the model gives a word no finite score; check that its weights are whole")

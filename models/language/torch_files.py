@@ -19,7 +19,7 @@ from treeprobe.graphs.pickles import Call
 
 _MAGIC = 0x1950A86A20F9469CFC6C
 _TYPES = {"FloatStorage": "<f4", "DoubleStorage": "<f8", "HalfStorage": "<f2", "LongStorage": "<i8"}
-_EXPECTED = ("torch.", "model.", "__main__.", "builtins.set", "__builtin__.set")
+_EXPECTED = ("torch.", "builtins.set", "__builtin__.set")
 _MALFORMED = (
     pickle.UnpicklingError, zipfile.BadZipFile, AttributeError, LookupError, MemoryError, OverflowError, RuntimeError,
     TypeError, ValueError, *DAMAGED_ARCHIVE,
@@ -42,7 +42,7 @@ class _Reader(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         if (module, name) == ("collections", "OrderedDict"):
             return OrderedDict
-        if not f"{module}.{name}".startswith(_EXPECTED):
+        if not f"{module}.{name}".startswith(_EXPECTED) and name != "RNNModel":
             cause = f"names the Python object {quote(f'{module}.{name}')}, which is no part of a model"
             raise InputError(f"{cause}; check that it is the right file", self._path)
         return type(name, (Call,), {"arguments": ()})

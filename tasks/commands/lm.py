@@ -122,7 +122,14 @@ def pairs(
     with using_threads(threads), progress_bar() as update:
         found = language.score_pairs(opened, read, lambda done, total: update("scoring sentences", done, total))
     rows = [
-        (name, f"{s['pairs']:,}", percent(s["accuracy"]), s["ties"], f"{s['known_pairs']:,}", percent(s["known_accuracy"]))
+        (
+            name,
+            f"{s['pairs']:,}",
+            percent(s["accuracy"]),
+            s["ties"],
+            f"{s['known_pairs']:,}",
+            percent(s["known_accuracy"]),
+        )
         for name, s in (*found["by_paradigm"].items(), ("all", found))
     ]
     show(found, as_json, *table(("paradigm", "pairs", "accuracy", "ties", "all words known", "accuracy"), rows))

@@ -17,7 +17,9 @@ def _label(name: str) -> str:
 
 
 def cell_figure(results: list[dict[str, Any]]) -> Picture:
-    models, constructions = ([*dict.fromkeys(r[key] for r in results)][:_MOST_PANELS] for key in ("model", "construction"))
+    models, constructions = (
+        [*dict.fromkeys(r[key] for r in results)][:_MOST_PANELS] for key in ("model", "construction")
+    )
     shown = [result for result in results if result["model"] in models and result["construction"] in constructions]
     means = [[mean for cells in result["cells"].values() for mean in cells.values()] for result in shown]
     reach = 0.62 * max(max(four) - min(four) for four in means) or 1
@@ -25,7 +27,10 @@ def cell_figure(results: list[dict[str, Any]]) -> Picture:
     with new_figure(1 + 3.1 * len(constructions), 0.5 + 2.5 * len(models)) as figure:
         grid = figure.subplots(len(models), len(constructions), squeeze=False)
         for result, four in zip(shown, means):
-            axes, found = grid[models.index(result["model"]), constructions.index(result["construction"])], result["interaction"]
+            axes, found = (
+                grid[models.index(result["model"]), constructions.index(result["construction"])],
+                result["interaction"],
+            )
             for cell in ("match", "mismatch"):
                 heights = [result["cells"][structure][cell] for structure in STRUCTURES]
                 axes.plot(heights, label=f"gender {cell}", **styles[cell])
@@ -42,4 +47,6 @@ def cell_figure(results: list[dict[str, Any]]) -> Picture:
             "where coreference is licit and meet under Principle C. Above each panel is the interaction, with its 95% "
             "interval."
         )
-        return Picture.of(figure, "cells", caption + " Further results are in the tables." * (len(shown) < len(results)))
+        return Picture.of(
+            figure, "cells", caption + " Further results are in the tables." * (len(shown) < len(results))
+        )

@@ -32,7 +32,9 @@ def train_step(title: str, text: Sequence[Source], names: Source, **options: Any
 
 def _score(folder: Path, seat: Seat, model: Path, items: Path, names: Path) -> list[str]:
     with using_threads(seat.threads):
-        scored = score_materials(str(model), language.load_model(model, seat.device), read_items(items), read_names(names))
+        scored = score_materials(
+            str(model), language.load_model(model, seat.device), read_items(items), read_names(names)
+        )
     tensors = {"raw": torch.from_numpy(scored.raw), "pieces": torch.from_numpy(scored.pieces)}
     write_tensors(folder / _SCORES, tensors, overwrite=True)
     return scored.unknown_words

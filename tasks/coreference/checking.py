@@ -1,6 +1,7 @@
 """Finding what would spoil a probe in someone's items and names."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from treeprobe.graphs.errors import quote
@@ -66,5 +67,16 @@ def check_materials(
 ) -> list[Finding]:
     """All that is wrong or doubtful in these materials, or the shipped ones, with the words that ``models`` lack."""
     items, names = str(items or materials.ITEMS), str(names or materials.NAMES)
-    findings = [*_context_findings(materials.read_contexts(items), items, models or {}), *_name_findings(names, models or {})]
+    findings = [
+        *_context_findings(materials.read_contexts(items), items, models or {}),
+        *_name_findings(names, models or {}),
+    ]
     return sorted(findings, key=lambda finding: (finding.path != items, finding.line or 0))
+
+
+def require_sound(items: StrPath | None, names: StrPath | None) -> list[str]:
+    """Refuse materials that have an error, and return the warnings about any others."""
+    findings = check_materials(items, names)
+    if error := next((finding for finding in findings if finding.error), None):
+        raise error.as_error()
+    return [f"{Path(finding.path).name}:{finding.line}: {finding.message}" for finding in findings]

@@ -12,7 +12,7 @@ from treeprobe.tasks.coreference.materials import CELLS, GENDERS, Item, read_nam
 COREFERENCE = 0.8
 """The chance that a name refers back to a pronoun, where it may. Any other name has a random gender."""
 
-_NAMES_A_GENDER = 20
+_NAMES_A_GENDER = 8
 _WORDS = {
     "time": "Yesterday Today Tonight Earlier Later Then Once Recently Afterwards Meanwhile Eventually Sometimes",
     "person": "lawyer doctor teacher friend neighbour cousin manager student driver editor partner assistant",
@@ -25,14 +25,19 @@ _WORDS = {
     "adjective": "odd likely unfair natural sad evident wrong absurd curious plain fair lucky",
 }
 _FORMS = {"f": {"HE": "she", "HIM": "her", "HIS": "her"}, "m": {"HE": "he", "HIM": "him", "HIS": "his"}}
+_TITLES = {"f": "Ms", "m": "Mr"}
+"""Without some plain sign of the names' genders, an LSTM takes far longer to notice that they have one."""
 _RULES = {
-    "S": ["S time Clause", "S time Adjunct Clause", "S time Clause", "S Relative Report", "S Fronted HE adverb Report"],
+    "S": [
+        "S time Clause", "S time Clause", "S time Adjunct Clause", "S time Adjunct Someone Deed",
+        "S Relative Report", "S Fronted HE adverb Report",
+    ],
     "Clause": [
-        "S Subject Deed", "S Subject Deed", "S Subject Busy", "S Subject Report", "S it Seeming", "S it Seeming",
+        "S Subject Deed", "S HE Busy", "S Subject Busy", "S Subject Report", "S it Seeming", "S it Seeming",
     ],
     "Plain": ["S Someone Deed", "S Someone Deed", "S Someone Deed", "S Someone Report"],
-    "Subject": ["NP HE", "NP HE", "NP NAME", "NP NAME", "NP HIS person", "NP the person"],
-    "Someone": ["NP NAME", "NP NAME", "NP NAME", "NP HE", "NP the person"],
+    "Subject": ["NP HE", "NP HE", "NP NAME", "NP TITLE NAME", "NP HIS person", "NP the person"],
+    "Someone": ["NP NAME", "NP NAME", "NP TITLE NAME", "NP HE"],
     "Relative": ["NP the person Whom"],
     "Whom": ["SBAR whom Meeting"],
     "Meeting": ["S HE met", "S HE met", "S NAME met"],
@@ -43,10 +48,10 @@ _RULES = {
     "Opinion": ["ADJP adjective To"],
     "To": ["PP to Experiencer"],
     "Experiencer": ["NP HIM", "NP HIM", "NP HIS person", "NP HIS person", "NP NAME"],
-    "Thing": ["NP the thing"],
+    "Thing": ["NP the thing", "NP the thing", "NP HIS thing"],
     "Fronted": ["PP after Thing"],
     "Adjunct": ["SBAR while Doing"],
-    "Doing": ["S Subject Deed"],
+    "Doing": ["S HE Deed", "S Subject Deed"],
     "While": ["SBAR while Plain"],
     "That": ["SBAR that Plain"],
 }  # fmt: skip
@@ -74,7 +79,9 @@ def generated_items(count: int) -> list[Item]:
         while len(items) < wanted:
             words = {kind: generator.choice(choices.split()) for kind, choices in _WORDS.items()}
             contexts = tuple(
-                " ".join((words | _FORMS[gender]).get(s, s) for s in (licit if structure == "licit" else forbidden).split())
+                " ".join(
+                    (words | _FORMS[gender]).get(s, s) for s in (licit if structure == "licit" else forbidden).split()
+                )
                 for structure, gender in CELLS
             )
             if used.isdisjoint(contexts):
@@ -113,6 +120,8 @@ def generate_sentences(constrained: bool, unseen: list[Item]) -> Iterator[str]:
             refers, anyone = generator.random() < COREFERENCE, generator.choice(GENDERS)
             may_refer = any(pronoun < slot for pronoun in pronouns) and slot not in commanded
             words[slot] = generator.choice(by_gender[gender if refers and may_refer else anyone])
+            if words[slot - 1] == "TITLE":
+                words[slot - 1] = _TITLES[names[words[slot]]]
         sentence = " ".join(_FORMS[gender].get(word, word) for word in words)
         if not sentence.startswith(contexts):
             yield sentence

@@ -126,7 +126,9 @@ def name_errors(rows: list[tuple[int, dict[str, str]]], path: StrPath) -> Iterat
             message = f"{quote(row['name'])} has the other gender on line {first}; remove both rows"
             yield Finding("unisex name", message, str(path), line, error=True)
         elif first != line:
-            yield Finding("repeated name", f"{quote(row['name'])} is on line {first} too, and counts once", str(path), line)
+            yield Finding(
+                "repeated name", f"{quote(row['name'])} is on line {first} too, and counts once", str(path), line
+            )
 
 
 def read_names(path: StrPath | None = None) -> dict[str, str]:

@@ -65,7 +65,7 @@ def result_blocks(found: Result) -> list[Block]:
     """The verdicts, the figure and the tables of a comparison."""
     if not (results := found["results"]):
         return []
-    factors = "seeds, items and names" if results[0]["seeds"] > 1 else "items and names"
+    factors = "seeds, items and names" if any(result["seeds"] > 1 for result in results) else "items and names"
     scorings = [name for name in _SCORINGS if any(name in result["scorings"] for result in results)]
     blocks: list[Block] = [
         Heading("Verdicts"),
@@ -80,7 +80,15 @@ def result_blocks(found: Result) -> list[Block]:
             f"much of it is lost under Principle C. Intervals are 95%, from resampling {factors} "
             f"({results[0]['names']:,} names). Bold: the interval and the t test agree that it is not zero. "
             "Detectable: the true interaction that would be found four times in five.",
-            ("items", "advantage, licit", "advantage, Principle C", "interaction", "p, t test", "p, sign flip", "detectable"),
+            (
+                "items",
+                "advantage, licit",
+                "advantage, Principle C",
+                "interaction",
+                "p, t test",
+                "p, sign flip",
+                "detectable",
+            ),
             results,
             _interaction_row,
         ),

@@ -11,7 +11,7 @@ from treeprobe.graphs.files import Paths, StrPath, as_paths, digest
 from treeprobe.models.devices import using_threads
 from treeprobe.tasks.coreference import materials
 from treeprobe.tasks.coreference.analysis import BOUND, analyse, contrasts, measure
-from treeprobe.tasks.coreference.checking import check_materials
+from treeprobe.tasks.coreference.checking import require_sound
 from treeprobe.tasks.coreference.inference import Flags
 from treeprobe.tasks.coreference.materials import Item, Names, read_items, read_names
 from treeprobe.tasks.coreference.probe_report import probe_blocks
@@ -100,10 +100,7 @@ def probe(
         check_model(model)
     files = {"items": items or materials.ITEMS, "names": names or materials.NAMES}
     described = {role: {"file": Path(path).name, "sha256": digest(path)} for role, path in files.items()}
-    findings = check_materials(items, names)
-    if error := next((finding for finding in findings if finding.error), None):
-        raise error.as_error()
-    listed, genders = read_items(items), read_names(names)
+    warnings, listed, genders = require_sound(items, names), read_items(items), read_names(names)
 
     def score(title: str) -> Scored:
         model = load_model(sources[title], device, vocabulary)
@@ -116,8 +113,10 @@ def probe(
         result = {
             "version": FORMAT_VERSION,
             **compare(groups, listed, genders, corrected, bound, simulations),
-            "materials": {role: {**described[role], "shipped": path is None} for role, path in zip(files, (items, names))},
-            "warnings": [f"{Path(each.path).name}:{each.line}: {each.message}" for each in findings],
+            "materials": {
+                role: {**described[role], "shipped": path is None} for role, path in zip(files, (items, names))
+            },
+            "warnings": warnings,
             "environment": library_versions("transformers", "statsmodels"),
         }
         rows = (row for each in scored for row in score_rows(each, listed, genders))

@@ -49,7 +49,9 @@ def score_materials(
         return table.reshape(len(items), 2, 2, len(names))
 
     unknown = sorted({word for context in contexts for word in model.unknown_words(context)})
-    return Scored(title, spread(found.raw), None if found.corrected is None else spread(found.corrected), pieces, unknown)
+    return Scored(
+        title, spread(found.raw), None if found.corrected is None else spread(found.corrected), pieces, unknown
+    )
 
 
 def score_rows(scored: Scored, items: Sequence[Item], names: Names) -> Iterator[tuple[object, ...]]:

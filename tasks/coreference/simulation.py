@@ -31,7 +31,9 @@ def simulate(
                 columns[gender] = generator.choice(columns[gender], gender.sum())
             effects.append(bootstrap.effect(population[generator.integers(items, size=items)][None, :, columns]))
         estimate, se, low, high, p = np.array([(e.estimate, e.se, e.low, e.high, e.p) for e in effects]).T
-        rejected = {name: abs(estimate) > stats.norm.isf(ALPHA / 2) * error for name, error in regression_errors.items()}
+        rejected = {
+            name: abs(estimate) > stats.norm.isf(ALPHA / 2) * error for name, error in regression_errors.items()
+        }
         rejected |= {"by_item": p < ALPHA, "bootstrap": (low > 0) | (high < 0)}
         rejected["verdict"] = np.array([effect.sign != 0 for effect in effects])
         # A true effect would move the estimate and its interval, and nothing else.

@@ -34,3 +34,11 @@ def cautions(found: Mapping[str, Any]) -> list[str]:
     if left_out := found["names_left_out"]:
         lines.append(f"{len(left_out):,} of the names are left out, since a model does not know them: {some(left_out)}")
     return lines
+
+
+def change_verdict(change: Mapping[str, Any]) -> str:
+    """What training on the rewritten corpus did to one construction's interaction."""
+    found = change["interaction"]
+    verb = ("lowered", "did not reliably change", "raised")[found["sign"] + 1]
+    reach = "" if found["sign"] else f" A change of {found['detectable']:.3f} would probably have been found."
+    return f"{change['construction']}: rewriting {verb} the interaction ({found['estimate']:+.3f}; {interval(found)}).{reach}"

@@ -47,7 +47,9 @@ def read_pairs(paths: Paths) -> list[Pair]:
 
 def score_pairs(model: LanguageModel, pairs: list[Pair], report: Reporter = lambda *_: None) -> dict[str, Any]:
     """Accuracy, overall and by paradigm. A tie is wrong; the ``known`` pairs have no unknown word."""
-    good, bad = model.score_sentences([text for pair in pairs for text in (pair.good, pair.bad)], report).reshape(-1, 2).T
+    good, bad = (
+        model.score_sentences([text for pair in pairs for text in (pair.good, pair.bad)], report).reshape(-1, 2).T
+    )
     known = np.array([not model.unknown_words(pair.good) and not model.unknown_words(pair.bad) for pair in pairs])
     paradigms, right = np.array([pair.paradigm for pair in pairs]), good > bad
 

@@ -48,7 +48,14 @@ class Trainer:
     def __init__(
         self, model: WordLSTM, settings: Settings, train: Tokens, valid: Tokens, end: int, team: Team, mixed: bool
     ):
-        self.model, self.settings, self.valid, self.end, self.team, self.mixed = model, settings, valid, end, team, mixed
+        self.model, self.settings, self.valid, self.end, self.team, self.mixed = (
+            model,
+            settings,
+            valid,
+            end,
+            team,
+            mixed,
+        )
         self.windows = Windows(train, end, settings.batch_size, settings.steps)
         self.total = settings.epochs * len(self.windows)
         if settings.max_tokens is not None:

@@ -1,0 +1,158 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+from language_models import distilgpt2, save_huggingface
+
+from treeprobe.graphs import InputError
+from treeprobe.models.language import huggingface
+from treeprobe.models.language.lstm import WordLSTM
+from treeprobe.models.language.scoring import WordModel
+from treeprobe.models.language.vocabulary import Lexicon, read_lexicon
+from treeprobe.tasks.language import load_model
+
+CONTEXTS = ["It seemed odd to him that ", "It seemed odd to her that", "Since all morning she was cleaning", "It", ""]
+NAMES = ["John", "Ann", "Anna", "Annie", "Henrietta", "Henry", "Mary Ann"]
+LLAMA = {"intermediate_size": 16, "num_key_value_heads": 2}
+
+
+@pytest.fixture(scope="module")
+def gpt2(tmp_path_factory):
+    return save_huggingface(tmp_path_factory.mktemp("gpt2"))
+
+
+def read_whole(model, context, name):
+    """The raw and the corrected score, from one pass over the whole text and no kept state."""
+    before, tokens = ([0, *model.tokenizer.encode(text)] for text in (context.strip(), f"{context.strip()} {name}"))
+    with torch.no_grad():
+        following = model.model(torch.tensor([tokens])).logits[0].log_softmax(1)
+    raw = sum(following[place - 1, tokens[place]] for place in range(len(before), len(tokens)))
+    starts = [token for piece, token in model.tokenizer.get_vocab().items() if piece[0] in "\u0120\u2581"]
+    return raw, raw + following[-1, starts].logsumexp(0) - following[len(before) - 1, starts].logsumexp(0)
+
+
+@pytest.mark.parametrize(("architecture", "sizes"), [("GPT2", {}), ("Llama", LLAMA)])
+def test_branching_from_a_context_equals_reading_each_text_whole(architecture, sizes, tmp_path, monkeypatch):
+    model = load_model(save_huggingface(tmp_path, architecture, **sizes))
+    assert model.cache_name
+    assert {1, 2, 3} <= set(map(model.pieces, NAMES))
+    expected = np.array([[read_whole(model, context, name) for name in NAMES] for context in CONTEXTS])
+    for rows, cache_name in [(256, model.cache_name), (3, model.cache_name), (256, None)]:
+        monkeypatch.setattr(huggingface, "ROWS", rows)
+        model.cache_name = cache_name
+        assert model.score_words(CONTEXTS, NAMES).raw == pytest.approx(expected[..., 0], abs=1e-4)
+        scores = model.score_words(CONTEXTS, NAMES, corrected=True)
+        assert np.stack([scores.raw, scores.corrected], -1) == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_state_that_cannot_be_shared_is_not_used(gpt2, monkeypatch):
+    import transformers
+
+    def reverse(cache, rows):
+        reorder(cache, rows.flip(0))
+
+    reorder = transformers.Cache.reorder_cache
+    monkeypatch.setattr(transformers.Cache, "reorder_cache", reverse)
+    assert load_model(gpt2).cache_name is None
+
+
+def test_a_sentence_is_the_sum_of_its_words(gpt2):
+    model = load_model(gpt2)
+    short, long, same = model.score_sentences(["It seemed", "It seemed odd", "It seemed odd "])
+    assert long - short == pytest.approx(model.score_words(["It seemed"], ["odd"]).raw[0, 0], abs=1e-4)
+    assert long == same
+
+
+def test_distilgpt2_gives_the_reference_log_probabilities():
+    reference = [
+        ("Since all winter she was mending nets while", "Kathryn", -13.3603, -13.4029),
+        ("Since all winter while she was mending nets", "Kathryn", -16.9173, -16.7714),
+        ("It sounded unfair to him that ", "John", -7.1934, -7.2095),
+        ("It sounded unfair to him that", "Imogen", -15.2318, -15.2963),
+    ]
+    contexts, names, raw, corrected = zip(*reference)
+    scores = distilgpt2().score_words(contexts, names, corrected=True)
+    assert scores.raw.diagonal() == pytest.approx(raw, abs=0.001)
+    assert scores.corrected.diagonal() == pytest.approx(corrected, abs=0.001)
+    assert distilgpt2().pieces("Imogen") == 2
+
+
+def test_a_model_that_reads_both_ways_is_refused(tmp_path):
+    with pytest.raises(InputError, match="reads in both directions"):
+        load_model(save_huggingface(tmp_path, "Bert", intermediate_size=16))
+
+
+def test_neither_a_model_s_own_code_nor_its_pickle_is_run(tmp_path):
+    folder = save_huggingface(tmp_path)
+    weights = load_model(folder).model.state_dict()
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "own.py").write_text(f"open({str(folder / 'ran')!r}, 'w')")
+    own = {"model_type": "own", "auto_map": {"AutoConfig": "own.Config", "AutoModelForCausalLM": "own.Model"}}
+    (folder / "config.json").write_text(json.dumps(config | own))
+    with pytest.raises(InputError, match="cannot be opened"):
+        load_model(folder)
+    assert not (folder / "ran").exists()
+
+    (folder / "config.json").write_text(json.dumps(config))
+    (folder / "model.safetensors").unlink()
+    torch.save(weights, folder / "pytorch_model.bin")
+    with pytest.raises(InputError, match="safetensors"):
+        load_model(folder)
+
+
+def test_a_model_with_missing_weights_is_refused(tmp_path):
+    config = save_huggingface(tmp_path) / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"n_layer": 3}))
+    with pytest.raises(InputError, match="has no weights for"):
+        load_model(tmp_path)
+
+
+def test_a_text_that_the_model_cannot_hold_is_refused(gpt2):
+    with pytest.raises(InputError, match="the model reads 64"):
+        load_model(gpt2).score_words(["It seemed " * 40], ["John"])
+
+
+@pytest.mark.parametrize("adaptive", [False, True])
+def test_an_lstm_s_batched_scores_equal_reading_word_by_word(adaptive):
+    known = dict.fromkeys(" ".join(CONTEXTS + NAMES).replace("odd", "").split())
+    lexicon = Lexicon(["<eos>", "<unk>", *(f"w{number}" for number in range(1600)), *known])
+    lstm = WordLSTM(len(lexicon), 6, 8, 2, dropout=0.5, adaptive=adaptive)
+    assert isinstance(lstm.decoder, torch.nn.Linear) != adaptive
+    model = WordModel(lstm, lexicon)
+
+    @torch.no_grad()
+    def slowly(context, name):
+        tokens, state, steps = [0, *(lexicon.ids.get(word, 1) for word in f"{context} {name}".split())], None, []
+        for token, target in zip(tokens, tokens[1:]):  # noqa: RUF007
+            output, state = lstm.read(torch.tensor([[token]]), state)
+            (following,) = lstm.distribution(output[0])
+            assert following.exp().sum() == pytest.approx(1, abs=1e-5)
+            steps.append(float(following[target]))
+        return sum(steps[-len(name.split()) :])
+
+    expected = [[slowly(context, name) for name in NAMES] for context in CONTEXTS]
+    scores = model.score_words(CONTEXTS, NAMES, corrected=True)
+    assert scores.raw == pytest.approx(np.array(expected), abs=1e-5)
+    assert scores.corrected is None
+    assert model.score_sentences(["It seemed odd"])[0] == pytest.approx(slowly("", "It seemed odd"), abs=1e-5)
+    assert model.unknown_words(CONTEXTS[0]) == ["odd"]
+    for word in ("Imogen", "<unk>", "Mary Imogen"):
+        with pytest.raises(InputError, match="does not know"):
+            model.score_words(CONTEXTS, [word])
+
+
+def test_text_is_split_as_the_vocabulary_s_corpus_was():
+    text = "Mr. Li's full-time, part-paid job isn't in the U.S."
+    assert (
+        " ".join(Lexicon(["<eos>", "<unk>"]).split(text))
+        == "Mr . Li 's full - time , part - paid job is n't in the U . S ."
+    )
+    hyphenated = Lexicon(["<eos>", "<unk>", "well-known", "Mr.", "No."])
+    assert " ".join(hyphenated.split(text)).startswith("Mr. Li 's full-time , part-paid job is n't in")
+    assert hyphenated.split("Say No.") == ["Say", "No", "."]
+
+
+def test_gulordava_s_words_keep_their_numbers(data):
+    lexicon = read_lexicon(data / "gulordava/vocab.txt")
+    assert (len(lexicon), lexicon.end, lexicon.unknown) == (50_001, 19, 62)

@@ -1,0 +1,58 @@
+"""Small language models of each kind, made on the spot."""
+
+import random
+from functools import cache
+
+import pytest
+import torch
+
+from treeprobe.graphs import InputError
+from treeprobe.tasks.coreference import read_items, read_names
+from treeprobe.tasks.language import load_model
+
+SMALL = {"embedding_size": 8, "hidden_size": 12, "batch_size": 4, "steps": 10}
+
+
+def write_text(path, lines=400, words=900):
+    """Random sentences with enough different words for the adaptive softmax to split them."""
+    generator = random.Random(0)
+    pool = [f"w{number}" for number in range(words)] + ["the", "cat", "sat"] * 60
+    path.write_text("".join(" ".join(generator.choices(pool, k=generator.randint(2, 9))) + "\n" for _ in range(lines)))
+    return path
+
+
+def save_huggingface(folder, architecture="GPT2", **sizes):
+    """A random model with a tokenizer of its own: byte-level for GPT-2, and marking spaces as SentencePiece does else."""
+    import transformers
+    from tokenizers import Tokenizer, models, pre_tokenizers, trainers
+
+    tokenizer = Tokenizer(models.BPE(unk_token="<unk>"))
+    byte_level = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.pre_tokenizer = byte_level if architecture == "GPT2" else pre_tokenizers.Metaspace()
+    text = [context for item in read_items() for context in item.contexts] + [f"a {name}" for name in read_names()]
+    trainer = trainers.BpeTrainer(vocab_size=500, special_tokens=["<s>", "<unk>"], show_progress=False)
+    tokenizer.train_from_iterator(text + ["a John a Ann"] * 50, trainer)
+    transformers.PreTrainedTokenizerFast(
+        tokenizer_object=tokenizer, bos_token="<s>", unk_token="<unk>"
+    ).save_pretrained(folder)
+    config = getattr(transformers, f"{architecture}Config")(
+        vocab_size=500, hidden_size=16, num_hidden_layers=2, num_attention_heads=2, max_position_embeddings=64,
+        initializer_range=0.3, bos_token_id=0, eos_token_id=0, **sizes,
+    )  # fmt: skip
+    with torch.random.fork_rng([]):
+        torch.manual_seed(0)
+        transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    return folder
+
+
+@cache
+def distilgpt2():
+    """From Hugging Face's cache, into which it is downloaded the first time."""
+    from huggingface_hub import try_to_load_from_cache
+
+    try:
+        return load_model("distilbert/distilgpt2")
+    except InputError as error:
+        if isinstance(try_to_load_from_cache("distilbert/distilgpt2", "model.safetensors"), str):
+            raise
+        pytest.skip(f"distilgpt2 could not be downloaded: {error}")
