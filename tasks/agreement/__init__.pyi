@@ -11,8 +11,10 @@ from .items import Item as Item
 from .items import read_items as read_items
 from .items import write_items as write_items
 from .lepori import import_lepori as import_lepori
+from .linzen import import_sentences as import_sentences
 from .runs import Run as Run
 from .runs import load_run as load_run
 from .settings import Settings as Settings
 from .study.running import run_study as run_study
 from .training import train as train
+from .typed import predict_text as predict_text
