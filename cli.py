@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.tasks.commands import agreement, benchmark, coreference, fetching, lm, models, study, treebanks
+from treeprobe.tasks.commands import agreement, benchmark, coreference, fetching, lm, models, pronouns, study, treebanks
 from treeprobe.tasks.commands.options import ManyValues
 from treeprobe.tasks.commands.terminal import note
 
@@ -24,6 +24,8 @@ app.add_typer(models.vectors, name="vectors")
 agreement.app.command()(study.study)
 app.add_typer(agreement.app, name="agreement")
 app.add_typer(lm.app, name="lm")
+coreference.app.command(cls=ManyValues)(pronouns.audit)
+coreference.app.command(cls=ManyValues)(pronouns.rewrite)
 app.add_typer(coreference.app, name="coreference")
 
 

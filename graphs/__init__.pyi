@@ -1,3 +1,4 @@
+from .c_command import CCommand as CCommand
 from .corpus import Corpus as Corpus
 from .corpus import CorpusBuilder as CorpusBuilder
 from .corpus import pack as pack

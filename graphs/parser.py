@@ -166,6 +166,14 @@ class Parser:
             half = len(lemmatised) // 2
             return self.attach(lemmatised[:half]) + self.attach(lemmatised[half:]) if half else [None]
 
+    def bracket(self, tagged: Sequence[Sentence]) -> list[Constituency | None]:
+        """The constituency trees alone, which need no lemmas or dependencies, or None for one that fails."""
+        try:
+            return [_constituency(each.constituency) for each in self._annotate(tagged, "constituency")]
+        except (AssertionError, RecursionError, ParseError):
+            half = len(tagged) // 2
+            return self.bracket(tagged[:half]) + self.bracket(tagged[half:]) if half else [None]
+
     def parse(self, sentences: Iterable[Sequence[str]]) -> list[Sentence]:
         """Tag and parse sentences that are split into words already. One that gets no parse is an error."""
         plain = []

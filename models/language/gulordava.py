@@ -25,9 +25,10 @@ def load_gulordava(checkpoint: StrPath, vocabulary: StrPath | None, device: torc
         raise InputError(f"{cause}; check that it is the right file", checkpoint) from None
     if not all(weight.isfinite().all() for weight in weights.values()):
         raise InputError("holds a weight that is not a finite number; get it again", checkpoint)
-    if vocabulary is None and not (vocabulary := Path(checkpoint).with_name("vocab.txt")).is_file():
+    beside = Path(checkpoint).with_name("vocab.txt")
+    if vocabulary is None and not beside.is_file():
         raise InputError("has no vocab.txt beside it; put its words there, or pass --vocabulary", checkpoint)
-    if len(lexicon := read_lexicon(vocabulary)) != words:
+    if len(lexicon := read_lexicon(vocabulary or beside)) != words:
         cause = f"has {len(lexicon):,} words, but {Path(checkpoint).name} has {words:,}"
-        raise InputError(f"{cause}; use the vocabulary that it was trained with", vocabulary)
+        raise InputError(f"{cause}; use the vocabulary that it was trained with", vocabulary or beside)
     return WordModel(model.to(device), lexicon)

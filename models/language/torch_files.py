@@ -3,6 +3,7 @@
 import math
 import os
 import pickle
+import struct
 import zipfile
 from collections import OrderedDict
 from collections.abc import Iterator
@@ -22,7 +23,7 @@ _TYPES = {"FloatStorage": "<f4", "DoubleStorage": "<f8", "HalfStorage": "<f2", "
 _EXPECTED = ("torch.", "builtins.set", "__builtin__.set")
 _MALFORMED = (
     pickle.UnpicklingError, zipfile.BadZipFile, AttributeError, LookupError, MemoryError, OverflowError, RuntimeError,
-    TypeError, ValueError, *DAMAGED_ARCHIVE,
+    TypeError, ValueError, AssertionError, struct.error, *DAMAGED_ARCHIVE,
 )  # fmt: skip
 _MAX_MODULES = 1000
 
@@ -33,7 +34,9 @@ class _Storage:
     offset: int
 
 
-class _Reader(pickle.Unpickler):
+class _Reader(pickle._Unpickler):
+    """The unpickler written in Python, since one damaged index can make the compiled one ask for 64 GB."""
+
     def __init__(self, stream: IO[bytes], path: StrPath):
         super().__init__(stream, encoding="latin-1")
         self._path = path

@@ -9,9 +9,9 @@ from typer import Argument, Exit, Option, Typer
 
 from treeprobe.tasks import coreference, language
 from treeprobe.tasks.commands.lm import MODEL_HELP, Corrected, Tokenised, Vocabulary
-from treeprobe.tasks.commands.options import Device, Jobs, Json, ManyValues, Overwrite, Threads
+from treeprobe.tasks.commands.options import Data, Device, Jobs, Json, ManyValues, Mirror, Overwrite, Scheduler, Threads
 from treeprobe.tasks.commands.terminal import note, progress_bar, show
-from treeprobe.tasks.coreference.wording import cautions, interval, p_value, verdict
+from treeprobe.tasks.coreference.wording import cautions, change_verdict, interval, p_value, verdict
 from treeprobe.tasks.tables import table
 
 app = Typer(no_args_is_help=True, help="Principle C: probe language models, and audit and rewrite their corpora.")
@@ -47,7 +47,7 @@ def _show_report(found: dict[str, Any], as_json: bool, *lines: str) -> None:
     if (more := len(found["warnings"]) - _MOST_WARNINGS) > 0:
         note(f"warning: the report has {more:,} more warnings")
     moved = [f"moved the earlier report to {found['earlier_report']}"] if found["earlier_report"] else []
-    show(found, as_json, *lines, *_result_lines(found), *moved, f"the report is {found['report']}")
+    show(found, as_json, *_result_lines(found), *lines, *moved, f"the report is {found['report']}")
     for failure in found.get("failures", ()):
         note(failure)
     if found.get("failures"):
@@ -145,3 +145,25 @@ def rank(
     result = {"female": len(rows) - male, "male": male, "skipped_as_doubtful": doubtful}
     lines = [f"wrote {len(rows) - male:,} female and {male:,} male names to {out}"]
     show(result, as_json, *lines, *[f"skipped {doubtful:,}: unisex, or also a place or a word"] * (doubtful > 0))
+
+
+@app.command()
+def study(
+    config: Annotated[Path, Argument(help="A TOML file: the corpus, the rewrite, the training and the seeds.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for the cells and the report.")],
+    data: Data = None,
+    mirror: Mirror = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    device: Device = "cpu",
+    threads: Threads = None,
+    as_json: Json = False,
+) -> None:
+    """Rewrite a corpus, train edited and control models, probe them, and report. Repeat the command to resume it."""
+    with progress_bar() as update:
+        found = coreference.run_study(
+            config, out, data=data, mirror=mirror, jobs=jobs, scheduler=scheduler, device=device, threads=threads,
+            report=update, announce=note,
+        )  # fmt: skip
+    ran = f"ran {found['cells']['ran']:,} of {found['cells']['finished']:,} finished cells"
+    _show_report(found, as_json, *map(change_verdict, found["differences"]), ran)

@@ -1,6 +1,9 @@
+from .auditing import audit as audit
 from .checking import check_materials as check_materials
+from .control import run_control as run_control
 from .materials import read_items as read_items
 from .materials import read_names as read_names
 from .probing import probe as probe
 from .ranking import rank_names as rank_names
-from .control import run_control as run_control
+from .rewriting import rewrite as rewrite
+from .study.running import run_study as run_study

@@ -31,7 +31,7 @@ def contrasts(scores: Floats, male: Flags) -> Floats:
 
 def measure(values: Floats, male: Flags) -> dict[str, float]:
     """The mean of values [seed, item, name] as it is reported."""
-    effect = Bootstrap(*values.shape[:2], male).effect(values)
+    effect = Bootstrap(len(values), values.shape[1], male).effect(values)
     return {**asdict(effect), "sign": effect.sign, "detectable": effect.detectable}
 
 

@@ -60,10 +60,10 @@ def run_control(
         outcome = run_steps([step for group in steps.values() for step in group.values()], store, workers, report)
         groups = {name: found for name in steps if (found := read_scores(steps[name], outcome))}
         truth = math.log((1 + COREFERENCE) / (1 - COREFERENCE))
-        record = {"version": FORMAT_VERSION, **troubles(outcome, ()), "sentences": sentences, "true_interaction": truth}
+        record: dict[str, Any] = {"version": FORMAT_VERSION, **troubles(outcome, ()), "sentences": sentences, "true_interaction": truth}
         record |= compare(groups, generated_items(_ITEMS), generated_names())
         method = (
-            f"Each language has the same {sentences:,} generated sentences, in which a name refers back to a pronoun with "
+            f"Each language has the same {sentences:,} sentences, in which a name refers back to a pronoun with "
             f"probability {COREFERENCE}. With Principle C it never does where a pronoun c-commands it, and the true "
             f"interaction is {truth:.3f}; without, the true interaction is 0. No training sentence starts with a "
             f"context of the items. LSTMs for each language: {seeds}. {environment(outcome)}"

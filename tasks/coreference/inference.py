@@ -42,7 +42,8 @@ class Effect:
 
 def name_weights(male: Flags) -> Floats:
     """Each gender counts for half, however many names it has, so that a pronoun's own effect cancels."""
-    return np.where(male, 0.5 / male.sum(), 0.5 / (~male).sum())
+    weights: Floats = np.where(male, 0.5 / male.sum(), 0.5 / (~male).sum())
+    return weights
 
 
 def match_advantage(scores: Floats, male: Flags) -> Floats:

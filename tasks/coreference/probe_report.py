@@ -75,9 +75,9 @@ def result_blocks(found: Result) -> list[Block]:
         Heading("Interactions"),
         _grid(
             "interactions",
-            "A name's match advantage is its natural log-probability after a pronoun of its own gender, less that after "
-            "the other. The mismatch effect is that advantage where coreference is licit, and the interaction is how "
-            f"much of it is lost under Principle C. Intervals are 95%, from resampling {factors} "
+            "A name's match advantage is its natural log-probability after a pronoun of its own gender, less that "
+            "after the other. The mismatch effect is that advantage where coreference is licit, and the interaction is "
+            f"how much of it is lost under Principle C. Intervals are 95%, from resampling {factors} "
             f"({results[0]['names']:,} names). Bold: the interval and the t test agree that it is not zero. "
             "Detectable: the true interaction that would be found four times in five.",
             (

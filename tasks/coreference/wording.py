@@ -19,7 +19,8 @@ def some(words: Sequence[str], most: int = 12) -> str:
 def verdict(result: Mapping[str, Any]) -> str:
     share = result["share"]
     size = share and (
-        f" The interaction is {share['estimate']:.0%} of the mismatch effect ({share['low']:.0%} to {share['high']:.0%})."
+        f" The interaction is {share['estimate']:.0%} of the mismatch effect "
+        f"({share['low']:.0%} to {share['high']:.0%})."
     )
     return f"{result['model']}, {result['construction']}: {result['verdict']}. {result['explanation']}{size or ''}"
 
@@ -41,4 +42,5 @@ def change_verdict(change: Mapping[str, Any]) -> str:
     found = change["interaction"]
     verb = ("lowered", "did not reliably change", "raised")[found["sign"] + 1]
     reach = "" if found["sign"] else f" A change of {found['detectable']:.3f} would probably have been found."
-    return f"{change['construction']}: rewriting {verb} the interaction ({found['estimate']:+.3f}; {interval(found)}).{reach}"
+    size = f"{found['estimate']:+.3f}; {interval(found)}"
+    return f"{change['construction']}: rewriting {verb} the interaction ({size}).{reach}"

@@ -22,7 +22,7 @@ def write_text(path, lines=400, words=900):
 
 
 def save_huggingface(folder, architecture="GPT2", **sizes):
-    """A random model with a tokenizer of its own: byte-level for GPT-2, and marking spaces as SentencePiece does else."""
+    """A random model with its own tokenizer: byte-level for GPT-2, and otherwise in the style of SentencePiece."""
     import transformers
     from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 

@@ -57,7 +57,7 @@ class OldPickler(pickle._Pickler):
 
 
 def old_file(model, views=False):
-    """A whole model as torch 0.3 saved it from a GPU: one storage for all the LSTM's weights, and each class's source."""
+    """A whole model as torch 0.3 saved it from a GPU: one storage for the LSTM's weights, and each class's source."""
     flat = torch.cat([torch.ones(5), *(weight.detach().flatten() for weight in model.rnn.parameters())])
     storages, offset = {"rnn": flat}, 5
 

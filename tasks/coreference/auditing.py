@@ -1,0 +1,88 @@
+"""The pronoun and name pairs of a treebank, and a drawing of any one of them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from treeprobe.graphs.c_command import CCommand
+from treeprobe.graphs.drawing import draw_svg, draw_text
+from treeprobe.graphs.errors import InputError
+from treeprobe.graphs.files import StrPath, check_output, write_text
+from treeprobe.graphs.sentence import Constituency, Sentence
+from treeprobe.graphs.treebank import read_treebank
+from treeprobe.graphs.trees import Tree
+from treeprobe.tasks.coreference.evidence import corpus_interaction
+from treeprobe.tasks.coreference.materials import PRONOUNS, read_names
+from treeprobe.tasks.coreference.pairs import Pair, Search
+
+_PRONOUN, _DOMAIN, _COMMANDED, _FREE = "#f6d58e", "#fbeed0", "#f4b49b", "#a9dfcf"
+
+
+def _as_parsed(constituency: Constituency) -> Tree:
+    """The tree with its wide phrases and unary chains, on which command is decided."""
+    nodes, count = range(len(constituency.parents)), constituency.word_count
+    slots, heights = [0] * len(nodes), [0] * len(nodes)
+    for node, children in enumerate(constituency.children()):
+        for slot, child in enumerate(children):
+            slots[child], heights[node] = slot, max(heights[node], heights[child] + 1)
+    words = [node if node < count else -1 for node in nodes]
+    return Tree(
+        list(constituency.parents), slots, heights, words, list(map(constituency.label, nodes)), [""] * len(nodes)
+    )
+
+
+def draw_pair(words: Sequence[str], constituency: Constituency, pair: Pair, relation: str) -> tuple[str, str]:
+    """An outline and an SVG picture, which mark the pronoun, the phrase that it commands within, and the name."""
+    tree, domain = _as_parsed(constituency), CCommand(words, constituency, relation).domain(pair.pronoun_place)
+    tree.labels[pair.pronoun_place], tree.labels[pair.name_place] = "pronoun", "commanded" if pair.commands else "free"
+    colours = {pair.pronoun_place: _PRONOUN, pair.name_place: _COMMANDED if pair.commands else _FREE}
+    if domain is not None:
+        tree.labels[domain], colours[domain] = f"{tree.labels[domain]}: domain", _DOMAIN
+    return draw_text(tree, words), draw_svg(tree, words, colours)
+
+
+def _sentence_pairs(trees: StrPath, search: Search) -> Iterator[tuple[Sentence, list[Pair]]]:
+    for sentence in read_treebank(trees=trees):
+        assert sentence.constituency
+        yield sentence, search.pairs(sentence.words, sentence.constituency)
+
+
+def audit(
+    trees: StrPath,
+    *,
+    names: StrPath | None = None,
+    pronouns: Sequence[str] = tuple(PRONOUNS),
+    command: str = "extended",
+    draw: int | None = None,
+    out: StrPath | None = None,
+    overwrite: bool = False,
+) -> dict[str, Any]:
+    """List each pronoun with each later name of its sentence, and measure the corpus's interaction.
+
+    ``draw`` is a pair's number, from 1. Its outline is returned, and its picture written to the SVG file ``out``.
+    """
+    search = Search(read_names(names), pronouns, command)
+    if out is not None:
+        if draw is None or Path(out).suffix.lower() != ".svg":
+            raise InputError("--out is for a drawing; pass --draw N, and a name that ends in .svg", out)
+        check_output(out, overwrite)
+    number, groups, listed, drawing = 0, [], list[dict[str, Any]](), None
+    for number, (sentence, pairs) in enumerate(_sentence_pairs(trees, search), 1):
+        groups += [pairs] if pairs else []
+        for pair in pairs:
+            listed.append({"pair": len(listed) + 1, "sentence": number, **asdict(pair)})
+            if len(listed) == draw and sentence.constituency:
+                drawing = draw_pair(sentence.words, sentence.constituency, pair, command)
+    if draw is not None and drawing is None:
+        raise InputError(f"has {len(listed):,} pairs, so there is no pair {draw:,}; list them without --draw", trees)
+    if drawing and out is not None:
+        write_text(out, drawing[1], overwrite)
+    counts = {"sentences": number, "no_person": sum(not pair["person"] for pair in listed)}
+    return {
+        "command": command,
+        **counts,
+        **corpus_interaction(groups),
+        "pairs": listed,
+        "drawing": drawing and drawing[0],
+    }

@@ -1,0 +1,71 @@
+"""The few sentences of a text in which a pronoun comes before a name. Only these are parsed."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, replace
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from treeprobe.graphs.errors import InputError
+from treeprobe.graphs.files import StrPath, read_lines, write_bytes
+from treeprobe.graphs.prose import is_conllu, locate_words, passage_lines
+from treeprobe.graphs.sentence import Constituency, Sentence
+from treeprobe.tasks.coreference.pairs import Pair, Search
+
+if TYPE_CHECKING:
+    from treeprobe.graphs.parser import Parser
+
+MAX_WORDS = 150
+"""A longer sentence is mostly a list, which parses slowly and badly."""
+
+_BATCH = 500
+
+
+@dataclass(frozen=True)
+class Candidate:
+    line: int
+    passage: int
+    words: tuple[str, ...]
+    starts: tuple[int, ...]
+    """Where each word starts in the line."""
+    tree: Constituency | None = None
+
+    def pairs(self, search: Search) -> list[Pair]:
+        return search.pairs(self.words, self.tree) if self.tree else []
+
+
+def find_candidates(text: StrPath, search: Search, tokenised: bool = False) -> Iterator[Candidate]:
+    if is_conllu(text):
+        raise InputError("is CoNLL-U, and only text is rewritten; save its sentences one a line", text)
+    pronoun = re.compile(rf"\b(?:{'|'.join(f'[{p[0].upper()}{p[0]}]{p[1:]}' for p in search.pronouns)})\b")
+    for number, passage, line in passage_lines(text):
+        if pronoun.search(line):
+            for words, starts in locate_words(line, tokenised):
+                if search.places(words):
+                    yield Candidate(number, passage, tuple(words), tuple(starts))
+
+
+def parse_candidates(candidates: Iterable[Candidate], parser: "Parser", max_words: int) -> Iterator[Candidate]:
+    """Each candidate with its tree, or with none if it is too long or the parser fails on it."""
+    waiting = iter(candidates)
+    while batch := list(islice(waiting, _BATCH)):
+        short = [place for place, candidate in enumerate(batch) if len(candidate.words) <= max_words]
+        parsed = parser.bracket(parser.tag([Sentence(batch[place].words) for place in short]))
+        trees = dict(zip(short, parsed, strict=True))
+        yield from (replace(candidate, tree=trees.get(place)) for place, candidate in enumerate(batch))
+
+
+def write_candidates(path: StrPath, candidates: Iterable[Candidate]) -> int:
+    count = 0
+    with write_bytes(path, overwrite=True) as stream:
+        for count, candidate in enumerate(candidates, 1):  # noqa: B007
+            stream.write(f"{json.dumps(asdict(candidate))}\n".encode())
+    return count
+
+
+def read_candidates(path: StrPath) -> Iterator[Candidate]:
+    for _, line in read_lines(path):
+        entry = json.loads(line)
+        tree = entry["tree"] and Constituency(tuple(entry["tree"]["parents"]), tuple(entry["tree"]["labels"]))
+        yield Candidate(entry["line"], entry["passage"], tuple(entry["words"]), tuple(entry["starts"]), tree)

@@ -1,0 +1,124 @@
+"""The paper's substitution: each name that may corefer with its pronoun gets that pronoun's gender."""
+
+import json
+import os
+import random
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from treeprobe.graphs.editing import Replacement, replace_words
+from treeprobe.graphs.errors import InputError
+from treeprobe.graphs.files import StrPath, check_output, digest, plain_name, write_bytes
+from treeprobe.graphs.text import tokenise
+from treeprobe.tasks.coreference.candidates import MAX_WORDS, Candidate, find_candidates, parse_candidates
+from treeprobe.tasks.coreference.materials import GENDERS, Names, doubtful_names, read_names
+from treeprobe.tasks.coreference.pairs import PAPER_PRONOUNS, Search, nearest_pairs
+
+if TYPE_CHECKING:
+    from treeprobe.graphs.parser import Parser
+
+LOG_FORMAT, LOG_VERSION = "treeprobe rewrite log", 1
+
+
+def substitutes(names: Names) -> dict[str, list[str]]:
+    """The names to draw from for each gender: single words and, where there is a choice, not doubtful ones."""
+    pools = {}
+    for gender in GENDERS:
+        single = sorted(name for name in names if names[name] == gender and tokenise(name) == [name])
+        if not single:
+            raise InputError(f"the names include no single word of gender {gender} to substitute; add some")
+        pools[gender] = [name for name in single if name not in doubtful_names()] or single
+    return pools
+
+
+def apply_substitution(
+    text: StrPath, out: StrPath, log: StrPath, parsed: Iterable[Candidate], search: Search, seed: int, overwrite: bool
+) -> dict[str, Any]:
+    """Write the edited text and its log, given the text's candidates in order, and count what was done."""
+    pools, totals, left = substitutes(search.names), Counter[str](), Counter[str]()
+    header = {
+        "format": LOG_FORMAT, "version": LOG_VERSION, "text_sha256": digest(text), "seed": seed,
+        "pronouns": list(search.pronouns), "command": search.relation,
+    }  # fmt: skip
+    with write_bytes(log, overwrite) as stream:
+
+        def record(entry: dict[str, Any]) -> None:
+            stream.write(f"{json.dumps(entry, ensure_ascii=False)}\n".encode())
+
+        def replacements() -> Iterator[Replacement]:
+            for candidate in parsed:
+                totals["candidates"] += 1
+                if candidate.tree is None:
+                    totals["unparsed"] += 1
+                    record(
+                        {"line": candidate.line, "start": candidate.starts[0], "unparsed_words": len(candidate.words)}
+                    )
+                for pair in nearest_pairs(candidate.pairs(search)):
+                    if pair.bound or not pair.person:
+                        left["commanded" if pair.bound else "no person"] += 1
+                        continue
+                    start = candidate.starts[pair.name_place]
+                    # Each place has its own draw, so that an edit does not depend on the parses before it.
+                    new = random.Random(f"{seed} {candidate.line} {start}").choice(pools[pair.gender])
+                    edit = Replacement(candidate.line, start, pair.name, new)
+                    totals.update(edits=1, changed_gender=int(not pair.match))
+                    record(
+                        {**vars(edit), "pronoun": pair.pronoun, "pronoun_start": candidate.starts[pair.pronoun_place]}
+                    )
+                    yield edit
+
+        record(header)
+        replace_words(text, out, replacements(), overwrite)
+    counts = {key: totals[key] for key in ("candidates", "unparsed", "edits", "changed_gender")}
+    return {**counts, "left_alone": {reason: left[reason] for reason in ("commanded", "no person")}}
+
+
+def open_parser(models: StrPath | None, device: str) -> "Parser":
+    from treeprobe.graphs.parser import load_parser
+
+    if not (parser := load_parser(models, "en", device)).models.has_trees:
+        raise InputError("has no constituency model, and c-command needs trees; add one", parser.models.folder)
+    return parser
+
+
+def rewrite(
+    text: StrPath,
+    out: StrPath,
+    *,
+    log: StrPath | None = None,
+    names: StrPath | None = None,
+    pronouns: Sequence[str] = PAPER_PRONOUNS,
+    command: str = "extended",
+    seed: int = 0,
+    tokenised: bool = False,
+    models: StrPath | None = None,
+    max_words: int = MAX_WORDS,
+    device: str = "cpu",
+    overwrite: bool = False,
+    report: Callable[[str, int, int], None] = lambda *_: None,
+) -> dict[str, Any]:
+    """Copy a text with each licit name replaced, by a random one of the gender of the last pronoun before it.
+
+    A name stays if any pronoun commands it, or if it is no person there. ``models`` is a stanza model folder.
+    """
+    search = Search(read_names(names), pronouns, command)
+    log = log or Path(out).with_name(f"{plain_name(out).stem}.edits.jsonl")
+    if len({os.path.realpath(path) for path in (text, out, log)}) < 3:
+        raise InputError("the text, the rewritten text and the log must be three files; choose other names", out)
+    for path in (out, log):
+        check_output(path, overwrite)
+    substitutes(search.names)
+    if os.path.exists(text) and not os.path.isfile(text):
+        raise InputError("is not an ordinary file, and the text is read more than once; name a file", text)
+    total = sum(1 for _ in find_candidates(text, search, tokenised))
+
+    def parsed() -> Iterator[Candidate]:
+        if total:
+            found = parse_candidates(find_candidates(text, search, tokenised), open_parser(models, device), max_words)
+            for done, candidate in enumerate(found):
+                report("parsing the candidate sentences", done, total)
+                yield candidate
+
+    return {"out": str(out), "log": str(log), **apply_substitution(text, out, log, parsed(), search, seed, overwrite)}

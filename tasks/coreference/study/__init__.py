@@ -1,0 +1,1 @@
+"""Experiments 3 and 4: rewrite a corpus, retrain, and probe."""

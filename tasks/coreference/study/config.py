@@ -1,0 +1,100 @@
+"""What a Principle C study's config may say."""
+
+from dataclasses import fields
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_type_hints
+
+from pydantic import Field, create_model, model_validator
+
+from treeprobe.graphs.errors import InputError
+from treeprobe.tasks.coreference.analysis import BOUND
+from treeprobe.tasks.coreference.candidates import MAX_WORDS
+from treeprobe.tasks.coreference.pairs import PAPER_PRONOUNS, Search
+from treeprobe.tasks.language.settings import INHERITED, Settings, choose_settings
+from treeprobe.tasks.studies.configs import BadKey, Located, Several, Table
+
+if TYPE_CHECKING:
+
+    class Training(Table):
+        preset: str | None = None
+
+else:
+    _HINTS = get_type_hints(Settings)
+    Training = create_model(
+        "Training",
+        __base__=Table,
+        preset=(str | None, None),
+        **{
+            f.name: (_HINTS[f.name] | None, None)
+            for f in fields(Settings)
+            if f.name not in ("seed", "tokenised", "hold_out")
+        },
+    )
+
+
+class Corpus(Table):
+    text: Located
+    tokenised: bool = False
+    valid: Located | None = None
+    hold_out: Annotated[int, Field(ge=2)] = Settings.hold_out
+    """Without ``valid``, one passage in this many is neither edited nor trained on."""
+    vocabulary: Located | None = None
+
+
+class Rewrite(Table):
+    pronouns: Several[str] = Field(default_factory=lambda: list(PAPER_PRONOUNS))
+    command: Literal["strict", "extended"] = "extended"
+    parser: Located | None = None
+    """A stanza model folder; by default stanza's released models."""
+    max_words: Annotated[int, Field(ge=2, le=500)] = MAX_WORDS
+    shards: Annotated[int, Field(ge=1, le=1000)] = 8
+    """The candidates are parsed in this many cells."""
+
+
+class Continuation(Table):
+    """Both arms go on from one model, on the candidate sentences and a sample of the others."""
+
+    base: Located | None = None
+    """A run of ``lm train`` on this corpus. Without it, one is trained as the table ``training`` says."""
+    repeats: Annotated[int, Field(ge=1, le=1000)] = 3
+    background: Annotated[float, Field(ge=0, le=1)] = 0.05
+    """The share of the other sentences."""
+    training: Training = Training()
+
+
+class Study(Table):
+    title: str = "Principle C after rewriting the corpus"
+    seeds: Several[Annotated[int, Field(ge=0, lt=2**32)]] = Field(default_factory=lambda: [0, 1, 2])
+    items: Located | None = None
+    names: Located | None = None
+    bound: Annotated[float, Field(gt=0, lt=1)] = BOUND
+    corpus: Corpus
+    rewrite: Rewrite = Rewrite()
+    training: Training = Training()
+    continuation: Continuation | None = None
+
+    def options(self, training: Training) -> dict[str, Any]:
+        """As ``language.train`` takes them."""
+        return {
+            "tokenised": self.corpus.tokenised,
+            "hold_out": self.corpus.hold_out,
+            **training.model_dump(exclude_none=True),
+        }
+
+    @model_validator(mode="after")
+    def _can_run(self) -> "Study":
+        blamed = ["rewrite", "pronouns"]
+        try:
+            Search({}, self.rewrite.pronouns)
+            blamed = ["training"]
+            choose_settings(**self.options(self.training))
+            if self.continuation:
+                if self.continuation.base and (self.training.model_fields_set or self.corpus.vocabulary):
+                    blamed = ["continuation", "base"]
+                    raise InputError("is trained already; remove it, or the table training and corpus.vocabulary")
+                blamed = ["continuation", "training"]
+                if shape := sorted(self.continuation.training.model_fields_set & set(INHERITED)):
+                    raise InputError(f"{shape[0]} is the base model's; remove it here")
+                choose_settings(**self.options(self.continuation.training))
+        except InputError as error:
+            raise BadKey(str(error), *blamed) from None
+        return self

@@ -1,0 +1,140 @@
+"""The steps that find, parse, rewrite and audit a corpus. Each takes its folder and seat first."""
+
+import random
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from heapq import merge
+from itertools import islice, zip_longest
+from pathlib import Path
+from typing import Any
+
+from treeprobe.graphs.errors import InputError
+from treeprobe.graphs.files import write_bytes
+from treeprobe.graphs.prose import END, read_sentences
+from treeprobe.models.devices import using_threads
+from treeprobe.tasks.coreference.candidates import (
+    Candidate,
+    find_candidates,
+    parse_candidates,
+    read_candidates,
+    write_candidates,
+)
+from treeprobe.tasks.coreference.evidence import corpus_interaction
+from treeprobe.tasks.coreference.materials import read_names
+from treeprobe.tasks.coreference.pairs import Search, nearest_pairs
+from treeprobe.tasks.coreference.rewriting import apply_substitution, open_parser
+from treeprobe.tasks.language.corpus import is_held_out
+from treeprobe.tasks.workers import Seat
+
+CANDIDATES, SENTENCES, TEXT, LOG, HELD_OUT = (
+    "candidates.jsonl",
+    "sentences.txt",
+    "text.txt",
+    "edits.jsonl",
+    "held-out.txt",
+)
+
+
+def _line(words: Sequence[str]) -> bytes:
+    return f"{' '.join(words)} {END}\n".encode()
+
+
+def _in_order(shards: Iterable[Path]) -> Iterator[Candidate]:
+    return merge(*map(read_candidates, shards), key=lambda candidate: (candidate.line, candidate.starts[0]))
+
+
+def gather(
+    folder: Path, seat: Seat, text: Path, tokenised: bool, hold_out: int, names: Path, pronouns: list[str]
+) -> Any:
+    """The training passages' candidates, with their places and as text."""
+    found = find_candidates(text, Search(read_names(names), pronouns), tokenised)
+    count = write_candidates(folder / CANDIDATES, (each for each in found if not is_held_out(each.passage, hold_out)))
+    if not count:
+        raise InputError(f"has no sentence with {' or '.join(pronouns)} before a listed name; check the names", text)
+    tokens = 0
+    with write_bytes(folder / SENTENCES, overwrite=True) as stream:
+        for candidate in read_candidates(folder / CANDIDATES):
+            stream.write(_line(candidate.words))
+            tokens += len(candidate.words) + 1
+    return {"sentences": count, "tokens": tokens}
+
+
+def sample(
+    folder: Path, seat: Seat, text: Path, tokenised: bool, hold_out: int, names: Path, pronouns: list[str], share: float
+) -> Any:
+    """A share of the training sentences that are no candidates, and the held-out passages."""
+    search, generator, counts = Search(read_names(names), pronouns), random.Random(0), Counter[str]()
+    with (
+        write_bytes(folder / SENTENCES, overwrite=True) as chosen,
+        write_bytes(folder / HELD_OUT, overwrite=True) as held,
+    ):
+        for passage, words in read_sentences(text, tokenised):
+            if is_held_out(passage, hold_out):
+                held.write(_line(words))
+            elif generator.random() < share and not search.places(words):
+                chosen.write(_line(words))
+                counts.update(sentences=1, tokens=len(words) + 1)
+    return {key: counts[key] for key in ("sentences", "tokens")}
+
+
+def parse(
+    folder: Path,
+    seat: Seat,
+    candidates: Path,
+    shard: int,
+    shards: int,
+    parser: str | None,
+    digests: dict[str, str],
+    max_words: int,
+    known: Sequence[Path] = (),
+) -> None:
+    """Parse every ``shards``-th candidate. One whose words are in the ``known`` files has its tree from there.
+
+    The ``digests`` of the parser's models are here to be part of the step's key.
+    """
+    mine = list(islice(read_candidates(candidates), shard, None, shards))
+    trees = {each.words: each.tree for each in _in_order(known)}
+    if new := [each for each in mine if each.words not in trees]:
+        with using_threads(seat.threads):
+            trees |= {
+                each.words: each.tree for each in parse_candidates(new, open_parser(parser, seat.device), max_words)
+            }
+    write_candidates(folder / CANDIDATES, (replace(each, tree=trees[each.words]) for each in mine))
+
+
+def audit(folder: Path, seat: Seat, parsed: list[Path], names: Path, pronouns: list[str], command: str) -> Any:
+    search = Search(read_names(names), pronouns, command)
+    return corpus_interaction(candidate.pairs(search) for candidate in _in_order(parsed))
+
+
+def substitute(
+    folder: Path, seat: Seat, text: Path, parsed: list[Path], names: Path, pronouns: list[str], command: str, seed: int
+) -> Any:
+    search = Search(read_names(names), pronouns, command)
+    return apply_substitution(text, folder / TEXT, folder / LOG, _in_order(parsed), search, seed, overwrite=True)
+
+
+def audit_again(
+    folder: Path, seat: Seat, before: list[Path], after: list[Path], names: Path, pronouns: list[str], command: str
+) -> Any:
+    """Hold the candidates that were read back from a rewritten text against the originals, without its log.
+
+    They are judged on their own trees if they have been parsed, and otherwise on the originals'.
+    """
+    search, counts, groups = Search(read_names(names), pronouns, command), Counter[str](), []
+    for old, new in zip_longest(_in_order(before), _in_order(after)):
+        if old is None or new is None or (old.line, len(old.words)) != (new.line, len(new.words)):
+            raise InputError("rewriting moved a sentence's bounds; remove names that look like abbreviations", names)
+        changed = {place for place, (one, other) in enumerate(zip(old.words, new.words)) if one != other}
+        groups.append(replace(new, tree=new.tree or old.tree).pairs(search))
+        for pair in nearest_pairs(groups[-1]):
+            edited = pair.name_place in changed
+            changed.discard(pair.name_place)
+            if pair.bound:
+                counts.update(commanded=1, commanded_changed=int(edited))
+            elif edited:
+                counts.update(licit_changed=1, licit_changed_matching=int(pair.match))
+        counts["other_words_changed"] += len(changed)
+    keys = "licit_changed", "licit_changed_matching", "commanded", "commanded_changed", "other_words_changed"
+    return {**corpus_interaction(groups), **{key: counts[key] for key in keys}}

@@ -1,0 +1,55 @@
+"""What a study found, as the entries of results.json."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from treeprobe.tasks.coreference.analysis import contrasts, measure
+from treeprobe.tasks.coreference.cells import read_scores
+from treeprobe.tasks.coreference.inference import match_advantage
+from treeprobe.tasks.coreference.materials import STRUCTURES, Item, Names
+from treeprobe.tasks.coreference.probing import by_construction, compare, shared_names
+from treeprobe.tasks.coreference.scores import Scored
+from treeprobe.tasks.coreference.study.plan import BASE, CONTROL, EDITED, Plan
+from treeprobe.tasks.studies.steps import Outcome
+
+_TRAINING = ("parameters", "train_tokens", "tokens_seen", "perplexity", "cpu_seconds")
+
+
+def _differences(arms: Mapping[str, Mapping[int, Scored]], items: Sequence[Item], names: Names) -> Iterator[Any]:
+    """Edited less control, paired by seed, item and name."""
+    if not (seeds := [seed for seed in arms[EDITED] if seed in arms[CONTROL]]):
+        return
+    shared, male = shared_names([scored for arm in arms.values() for scored in arm.values()], names)
+    change = np.stack([arms[EDITED][seed].raw - arms[CONTROL][seed].raw for seed in seeds])[..., shared]
+    for construction, chosen in by_construction(items).items():
+        advantage = match_advantage(change[:, chosen], male)
+        yield {
+            "construction": construction,
+            "seeds": len(seeds),
+            "match_advantage": {name: measure(advantage[:, :, place], male) for place, name in enumerate(STRUCTURES)},
+            "interaction": measure(contrasts(change[:, chosen], male), male),
+        }
+
+
+def collect(plan: Plan, outcome: Outcome, items: Sequence[Item], names: Names, bound: float) -> dict[str, Any]:
+    """The results of whatever finished."""
+    done = {step: finished.result for step, finished in outcome.finished.items()}
+    arms: dict[str, dict[int, Scored]] = {BASE: {}, CONTROL: {}, EDITED: {}}
+    for (arm, seed), step in plan.scores.items():
+        if step in done:
+            (arms[arm][seed],) = read_scores({arm: step}, outcome)
+    return {
+        "candidates": done.get(plan.candidates),
+        "background": plan.background and done.get(plan.background),
+        "rewrites": [{"seed": seed, **done[step]} for seed, step in plan.rewrites.items() if step in done],
+        "corpus": [{"text": title, **done[step]} for title, step in plan.audits.items() if step in done],
+        "runs": [
+            {"arm": arm, "seed": seed, **{key: done[step][key] for key in _TRAINING}}
+            for (arm, seed), step in plan.models.items()
+            if step in done
+        ],
+        **compare({arm: list(seeds.values()) for arm, seeds in arms.items() if seeds}, items, names, bound=bound),
+        "differences": list(_differences(arms, items, names)),
+    }
