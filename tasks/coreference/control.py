@@ -60,7 +60,12 @@ def run_control(
         outcome = run_steps([step for group in steps.values() for step in group.values()], store, workers, report)
         groups = {name: found for name in steps if (found := read_scores(steps[name], outcome))}
         truth = math.log((1 + COREFERENCE) / (1 - COREFERENCE))
-        record: dict[str, Any] = {"version": FORMAT_VERSION, **troubles(outcome, ()), "sentences": sentences, "true_interaction": truth}
+        record: dict[str, Any] = {
+            "version": FORMAT_VERSION,
+            **troubles(outcome, ()),
+            "sentences": sentences,
+            "true_interaction": truth,
+        }
         record |= compare(groups, generated_items(_ITEMS), generated_names())
         method = (
             f"Each language has the same {sentences:,} sentences, in which a name refers back to a pronoun with "

@@ -29,7 +29,7 @@ rewrite = { parser = "parser", shards = 2 }
 @pytest.fixture
 def study(command, models):
     generator, names = random.Random(0), {"Ann": "f", "Mary": "f", "John": "m", "Tom": "m"}
-    frames = ["The {} sees a {}.", "The key sees {} {}.", "The goats like the table."]
+    frames = ["{} sees the key near {}.", "The key sees {} {}.", "The goats like the table."]
     lines = [
         generator.choice(frames).format(generator.choice(["he", "she"]), generator.choice(list(names)))
         for _ in range(60)
@@ -71,7 +71,7 @@ def test_a_study_rewrites_audits_trains_and_does_nothing_twice(study):
     more = "[continuation]\nrepeats = 2\nbackground = 0.5\ntraining = { batch_size = 4 }\n"
     continued = study(f"{CONFIG}[training]\n{SIZES}\n{more}", "--json").json
     assert continued["corpus"] == scratch["corpus"]
-    assert continued["cells"]["ran"] == 9  # the sample, and four models and their scores; the base is control 0
+    assert continued["cells"]["ran"] == 11  # the sample, and five models with their scores
     tokens = continued["background"]["tokens"] + 2 * continued["candidates"]["tokens"]
     assert [run["train_tokens"] for run in continued["runs"] if run["arm"] != "base"] == [tokens] * 4
     assert "not trained from scratch" in Path("out/report.md").read_text("utf-8")

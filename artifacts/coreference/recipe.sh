@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# The Principle C results, on one thread. Repeat the command to resume it.
+# Usage: recipe.sh DATA WORK [STAGE...]. DATA holds the corpora (see docs/results.md). The stages gum and study need the
+# parser of ../parser/recipe.sh, and speed needs two idle cores.
+set -euo pipefail
+here="$(cd "$(dirname "$0")" && pwd)" data="$(cd "$1" && pwd)"
+mkdir -p "$2" && cd "$2" && shift 2
+export OMP_NUM_THREADS=1
+parser="$(python -c 'from treeprobe.tasks.storage import cache_folder; print(cache_folder() / "parser")')"
+wikipedia="$data/wikipedia/articles.txt.xz" transformers=(distilbert/distilgpt2 openai-community/gpt2)
+
+treeprobe() { python -m treeprobe.cli "$@"; }
+keep() {
+    mkdir -p "$here/$1/figures"
+    cp "$1"/{report.md,results.json} "$here/$1"
+    cp "$1"/figures/*.png "$here/$1/figures"
+}
+save() { "${@:2}" > "$1"; mv "$1" "$here"; }
+
+stages=("$@")
+[ $# -gt 0 ] || stages=(reference control lstm blimp models corrected gum study speed)
+for stage in "${stages[@]}"; do
+    case "$stage" in
+    reference) save reference.json python "$here/reference.py" "$data" ;;
+    control) treeprobe coreference control --out control; keep control ;;
+    lstm)
+        treeprobe lm train "$wikipedia" --out wikipedia-lstm --names shipped --epochs 2 --max-tokens 30000000 --threads 1
+        cp wikipedia-lstm/run.json "$here/wikipedia-lstm.json" ;;
+    blimp) save blimp.json treeprobe lm pairs --model wikipedia-lstm "$data"/blimp/*.jsonl.xz --json ;;
+    models)
+        treeprobe coreference probe --model wikipedia-lstm "${transformers[@]}" --simulate 2000 --out models
+        keep models ;;
+    corrected)
+        treeprobe coreference names "$wikipedia" --top 12 --out frequent-names.csv --overwrite
+        treeprobe coreference probe --model "${transformers[@]}" --names frequent-names.csv --corrected --out corrected
+        keep corrected ;;
+    gum) save gum.json python "$here/gum.py" "$data/gum" "$parser" ;;
+    study)
+        ln -sfn "$data/wikipedia" wikipedia && ln -sfn "$parser" parser
+        treeprobe coreference study "$here/wikipedia.toml" --data . --out study --jobs 2 --threads 1
+        keep study ;;
+    speed) save speed.json env OMP_NUM_THREADS=2 python "$here/speed.py" "$data" ;;
+    *) echo "unknown stage $stage" >&2 && exit 1 ;;
+    esac
+done
