@@ -42,7 +42,7 @@ def find_candidates(text: StrPath, search: Search, tokenised: bool = False) -> I
     for number, passage, line in passage_lines(text):
         if pronoun.search(line):
             for words, starts in locate_words(line, tokenised):
-                if search.places(words):
+                if search.has_pair(words):
                     yield Candidate(number, passage, tuple(words), tuple(starts))
 
 

@@ -1,7 +1,8 @@
 """Items and names: reading a user's, or the model-written ones that are shipped."""
 
 import re
-from collections.abc import Iterator, Mapping
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
@@ -58,6 +59,15 @@ class Finding:
         return InputError(self.message, self.path, self.line)
 
 
+def _rows(path: StrPath, columns: Sequence[str], optional: Sequence[str] = ()) -> Iterator[tuple[int, dict[str, str]]]:
+    """Cells with composed accents and single spaces, since a model would score any other spelling differently."""
+    for line, row in read_table(path, columns, optional):
+        cells = {column: " ".join(unicodedata.normalize("NFC", cell).split()) for column, cell in row.items()}
+        if hidden := [cell for cell in cells.values() if not cell.isprintable()]:
+            raise InputError(f"{quote(hidden[0])} holds an invisible character; type the cell again", path, line)
+        yield line, cells
+
+
 def _gender(cell: str, path: StrPath, line: int) -> str:
     if cell.lower() not in _GENDER_WORDS:
         raise InputError(f"unknown gender {quote(cell)}; write f or m", path, line)
@@ -66,12 +76,12 @@ def _gender(cell: str, path: StrPath, line: int) -> str:
 
 def read_contexts(path: StrPath) -> list[Context]:
     contexts, spellings = [], dict[str, str]()
-    for line, row in read_table(path, ITEM_COLUMNS):
+    for line, row in _rows(path, ITEM_COLUMNS):
         if (structure := re.sub(r"[\s_-]+", "-", row["structure"].lower())) not in STRUCTURES:
             raise InputError(unknown_name("structure", row["structure"], STRUCTURES), path, line)
         construction = spellings.setdefault(row["construction"].casefold(), row["construction"])
-        gender, text = _gender(row["pronoun_gender"], path, line), " ".join(row["context"].split())
-        contexts.append(Context(line, row["item"], construction, structure, gender, text))
+        gender = _gender(row["pronoun_gender"], path, line)
+        contexts.append(Context(line, row["item"], construction, structure, gender, row["context"]))
     return contexts
 
 
@@ -114,7 +124,7 @@ def read_items(path: StrPath | None = None) -> list[Item]:
 
 
 def read_name_rows(path: StrPath) -> list[tuple[int, dict[str, str]]]:
-    rows = read_table(path, ("name", "gender"), ("count", "count_other_gender"))
+    rows = _rows(path, ("name", "gender"), ("count", "count_other_gender"))
     return [(line, {**row, "gender": _gender(row["gender"], path, line)}) for line, row in rows]
 
 

@@ -49,14 +49,18 @@ class Search:
         if unknown := [pronoun for pronoun in self.pronouns if pronoun not in PRONOUNS]:
             raise InputError(unknown_name("pronoun", unknown[0], PRONOUNS))
 
-    def places(self, words: Sequence[str]) -> list[tuple[int, int]]:
+    def has_pair(self, words: Sequence[str]) -> bool:
+        first = next((place for place, word in enumerate(words) if _FORMS.get(word) in self.pronouns), len(words))
+        return any(word in self.names for word in words[first + 1 :])
+
+    def _places(self, words: Sequence[str]) -> list[tuple[int, int]]:
         """Each pronoun's position with that of each later name, in the order of the names."""
         pronouns = [place for place, word in enumerate(words) if _FORMS.get(word) in self.pronouns]
-        names = [place for place, word in enumerate(words) if word in self.names] if pronouns else []
+        names = [place for place, word in enumerate(words) if word in self.names]
         return [(pronoun, name) for name in names for pronoun in pronouns if pronoun < name]
 
     def pairs(self, words: Sequence[str], tree: Constituency) -> list[Pair]:
-        if not (places := self.places(words)):
+        if not self.has_pair(words):
             return []
         relation = CCommand(words, tree, self.relation)
         commanded = {place: relation.commanded(place) for place, word in enumerate(words) if word in _FORMS}
@@ -67,7 +71,7 @@ class Search:
                 PRONOUNS[_FORMS[words[pronoun]]] == self.names[words[name]], is_person(words, name), name in bound,
                 pronoun, name,
             )
-            for pronoun, name in places
+            for pronoun, name in self._places(words)
         ]  # fmt: skip
 
 

@@ -1,5 +1,6 @@
 """A trained language model and its record, in a folder that needs no other file."""
 
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,11 +14,13 @@ from treeprobe.models.language.lstm import WordLSTM
 from treeprobe.models.language.vocabulary import Lexicon
 from treeprobe.tasks.language.corpus import TRAIN, VALID
 from treeprobe.tasks.language.settings import Settings
-from treeprobe.tasks.storage import read_json, read_tensors
+from treeprobe.tasks.storage import read_json, read_tensors, write_json, write_tensors
 
 FORMAT, FORMAT_VERSION = "treeprobe language model", 1
 RECORD, WORDS, WEIGHTS, CHECKPOINT = "run.json", "words.json", "weights.safetensors", "checkpoint.safetensors"
-SCRATCH = (TRAIN, VALID, CHECKPOINT)
+NEW_WORDS = "tokens.json"
+"""The words of the token files, which become ``WORDS`` once training has finished."""
+SCRATCH = (NEW_WORDS, TRAIN, VALID, CHECKPOINT)
 FILES = (RECORD, WORDS, WEIGHTS, *SCRATCH)
 
 
@@ -50,18 +53,28 @@ def read_record(folder: StrPath) -> dict[str, Any]:
     return record
 
 
-def read_words(folder: Path) -> Lexicon:
-    words = read_json(folder / WORDS)
+def read_words(path: Path) -> Lexicon:
+    words = read_json(path)
     try:
         return Lexicon(words)
     except (LookupError, TypeError):
-        raise InputError("is not a model's list of words; restore it from a copy", folder / WORDS) from None
+        raise InputError("is not a model's list of words; restore it from a copy", path) from None
+
+
+def save_run(folder: Path, model: WordLSTM, record: dict[str, Any]) -> None:
+    """Replace any earlier run. The record goes last, since that is what marks a run as finished."""
+    (folder / RECORD).unlink(missing_ok=True)
+    write_json(folder / WORDS, read_json(folder / NEW_WORDS), overwrite=True, indent=0)
+    write_tensors(folder / WEIGHTS, model.state_dict(), overwrite=True)
+    write_json(folder / RECORD, record)
 
 
 def load_run(folder: StrPath, device: str = "cpu") -> Run:
     """Open a run for scoring or further training. Nothing in it is executed."""
     target, folder, record = find_device(device), Path(folder), read_record(folder)
-    lexicon, (weights, _) = read_words(folder), read_tensors(folder / WEIGHTS)
+    if (folder / CHECKPOINT).exists():
+        warnings.warn(f"{folder} is being retrained; until that finishes it holds the earlier run", stacklevel=2)
+    lexicon, (weights, _) = read_words(folder / WORDS), read_tensors(folder / WEIGHTS)
     try:
         settings = Settings(**record["recipe"]["settings"])
         if not all(tensor.isfinite().all() for tensor in weights.values()):

@@ -144,7 +144,8 @@ class Trainer:
         """Give the model the weights to keep, and return their perplexity."""
         if self.best:
             self.model.load_state_dict(self.best)
-        kept: float | None = self.progress.history[self.progress.best_epoch if self.best else -1]["perplexity"]  # type: ignore[index]
+        epoch = -1 if self.progress.best_epoch is None else self.progress.best_epoch
+        kept: float | None = self.progress.history[epoch]["perplexity"]
         return kept
 
     def state_dict(self) -> dict[str, Tensor]:

@@ -93,11 +93,11 @@ def train(
                 record["preset"] = preset
                 record["inputs"] = {role: [Path(path).name for path in paths] for role, paths in sources.items()}
                 record["environment"] = {**used, "precision": precision, **library_versions()}
-                write_tensors(folder / runs.WEIGHTS, trainer.model.state_dict(), overwrite=True)
-                write_json(folder / runs.RECORD, {**record, "training": done})
+                runs.save_run(folder, trainer.model, {**record, "training": done})
             del trainer  # Windows cannot remove a file that is mapped
-        if team.follow(True) and team.leads:
-            _remove(folder, runs.SCRATCH)
+            if team.leads:
+                _remove(folder, runs.SCRATCH)
+        team.follow(True)
         return load_run(folder, str(team.device))
 
 
@@ -115,29 +115,37 @@ def _require_same(stored: dict[str, Any], recipe: dict[str, Any], what: str, fol
         raise InputError(f"already holds {what} with another {', '.join(names[:4])}; {advice}", folder)
 
 
+def _is_begun(folder: Path, recipe: dict[str, Any], strict: bool) -> bool:
+    """Whether the folder has this recipe's checkpoint. Another's is an error if ``strict``."""
+    if not (folder / runs.CHECKPOINT).exists():
+        return False
+    try:
+        _, note = read_tensors(folder / runs.CHECKPOINT)
+        runs.check_format(note, folder / runs.CHECKPOINT)
+        _require_same(note["recipe"], recipe, "an unfinished run", folder)
+    except InputError:
+        if strict:
+            raise
+        return False
+    return True
+
+
 def _prepare(
     folder: Path, record: dict[str, Any], overwrite: bool, pack: Callable[[], Lexicon], settings: Settings
 ) -> bool:
-    """Leave the folder with this recipe's words, tokens and checkpoint. False if it holds the finished run."""
+    """Leave the folder with this recipe's tokens and checkpoint. False if it holds the finished run."""
     if (folder / runs.RECORD).exists() and not overwrite:
         _require_same(runs.read_record(folder)["recipe"], record["recipe"], "a run", folder)
+        if _is_begun(folder, record["recipe"], strict=False):
+            _remove(folder, runs.SCRATCH)
         return False
-    resumes = (folder / runs.CHECKPOINT).exists() and not (folder / runs.RECORD).exists()
-    if resumes:
-        try:
-            _, note = read_tensors(folder / runs.CHECKPOINT)
-            runs.check_format(note, folder / runs.CHECKPOINT)
-            _require_same(note["recipe"], record["recipe"], "an unfinished run", folder)
-        except InputError:
-            if not overwrite:
-                raise
-            resumes = False
-    if resumes and all((folder / name).exists() for name in (runs.WORDS, TRAIN, VALID)):
+    resumes = _is_begun(folder, record["recipe"], strict=not overwrite)
+    if resumes and all((folder / name).exists() for name in runs.SCRATCH):
         return True
     if not resumes:
         if (taken := [name for name in runs.FILES if (folder / name).exists()]) and not overwrite:
             raise InputError(f"already holds a {taken[0]}; choose another folder, or pass --overwrite", folder)
-        _remove(folder, runs.FILES)
+        _remove(folder, runs.SCRATCH)
         write_tensors(folder / runs.CHECKPOINT, {}, record)  # marks what follows as this recipe's
     try:
         lexicon = pack()
@@ -148,7 +156,7 @@ def _prepare(
         raise
     if lacking := [word for word in record["recipe"]["keep"] if not lexicon.knows(word)]:
         warnings.warn(f"the model will not know {len(lacking):,} names, such as {lacking[0]}", stacklevel=3)
-    write_json(folder / runs.WORDS, lexicon.words, overwrite=True, indent=0)
+    write_json(folder / runs.NEW_WORDS, lexicon.words, overwrite=True, indent=0)
     return True
 
 
@@ -174,7 +182,8 @@ def _fit(
     report: Reporter | None,
 ) -> tuple[Trainer, dict[str, Any]]:
     """Run a trainer to its end, with checkpoints, and describe the training."""
-    lexicon, training, validation = runs.read_words(folder), map_tokens(folder / TRAIN), map_tokens(folder / VALID)
+    lexicon = runs.read_words(folder / runs.NEW_WORDS)
+    training, validation = map_tokens(folder / TRAIN), map_tokens(folder / VALID)
     torch.manual_seed(settings.seed)
     model = settings.new_model(len(lexicon))
     if base is not None:

@@ -72,7 +72,7 @@ def sample(
         for passage, words in read_sentences(text, tokenised):
             if is_held_out(passage, hold_out):
                 held.write(_line(words))
-            elif generator.random() < share and not search.places(words):
+            elif generator.random() < share and not search.has_pair(words):
                 chosen.write(_line(words))
                 counts.update(sentences=1, tokens=len(words) + 1)
     return {key: counts[key] for key in ("sentences", "tokens")}

@@ -52,6 +52,8 @@ def run_study(
     check_folder(folder)
     study = read_config(config, Study, inputs.path, inputs.obtain)
     warnings = [*inputs.caveats, *_base_warnings(study), *require_sound(study.items, study.names)]
+    if len(study.seeds) == 1:
+        warnings.append("with one seed, the intervals and tests leave out the noise of training")
     plan, items, names = make_plan(study), read_items(study.items), read_names(study.names)
     with open_workers(jobs, scheduler, device, threads) as workers, study_folder(folder) as store:
         outcome = run_steps(plan.steps(), store, workers, report)

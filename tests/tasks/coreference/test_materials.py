@@ -56,6 +56,11 @@ def test_items_read_the_same_as_a_spreadsheet_saves_them(tmp_path):
     )
 
 
+def test_a_name_s_accents_are_composed(tmp_path):
+    (tmp_path / "a").write_text("name,gender\nZoe\u0308,F\n", "utf-8")
+    assert read_names(tmp_path / "a") == {"Zo\xeb": "f"}
+
+
 def test_the_checker_lists_every_fault_with_its_line(command):
     rows = [*ROWS[:7], ROWS[0], "1,other,licit,f,While he slept\n"]
     Path("i.csv").write_text(HEADER + "".join(rows))
@@ -80,10 +85,14 @@ def test_the_checker_lists_every_fault_with_its_line(command):
 
 @pytest.mark.parametrize(
     ("row", "cause"),
-    [("1,a,licet,m,He", "2: unknown structure 'licet' .did you mean 'licit'"), ("1,a,licit,x,He", "2: unknown gender")],
+    [
+        ("1,a,licet,m,He", "2: unknown structure 'licet' .did you mean 'licit'"),
+        ("1,a,licit,x,He", "2: unknown gender"),
+        ("1,a,licit,m,H\u200be", "2: .* an invisible character"),
+    ],
 )
 def test_an_unknown_value_is_located(row, cause, tmp_path):
-    (tmp_path / "a").write_text(HEADER + row)
+    (tmp_path / "a").write_text(HEADER + row, "utf-8")
     with pytest.raises(InputError, match=cause):
         read_items(tmp_path / "a")
 
