@@ -19,7 +19,8 @@ def some(words: Sequence[str], most: int = 12) -> str:
 def verdict(result: Mapping[str, Any]) -> str:
     share = result["share"]
     size = share and (
-        f" The interaction is {share['estimate']:.0%} of the mismatch effect ({share['low']:.0%} to {share['high']:.0%})."
+        f" The interaction is {share['estimate']:.0%} of the mismatch effect "
+        f"({share['low']:.0%} to {share['high']:.0%})."
     )
     return f"{result['model']}, {result['construction']}: {result['verdict']}. {result['explanation']}{size or ''}"
 
@@ -34,3 +35,12 @@ def cautions(found: Mapping[str, Any]) -> list[str]:
     if left_out := found["names_left_out"]:
         lines.append(f"{len(left_out):,} of the names are left out, since a model does not know them: {some(left_out)}")
     return lines
+
+
+def change_verdict(change: Mapping[str, Any]) -> str:
+    """What training on the rewritten corpus did to one construction's interaction."""
+    found = change["interaction"]
+    verb = ("lowered", "did not reliably change", "raised")[found["sign"] + 1]
+    reach = "" if found["sign"] else f" A change of {found['detectable']:.3f} would probably have been found."
+    size = f"{found['estimate']:+.3f}; {interval(found)}"
+    return f"{change['construction']}: rewriting {verb} the interaction ({size}).{reach}"
