@@ -17,7 +17,7 @@ _CUTS: dict[str, Callable[[int, int, random.Random], int]] = {
 }
 """Each chooses from a range: the word after which a phrase divides, or the word that heads a span."""
 
-TREE_SHAPES = ("parsed", *_CUTS)
+CONTROLS = ("none", *_CUTS)
 
 Pairs = dict[int, list[int]]
 """Each phrase's two children."""
@@ -67,8 +67,9 @@ def _rotated(parse: Constituency, rate: float, branching: str, chance: random.Ra
 
 
 def _reattached(parse: Dependencies, rate: float, chance: random.Random) -> Dependencies:
-    """A word moves, with what depends on it, to its head's head or to a sister."""
-    heads = list(parse.heads)
+    """A word moves, with what depends on it, to its head's head or to a sister, and takes any word's relation."""
+    heads, relations = list(parse.heads), list(parse.relations or ())
+    names = [name for name, head in zip(relations, heads) if head >= 0]
     dependents: list[list[int]] = [[] for _ in range(len(heads) + 1)]
     for word, head in enumerate(heads):
         dependents[head].append(word)
@@ -79,22 +80,24 @@ def _reattached(parse: Dependencies, rate: float, chance: random.Random) -> Depe
             heads[word] = chance.choice(others)
             dependents[head].remove(word)
             dependents[heads[word]].append(word)
-    return Dependencies(tuple(heads), parse.relations)
+            if names:
+                relations[word] = chance.choice(names)
+    return Dependencies(tuple(heads), tuple(relations) or None)
 
 
 def with_control_trees(
-    sentence: Sentence, shape: str = "parsed", corruption: float = 0.0, seed: int = 0, branching: str = "right"
+    sentence: Sentence, shape: str = "none", corruption: float = 0.0, seed: int = 0, branching: str = "right"
 ) -> Sentence:
     """Replace both parses by trees of one shape, or keep them; then spoil each phrase and arc at the given rate.
 
     The same words and seed always give the same trees. Mask the sentence first, or they would depend on the answer.
     """
-    if shape not in TREE_SHAPES:
-        raise InputError(unknown_name("tree shape", shape, TREE_SHAPES))
-    if shape == "parsed" and not corruption:
+    if shape not in CONTROLS:
+        raise InputError(unknown_name("control", shape, CONTROLS))
+    if shape == "none" and not corruption:
         return sentence
     chance = random.Random(hashlib.sha256(ascii((seed, sentence.words)).encode()).digest())
-    sentence = sentence if shape == "parsed" else _shaped(sentence, shape, chance)
+    sentence = sentence if shape == "none" else _shaped(sentence, shape, chance)
     if not corruption:
         return sentence
     return replace(

@@ -62,6 +62,13 @@ class Corpus:
         np.add.at(counts, self.tokens, 1)  # bincount would first copy the tokens to 64 bits
         return counts
 
+    def unknown_label_share(self, known: Sequence[str]) -> float:
+        """Of the labels that its nodes and edges carry, the share that is not among the known."""
+        counts = np.zeros(len(self.labels), np.int64)
+        for trees in self.trees.values():
+            counts += np.bincount(trees.nodes[:, 4:].ravel(), minlength=len(counts))
+        return float(counts[1:][~np.isin(self.labels[1:], known)].sum() / max(1, counts[1:].sum()))
+
     def words(self, chosen: Indices) -> tuple[NDArray[np.int32], Indices]:
         """The chosen sentences' tokens end to end, and where each sentence starts."""
         places, offsets, _ = _runs(self.offsets, chosen)

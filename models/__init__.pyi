@@ -6,7 +6,6 @@ from .embedding import Vocabulary as Vocabulary
 from .encoders import Encoder as Encoder
 from .encoders import EncoderConfig as EncoderConfig
 from .encoders import find_encoder as find_encoder
-from .encoders.base import lookup as lookup
 from .layers import BinaryTreeLSTM as BinaryTreeLSTM
 from .layers import ChildSumTreeLSTM as ChildSumTreeLSTM
 from .layers import TreeLayer as TreeLayer

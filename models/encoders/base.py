@@ -46,13 +46,9 @@ class Encoder(nn.Module):
         self.output_size = config.hidden_size
 
     def option(self, name: str) -> Any:
-        return self.config.options.get(name, self.defaults[name])
-
-    def count(self, name: str) -> int:
-        """An option that counts layers, heads or the like."""
-        if not 1 <= self.option(name) <= 1024:
-            raise InputError(f"the option {name} must be from 1 to 1,024, not {self.option(name)}")
-        return int(self.option(name))
+        if name not in self.config.options and name not in self.defaults:
+            raise InputError(f"{type(self).__name__} reads the option {name}; give it a value in its `defaults`")
+        return {**self.defaults, **self.config.options}[name]
 
     def forward(self, batch: Batch) -> Tensor:
         """[sentences, output_size]."""
@@ -61,6 +57,13 @@ class Encoder(nn.Module):
     def node_states(self, batch: Batch) -> Tensor:
         """[nodes, width]: a state for each node of the first of ``graphs``, or each word if there is none."""
         raise NotImplementedError
+
+
+def counted(encoder: Encoder, option: str) -> int:
+    """An option that counts layers, heads or the like."""
+    if not 1 <= encoder.option(option) <= 1024:
+        raise InputError(f"the option {option} must be from 1 to 1,024, not {encoder.option(option)}")
+    return int(encoder.option(option))
 
 
 def lookup(table: Tensor, rows: Indices) -> Tensor:

@@ -10,7 +10,7 @@ from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.forest import Forest
 from treeprobe.models.batch import Batch
 from treeprobe.models.convolutions import GAT, GCN, RGCN, Convolution, Edges
-from treeprobe.models.encoders.base import Encoder, EncoderConfig, lookup
+from treeprobe.models.encoders.base import Encoder, EncoderConfig, counted, lookup
 
 
 class GraphEncoder(Encoder):
@@ -23,7 +23,7 @@ class GraphEncoder(Encoder):
         super().__init__(config)
         self.backend = config.backend
         self.inputs = nn.Linear(config.input_size, config.hidden_size)
-        self.layers = nn.ModuleList(layer() for _ in range(self.count("layers")))
+        self.layers = nn.ModuleList(layer() for _ in range(counted(self, "layers")))
 
     def edges(self, forest: Forest) -> Edges:
         children, parents = forest.edges()
@@ -54,9 +54,9 @@ class GATEncoder(GraphEncoder):
     defaults: ClassVar[Mapping[str, Any]] = {"layers": 3, "heads": 2}
 
     def __init__(self, config: EncoderConfig):
-        super().__init__(config, lambda: GAT(config.hidden_size, self.count("heads")))
-        if config.hidden_size % self.count("heads"):
-            raise InputError(f"the hidden size must be a multiple of the {self.count('heads')} heads")
+        super().__init__(config, lambda: GAT(config.hidden_size, counted(self, "heads")))
+        if config.hidden_size % counted(self, "heads"):
+            raise InputError(f"the hidden size must be a multiple of the {counted(self, 'heads')} heads")
 
 
 class RGCNEncoder(GraphEncoder):
@@ -66,7 +66,7 @@ class RGCNEncoder(GraphEncoder):
     defaults: ClassVar[Mapping[str, Any]] = {"layers": 3, "bases": 4}
 
     def __init__(self, config: EncoderConfig):
-        super().__init__(config, lambda: RGCN(config.hidden_size, 2 * config.label_count, self.count("bases")))
+        super().__init__(config, lambda: RGCN(config.hidden_size, 2 * config.label_count, counted(self, "bases")))
 
     def edges(self, forest: Forest) -> Edges:
         children, parents = forest.edges()

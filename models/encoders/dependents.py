@@ -25,6 +25,7 @@ class _MarkedEncoder(Encoder):
     def __init__(self, config: EncoderConfig, mark_count: int):
         super().__init__(config)
         self.marks = nn.Parameter(torch.randn(mark_count, _MARK_SIZE))
+        self.marks.detach()[: self.labelled] = 0  # no relation, or one that training never saw
         self.layer = ChildSumTreeLSTM(config.input_size + _MARK_SIZE, config.hidden_size, config.backend)
 
     def marked(self, batch: Batch, forest: Forest) -> tuple[Forest, Indices]:

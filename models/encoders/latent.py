@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from treeprobe.models.batch import Batch
-from treeprobe.models.encoders.base import Encoder, EncoderConfig, lookup
+from treeprobe.models.encoders.base import Encoder, EncoderConfig, counted, lookup
 from treeprobe.models.encoders.bilstm import BiLSTMEncoder
 from treeprobe.models.encoders.padding import Padding
 
@@ -44,7 +44,7 @@ class LatentTreeEncoder(Encoder):
         size, half = config.hidden_size, -(-config.hidden_size // 2)
         self.context, self.roles = BiLSTMEncoder(replace(config, hidden_size=half)), nn.Linear(2 * half, 2 * half)
         self.words = nn.Linear(config.input_size, size)
-        self.rounds = nn.ModuleList(nn.Linear(3 * size, size) for _ in range(self.count("rounds")))
+        self.rounds = nn.ModuleList(nn.Linear(3 * size, size) for _ in range(counted(self, "rounds")))
 
     def node_states(self, batch: Batch) -> Tensor:
         padding, trees = Padding(batch), []

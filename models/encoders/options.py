@@ -38,6 +38,6 @@ def complete_options(encoder: type[Encoder], given: Mapping[str, Any]) -> dict[s
         kind = type(options[name])
         value = float(value) if kind is float and type(value) is int else value
         if kind in _KINDS and (type(value) is not kind or (kind is float and not math.isfinite(value))):
-            raise InputError(f"the option {name} must be {_KINDS[kind]}, not {quote(value)}")
+            raise InputError(f"the option {name} must be {_KINDS[kind]}, as its default is, not {quote(value)}")
         options[name] = value
     return options

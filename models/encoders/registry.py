@@ -2,9 +2,11 @@
 
 import hashlib
 import inspect
+import json
 import sys
 import traceback
 import types
+import warnings
 from collections.abc import Sequence
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -59,6 +61,11 @@ def source_of(choice: Choice) -> Path | None:
     return Path(file) if file and choice not in ENCODERS.values() and Path(file).is_file() else None
 
 
+def is_own(choice: Choice) -> bool:
+    """Whether it is a user's class or file, and not a registered name."""
+    return split_name(stored_name(choice))[0] is not None
+
+
 def stored_name(choice: Choice) -> str:
     """What a run records: without the file's folder, which would mean nothing on another machine."""
     if isinstance(choice, str):
@@ -77,6 +84,8 @@ def _run_file(path: Path) -> types.ModuleType:
     if name not in sys.modules:
         module = sys.modules[name] = types.ModuleType(name)
         module.__file__ = file = str(path.absolute())
+        if (folder := str(path.absolute().parent)) not in sys.path:
+            sys.path.append(folder)  # for the modules beside it; last, so that none hides an installed one
         try:
             exec(compile(source, file, "exec"), vars(module))
         except Exception as error:
@@ -122,6 +131,11 @@ def find_encoder(name: Choice) -> type[Encoder]:
     if isinstance(found.graphs, str) or not set(found.graphs) <= set(GRAPH_KINDS):
         cause = f"{found.__name__}.graphs is {quote(found.graphs)}"
         raise InputError(f"{cause}; make it a tuple of any of {', '.join(GRAPH_KINDS)}", source_of(found))
+    try:
+        json.dumps(dict(found.defaults), allow_nan=False)
+    except (TypeError, ValueError):
+        cause = f"{found.__name__}.defaults cannot be stored"
+        raise InputError(f"{cause}; use only numbers, text, booleans and lists", source_of(found)) from None
     return found
 
 
@@ -138,24 +152,19 @@ def find_stored_encoder(stored: str, named: Choice | None = None) -> type[Encode
 
 def describe_encoders(more: Sequence[str] = ()) -> list[dict[str, Any]]:
     """Each registered encoder and ``more``: its needs, options and number of parameters at widths of 100."""
-    entries: list[dict[str, Any]] = []
-    for name in dict.fromkeys([*ENCODERS, *sorted(entry_points(group=ENTRY_POINTS).names), *more]):
+    installed, entries = sorted(entry_points(group=ENTRY_POINTS).names), []
+    for name in set(installed) & ENCODERS.keys():
+        warnings.warn(f"a package registers {name}, which the built-in encoder of that name hides", stacklevel=2)
+    for name in dict.fromkeys([*ENCODERS, *installed, *more]):
+        entry: dict[str, Any] = {"name": name, "graphs": [], "labelled": False, "options": {}, "parameters": 0}
         try:
             encoder = find_encoder(name)
-        except InputError as error:  # one broken package should not hide the rest
-            if name in more:
+            entry |= {"graphs": list(encoder.graphs), "labelled": encoder.labelled, "options": dict(encoder.defaults)}
+            entry["parameters"] = sum(weight.numel() for weight in encoder(EncoderConfig(100, 100)).parameters())
+            entry["description"] = inspect.cleandoc(encoder.__doc__ or "").partition("\n")[0]
+        except Exception as error:  # one broken package should not hide the rest
+            if name in more or name in ENCODERS:
                 raise
-            blank = {"graphs": [], "labelled": False, "options": {}, "parameters": 0}
-            entries.append({"name": name, **blank, "description": str(error)})
-            continue
-        entries.append(
-            {
-                "name": name,
-                "graphs": list(encoder.graphs),
-                "labelled": encoder.labelled,
-                "options": dict(encoder.defaults),
-                "description": inspect.cleandoc(encoder.__doc__ or "").partition("\n")[0],
-                "parameters": sum(weight.numel() for weight in encoder(EncoderConfig(100, 100)).parameters()),
-            }
-        )
+            entry["description"] = f"broken: {error}"
+        entries.append(entry)
     return entries

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from treeprobe.graphs.errors import InputError
 from treeprobe.models.batch import Batch
 from treeprobe.models.devices import send
-from treeprobe.models.encoders.base import Encoder, EncoderConfig, lookup
+from treeprobe.models.encoders.base import Encoder, EncoderConfig, counted, lookup
 from treeprobe.models.encoders.padding import Padding
 
 _FREQUENCIES = 16
@@ -43,11 +43,11 @@ class TransformerEncoder(Encoder):
 
     def __init__(self, config: EncoderConfig):
         super().__init__(config)
-        size, heads = config.hidden_size, self.count("heads")
+        size, heads = config.hidden_size, counted(self, "heads")
         if size % heads:
             raise InputError(f"the hidden size must be a multiple of the {heads} heads")
         self.words, self.positions = nn.Linear(config.input_size, size), nn.Linear(2 * _FREQUENCIES, size, bias=False)
-        self.blocks = nn.ModuleList(_Block(size, heads) for _ in range(self.count("layers")))
+        self.blocks = nn.ModuleList(_Block(size, heads) for _ in range(counted(self, "layers")))
         self.norm = nn.LayerNorm(size)
 
     def node_states(self, batch: Batch) -> Tensor:

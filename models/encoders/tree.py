@@ -65,6 +65,7 @@ class LabelledEncoder(ConstituencyEncoder):
     def __init__(self, config: EncoderConfig):
         super().__init__(config)
         self.labels = nn.Parameter(torch.randn(config.label_count, config.input_size) / 4)
+        self.labels.detach()[0] = 0  # no label, or one that training never saw
 
     def inputs(self, batch: Batch, forest: Forest) -> tuple[Tensor, Indices]:
         rows = batch.rows(forest)

@@ -4,6 +4,7 @@ Each check takes an encoder (a name, ``file.py:Class`` or the class) and its opt
 """
 
 import tempfile
+import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +19,7 @@ from treeprobe.models.batch import Batcher
 from treeprobe.models.embedding import Embedding
 from treeprobe.models.encoders import find_encoder
 from treeprobe.models.encoders.options import complete_options
-from treeprobe.models.encoders.registry import Choice
+from treeprobe.models.encoders.registry import Choice, source_of
 from treeprobe.tasks.agreement.dataset import DatasetBuilder
 from treeprobe.tasks.agreement.evaluation import predict
 from treeprobe.tasks.agreement.generation import generate_items
@@ -30,8 +31,6 @@ from treeprobe.tasks.agreement.settings import Settings
 from treeprobe.tasks.agreement.training import train
 
 Options = Mapping[str, Any] | None
-
-_HIDDEN_SIZE = 24
 
 
 def _items() -> list[Item]:
@@ -47,7 +46,7 @@ def _items() -> list[Item]:
 
 def _build(encoder: Choice, options: Options, items: list[Item]) -> tuple[Classifier, Batcher]:
     kind = find_encoder(encoder)
-    settings = Settings(encoder_options=complete_options(kind, options or {}), hidden_size=_HIDDEN_SIZE)
+    settings = Settings(encoder_options=complete_options(kind, options or {}))
     builder = DatasetBuilder(kind, settings)
     for item in items:
         builder.add(item)
@@ -129,7 +128,7 @@ def check_saving(encoder: Choice, options: Options = None) -> None:
     with tempfile.TemporaryDirectory() as folder:
         write_items(_items(), items := Path(folder, "items.jsonl"))
         choices: dict[str, Any] = {"encoder": encoder, "encoder_options": dict(options or {})}
-        run = train(items, Path(folder, "run"), hidden_size=_HIDDEN_SIZE, epochs=2, batch_size=4, **choices)
+        run = train(items, Path(folder, "run"), epochs=2, batch_size=4, **choices)
         before, after = (predict(each, items).log_odds for each in (run, load_run(run.folder, encoder=encoder)))
     fault = "the run answers differently once reopened; keep all of its state in parameters or buffers"
     _require(np.allclose(before, after, atol=1e-5), fault)
@@ -159,6 +158,14 @@ CONTRACT: dict[str, Callable[..., None]] = {
 }
 
 
+def _described(error: Exception, source: Path | None) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    if frames[-1].name == _require.__name__:
+        return str(error)
+    own = [f"{source}:{frame.lineno}: " for frame in frames if source and frame.filename == str(source.absolute())]
+    return f"{''.join(own[-1:])}{type(error).__name__}: {error}"
+
+
 def check_encoder(encoder: Choice, options: Options = None) -> dict[str, str | None]:
     """Run every check, and give each one's fault, or None where it passes."""
     complete_options(find_encoder(encoder), options or {})
@@ -167,5 +174,5 @@ def check_encoder(encoder: Choice, options: Options = None) -> dict[str, str | N
         try:
             check(encoder, options)
         except Exception as error:  # whatever the encoder raises is its fault under that check
-            faults[name] = str(error) if type(error) is AssertionError else f"{type(error).__name__}: {error}"
+            faults[name] = _described(error, source_of(encoder))
     return faults

@@ -26,8 +26,11 @@ from treeprobe.tasks.agreement.grammar import load_grammar
 from treeprobe.tasks.agreement.items import Item, numbered_items, read_item_files
 from treeprobe.tasks.agreement.settings import Settings
 
+_FIRST_SEED = 2**33
+"""Far from any that a user would choose, so that generated training items do not retrace a test set's draws."""
 
-class UnlabelledError(InputError):
+
+class UnlabelledError(MissingParseError):
     """An encoder that reads labels was given trees without any."""
 
 
@@ -56,17 +59,26 @@ def as_seen(item: Item, settings: Settings) -> Sentence:
     sentence = item.masked_sentence(MASK)
     if settings.hide_punctuation:
         sentence = replace(sentence, words=tuple(map(_unless_punctuation, sentence.words)))
-    return with_control_trees(sentence, settings.trees, settings.corruption, settings.seed, settings.branching)
+    return with_control_trees(sentence, settings.control, settings.corruption, settings.seed, settings.branching)
 
 
 class DatasetBuilder:
     def __init__(self, encoder: type[Encoder], settings: Settings):
         self._settings = settings
+        self._labelled = encoder.graphs if encoder.labelled and settings.control == "none" else ()
         self._corpus = CorpusBuilder(encoder.graphs, labelled=encoder.labelled, branching=settings.branching)
         self._ids: list[str] = []
         self._plural, self._attractors = array("b"), array("q")
 
     def add(self, item: Item) -> None:
+        for kind in self._labelled:
+            arcs, tree = item.sentence.dependencies, item.sentence.constituency
+            if (
+                (arcs and not arcs.relations)
+                if kind == "dependency"
+                else (tree and tree.labels and not any(tree.labels))
+            ):
+                raise UnlabelledError(f"has no labels on its {kind} tree")
         self._corpus.add(as_seen(item, self._settings), item.verb)
         self._ids.append(item.id)
         self._plural.append(item.plural)
@@ -86,7 +98,7 @@ def _made_for_training(paths: Sequence[StrPath], settings: Settings) -> Iterator
             warnings.warn("no item could be flipped; that needs nouns, lemmas and relations", stacklevel=4)
         yield from flipped
     if settings.generated:
-        yield from generate_items(load_grammar("clauses"), settings.generated, settings.seed)
+        yield from generate_items(load_grammar("clauses"), settings.generated, _FIRST_SEED + settings.seed)
 
 
 def load_dataset(
@@ -113,15 +125,12 @@ def load_dataset(
             try:
                 builder.add(item)
             except MissingParseError as error:
-                advice = "extract the items with both parses, or choose another encoder"
-                raise InputError(
+                advice = "extract the items with both parses and their labels, or choose another encoder"
+                raise type(error)(
                     f"item {quote(item.id)} {error}, which the encoder needs; {advice}", path, line
                 ) from None
         if not line:
             raise InputError("has no items; check the counts that the command that wrote it printed", path)
     for item in _made_for_training(paths, settings) if training else ():
         builder.add(item)
-    dataset = builder.build(left_out)
-    if encoder.labelled and settings.trees == "parsed" and dataset.corpus.labels == [""]:
-        raise UnlabelledError("has no labels on its trees, which the encoder needs; choose another encoder", paths[0])
-    return dataset
+    return builder.build(left_out)

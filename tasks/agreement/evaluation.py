@@ -1,5 +1,6 @@
 """Scoring items with a trained run."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,7 +35,7 @@ class Predictions:
         dataset = self.dataset
         unknown = self.run.model.embedding.vocabulary.unknown_share(dataset.corpus)
         scores = summarise(dataset.plural, self.log_odds > 0, dataset.attractors)
-        model = {"encoder": self.run.settings.encoder, "seed": self.run.settings.seed}
+        model = {name: getattr(self.run.settings, name) for name in ("encoder", "seed", "control", "corruption")}
         return {**model, **scores, "items_left_out": dataset.left_out, "unknown_word_share": unknown}
 
     def rows(self) -> list[dict[str, Any]]:
@@ -82,6 +83,8 @@ def predict(run: Run | StrPath, items: Paths, *, only_attractors: bool = False) 
     """Score the pooled items. ``only_attractors`` keeps those whose intervening nouns are all attractors."""
     run = run if isinstance(run, Run) else load_run(run)
     dataset = load_dataset(as_paths(items), type(run.model.encoder), run.settings, only_attractors=only_attractors)
+    if (share := dataset.corpus.unknown_label_share(run.model.labels)) > 0.05:
+        warnings.warn(f"{share:.0%} of the labels on these trees never occurred in training", stacklevel=2)
     return Predictions(run, dataset, run.model.log_odds(run.model.batcher(dataset.corpus)))
 
 

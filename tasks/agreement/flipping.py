@@ -15,6 +15,11 @@ _OF_ONE_NUMBER = frozenset(
     ("a", "an", "another", "each", "every", "either", "neither", "one", "single", "much", "both", "many", "several",
      "few", "various", "numerous", "multiple", "all", "most")
 )  # fmt: skip
+_PARTITIVES = frozenset(
+    ("%", "percent", "percentage", "half", "third", "quarter", "majority", "minority", "rest", "remainder", "fraction",
+     "proportion", "portion", "part", "lot", "bulk", "number", "total", "variety", "subset", "plenty", "none")
+)  # fmt: skip
+"""The verb may follow the noun after one of these: most of the water is, but most of the lakes are."""
 _ATTRACTOR_ODDS = 0.85
 
 
@@ -42,7 +47,9 @@ def _flip(item: Item, noun: int, plural: bool, forms: Forms) -> dict[int, str]:
         shared = any(
             head == heads[noun] and relations[w] == "conj" and w not in subjects for w, head in enumerate(heads)
         )
-        if noun != item.subject or shared:
+        nouns = (*(item.singular_nouns or ()), *(item.plural_nouns or ()))
+        predicated = heads[noun] in nouns or any(heads[w] == heads[noun] and relations[w] == "attr" for w in nouns)
+        if noun != item.subject or shared or predicated:
             return {}
     changes = {noun: form}
     for word in (word for word, head in enumerate(heads) if head == noun):
@@ -86,7 +93,11 @@ def flip_items(items: Sequence[Item], tries: int = 1, seed: int = 0) -> Iterator
     forms, chance = _forms(items), random.Random(seed)
     for item in items:
         nouns = (*(item.singular_nouns or ()), *(item.plural_nouns or ()))
-        if item.subject is None or item.subject not in nouns:
+        if (
+            item.subject is None
+            or item.subject not in nouns
+            or item.sentence.words[item.subject].lower() in _PARTITIVES
+        ):
             continue
         seen = {item.masked_words()}
         for _ in range(tries * any(item.subject < noun < item.verb for noun in nouns)):

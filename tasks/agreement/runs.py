@@ -7,15 +7,19 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
+from treeprobe.graphs.corpus import CorpusBuilder
 from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.files import StrPath, digest
+from treeprobe.graphs.sentence import Constituency, Dependencies, Sentence
 from treeprobe.models.backends import choose_backend
 from treeprobe.models.devices import find_device
-from treeprobe.models.embedding import Embedding, Vocabulary
-from treeprobe.models.encoders import Encoder
+from treeprobe.models.embedding import MASK, Embedding, Vocabulary
+from treeprobe.models.encoders import ENCODERS, Encoder
 from treeprobe.models.encoders.registry import Choice, find_stored_encoder, source_of
+from treeprobe.tasks.agreement.items import Item
 from treeprobe.tasks.agreement.model import Classifier
 from treeprobe.tasks.agreement.settings import Settings
 from treeprobe.tasks.storage import read_json, read_tensors, write_json, write_tensors
@@ -37,6 +41,19 @@ class Run:
     """The contents of run.json."""
 
 
+def _fingerprint(model: Classifier) -> list[float]:
+    """Its answers on a fixed sentence, which show if code that is not ours has since come to compute something else."""
+    sentence = Sentence(
+        ("the", "results", "of", "this", "study", "are", "new"),
+        Dependencies((1, 6, 4, 4, 1, 6, -1)),
+        Constituency((7, 7, 9, 8, 8, 11, 11, 10, 9, 10, 12, 12, -1), ("",) * 6),
+    )
+    builder = CorpusBuilder(model.encoder.graphs, labelled=model.encoder.labelled)
+    for focus in range(len(sentence.words)):
+        builder.add(Item("", sentence, focus, True).masked_sentence(MASK), focus)
+    return list(np.nan_to_num(model.log_odds(model.batcher(builder.build()))).tolist())
+
+
 def save_run(folder: Path, model: Classifier, record: dict[str, Any], same_vectors_as: Path | None = None) -> None:
     """Write a run. Its record goes last, since that is what marks it as finished."""
     for name in (RECORD, VECTORS):
@@ -51,6 +68,8 @@ def save_run(folder: Path, model: Classifier, record: dict[str, Any], same_vecto
     if not (folder / VECTORS).exists():
         write_tensors(folder / VECTORS, {_TABLE: table})
     write_tensors(folder / WEIGHTS, weights, overwrite=True)
+    if type(model.encoder) not in ENCODERS.values():
+        record = {**record, "fingerprint": _fingerprint(model)}
     write_json(folder / RECORD, {"format": "treeprobe agreement run", "version": FORMAT_VERSION, **record})
 
 
@@ -112,7 +131,13 @@ def load_run(folder: StrPath, device: str = "cpu", backend: str | None = None, e
         with torch.random.fork_rng([]):  # opening a run should not move the caller's random numbers
             model = Classifier(settings, Embedding(vocabulary, weights[_TABLE]), names["labels"], backend, encoder=kind)
         model.load_state_dict(weights)
+    except InputError as error:
+        raise InputError(str(error), folder) from None
     except (LookupError, TypeError, ValueError, RuntimeError) as error:
         detail = " ".join(str(error).split())[:200]
         raise InputError(f"its files do not fit together ({detail}); copy the whole run again", folder) from None
-    return Run(folder, model.to(target).eval(), settings, record)
+    model.to(target).eval()
+    if "fingerprint" in record and not np.allclose(_fingerprint(model), record["fingerprint"], rtol=0.02, atol=0.02):
+        cause = "its encoder has changed, or keeps state outside its parameters and buffers"
+        warnings.warn(f"{folder} no longer answers as it did when it was trained: {cause}", stacklevel=2)
+    return Run(folder, model, settings, record)

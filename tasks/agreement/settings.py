@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
-from treeprobe.graphs.controls import TREE_SHAPES
+from treeprobe.graphs.controls import CONTROLS
 from treeprobe.graphs.errors import InputError, quote, unknown_name
 from treeprobe.graphs.trees import BRANCHINGS
 
@@ -22,8 +22,8 @@ class Settings:
     encoder_options: dict[str, Any] = field(default_factory=dict)
     hidden_size: int = 100
     branching: str = "right"
-    trees: str = "parsed"
-    """Or a control in place of the parses, in training and scoring alike: left, right, balanced or random."""
+    control: str = "none"
+    """Trees in place of the parses, in training and scoring alike: left, right, balanced or random."""
     corruption: float = 0.0
     """The share of phrases and of arcs that are made wrong, in training and scoring alike."""
     hide_punctuation: bool = False
@@ -74,8 +74,8 @@ class Settings:
                 raise InputError(f"{name.replace('_', ' ')} must be {allowed}, not {quote(value)}")
         if self.branching not in BRANCHINGS:
             raise InputError(unknown_name("branching", self.branching, BRANCHINGS))
-        if self.trees not in TREE_SHAPES:
-            raise InputError(unknown_name("tree shape", self.trees, TREE_SHAPES))
+        if self.control not in CONTROLS:
+            raise InputError(unknown_name("control", self.control, CONTROLS))
 
     def epoch_limit(self, validated: bool) -> int:
         return self.epochs or (30 if validated else 8)
@@ -99,7 +99,7 @@ INHERITED = (
     "encoder_options",
     "hidden_size",
     "branching",
-    "trees",
+    "control",
     "corruption",
     "hide_punctuation",
     *PLAIN_VECTORS,

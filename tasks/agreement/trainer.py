@@ -73,6 +73,9 @@ class Trainer:
             for start in range(done, count, settings.batch_size):
                 chosen = order[start : start + settings.batch_size]
                 encoded, plural = encoder(self._batch(chosen)), targets[start : start + len(chosen)]
+                if encoded.shape != (len(chosen), encoder.output_size):
+                    cause = f"{type(encoder).__name__} gives {list(encoded.shape)} for {len(chosen)} sentences"
+                    raise InputError(f"{cause}; give a row for each, and set self.output_size to its width")
                 self._loss_sum += descend_logistic(encoded, readout, plural, self.optimiser) * len(chosen)
                 progress.steps += 1
                 progress.sentences_seen += len(chosen)

@@ -18,7 +18,7 @@ from treeprobe.models.devices import find_device, using_precision, using_threads
 from treeprobe.models.embedding import Embedding
 from treeprobe.models.encoders import Encoder, find_encoder
 from treeprobe.models.encoders.options import complete_options
-from treeprobe.models.encoders.registry import source_of, stored_name
+from treeprobe.models.encoders.registry import is_own, source_of, stored_name
 from treeprobe.models.fused.threads import reserving_threads
 from treeprobe.models.layers import is_all_fused
 from treeprobe.models.vectors import read_vectors, vector_files
@@ -67,8 +67,8 @@ def train(
     if init is not None and folder.resolve() == Path(init).resolve():
         raise InputError("is the run to fine-tune; write the new run to another folder", folder)
     named = choices.pop("encoder", None)
-    base = None if init is None else load_run(init, encoder=named if named and source_of(named) else None)
-    stored = named and (base.settings.encoder if base and source_of(named) else stored_name(named))
+    base = None if init is None else load_run(init, encoder=named if named and is_own(named) else None)
+    stored = named and (base.settings.encoder if base and is_own(named) else stored_name(named))
     settings = choose_settings(preset, base.settings if base else None, encoder=stored, **choices)
     encoder = find_encoder(named or settings.encoder)
     if base is None:

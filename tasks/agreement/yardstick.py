@@ -15,10 +15,12 @@ from treeprobe.tasks.agreement.items import Item, read_item_files
 from treeprobe.tasks.agreement.metrics import summarise
 
 _REGULAR = (
-    "make take give show seem become remain appear mean use need want know come say get look work play provide include "
-    "contain require suggest indicate allow lead occur exist depend consist represent involve produce cause tend hold "
-    "run begin continue serve offer keep help follow live like see find tell bring create"
+    "make take give seem become remain appear know come get provide include contain require suggest indicate allow "
+    "occur exist depend consist represent involve tend begin continue serve keep follow tell bring create describe "
+    "receive explain belong happen enable"
 )
+"""None is also a common noun or a preposition, which would count towards a number that it says nothing about."""
+
 VERBS = (("is", "are"), ("has", "have"), ("does", "do"), ("goes", "go"), *((f"{v}s", v) for v in _REGULAR.split()))
 """The model chooses between all of these singulars and all of these plurals, so it sees no more than an encoder."""
 

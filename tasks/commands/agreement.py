@@ -161,9 +161,7 @@ def train(
     init: Annotated[
         Path | None, Option(metavar="RUN", help="Fine-tune this run: by default one epoch, a sentence a step.")
     ] = None,
-    preset: Annotated[
-        str | None, Option(metavar="NAME", help="paper: the published protocol. best: the most accurate.")
-    ] = None,
+    preset: Annotated[str | None, Option(metavar="NAME", help="paper: the published protocol.")] = None,
     epochs: Annotated[
         int | None, Option(metavar="N", help="The most epochs; without --valid, exactly N. [default: 30, or 8]")
     ] = None,
@@ -172,8 +170,8 @@ def train(
     hidden_size: Annotated[int | None, Option(metavar="N", help="Width of the states. [default: 100]")] = None,
     learning_rate: Annotated[float | None, Option(metavar="RATE", help="Adam's. [default: 0.003]")] = None,
     branching: Annotated[str | None, Option(metavar="SIDE", help="Binarise to the right (default) or left.")] = None,
-    trees: Annotated[
-        str | None, Option(metavar="SHAPE", help="A control in place of the parses: left, right, balanced or random.")
+    control: Annotated[
+        str | None, Option(metavar="SHAPE", help="Trees in place of the parses: left, right, balanced or random.")
     ] = None,
     corruption: Annotated[float | None, Option(metavar="RATE", help="Make this share of each parse wrong.")] = None,
     flips: Annotated[int | None, Option(metavar="N", help="Add up to N number-flipped variants of an item.")] = None,
@@ -202,7 +200,7 @@ def train(
         run = agreement.train(
             items, out, valid=valid or (), vectors=vectors, init=init, preset=preset, device=device, backend=backend,
             threads=threads, precision=precision, overwrite=overwrite, report=report, encoder=encoder,
-            encoder_options=parse_options(options) if options else None, trees=trees, corruption=corruption,
+            encoder_options=parse_options(options) if options else None, control=control, corruption=corruption,
             flips=flips, generated=generated, word_dropout=word_dropout, hide_punctuation=hide_punctuation or None,
             tune_vectors=tune_vectors or None,
             epochs=epochs, patience=patience, batch_size=batch_size, hidden_size=hidden_size,

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from strategies import sentences
 
-from treeprobe.graphs import Sentence, build_tree, with_control_trees
-from treeprobe.graphs.controls import TREE_SHAPES
+from treeprobe.graphs import Dependencies, Sentence, build_tree, with_control_trees
+from treeprobe.graphs.controls import CONTROLS
 
 
 def spans(sentence):
@@ -28,13 +28,19 @@ def test_a_shape_needs_no_parse(shape, phrases, heads):
     assert (spans(shaped), shaped.dependencies.heads) == (phrases, heads)
 
 
-@given(sentences(), st.sampled_from(TREE_SHAPES), st.sampled_from([0, 0.3, 1]))
+@given(sentences(), st.sampled_from(CONTROLS), st.sampled_from([0, 0.3, 1]))
 def test_every_control_is_a_tree_over_the_words_in_order_and_repeats(sentence, shape, rate):
     control = with_control_trees(sentence, shape, rate, seed=3)
     assert control == with_control_trees(sentence, shape, rate, seed=3)
     assert len(spans(control)) == len(sentence.words) - 1
     assert all(span == tuple(range(span[0], span[-1] + 1)) for span in spans(control))
     assert control.dependencies.heads.count(-1) == 1
+
+
+def test_a_word_that_moves_does_not_keep_its_relation():
+    true = Sentence(("w",) * 200, Dependencies((-1, *[0] * 199), tuple(map(str, range(200)))))
+    kept = zip(true.dependencies.relations, with_control_trees(true, corruption=1).dependencies.relations)
+    assert sum(old == new for old, new in kept) < 10
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.3])

@@ -106,7 +106,7 @@ class Results:
         found: dict[str, str] = {}
         for name, model in self.study.models().items():
             settings = self.study.settings_of(model)
-            if settings.encoder in ENCODERS and settings.trees == "parsed" and not settings.corruption:
+            if settings.encoder in ENCODERS and settings.control == "none" and not settings.corruption:
                 found.setdefault(settings.encoder, name)
         return found
 

@@ -1,10 +1,11 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import torch
 
-from treeprobe.graphs import InputError
+from treeprobe.graphs import InputError, with_control_trees
 from treeprobe.models import Encoder, find_encoder
 from treeprobe.models.encoders import ENCODERS
 from treeprobe.tasks import agreement
@@ -12,7 +13,7 @@ from treeprobe.tasks import agreement
 OWN = '''
 from pathlib import Path
 import torch
-from treeprobe.models import Encoder, lookup
+from treeprobe.models import Encoder
 
 Path(__file__).with_name("ran").touch()
 
@@ -28,7 +29,7 @@ class Before(Encoder):
 
     def forward(self, batch):
         rows = batch.tokens[batch.focus_words - (batch.focus > 0)]
-        return self.option("scale") * self.linear(lookup(batch.vectors, rows))
+        return self.option("scale") * self.linear(batch.vectors[rows])
 '''
 
 
@@ -81,8 +82,34 @@ class Forgetful(Sound):
     ("encoder", "check"),
     [(Narrow, "shapes"), (Centred, "batching"), (Padded, "padding"), (Detached, "gradients"), (Forgetful, "saving")],
 )
+@pytest.mark.filterwarnings("ignore:.*no longer answers")
 def test_each_check_catches_its_fault(encoder, check):
     assert agreement.check_encoder(encoder)[check]
+
+
+def test_a_bare_assert_is_a_fault_with_its_line(command):
+    Path("own.py").write_text(OWN + "\n    def node_states(self, batch):\n        assert False\n")
+    outcome = command("encoders", "--check", "own.py:Before")
+    assert (outcome.code, f"own.py:{OWN.count(chr(10)) + 3}: AssertionError" in outcome.out) == (1, True)
+
+
+def test_a_run_that_would_answer_differently_says_so(tmp_path, generated):
+    agreement.train(generated / "valid.jsonl", tmp_path / "run", encoder=Forgetful, epochs=1)
+    with pytest.warns(UserWarning, match="no longer answers as it did"):
+        agreement.load_run(tmp_path / "run", encoder=Forgetful)
+    with pytest.raises(InputError, match=r"set self\.output_size"):
+        agreement.train(generated / "valid.jsonl", tmp_path / "narrow", encoder=Narrow, epochs=1)
+
+
+def test_a_labelled_encoder_refuses_bare_trees_and_mentions_new_labels(tmp_path, generated):
+    run = agreement.train(generated / "valid.jsonl", tmp_path / "run", encoder="labelled", epochs=1)
+    agreement.generate("clauses", 10, tmp_path / "other")
+    with pytest.warns(UserWarning, match="never occurred in training"):
+        agreement.evaluate(run, tmp_path / "other")
+    item = next(agreement.read_items(tmp_path / "other"))
+    agreement.write_items([replace(item, sentence=with_control_trees(item.sentence, "left"))], tmp_path / "bare")
+    with pytest.raises(InputError, match=r"bare:1: item .* has no labels on its constituency tree"):
+        agreement.evaluate(run, [generated / "valid.jsonl", tmp_path / "bare"])
 
 
 def test_the_blindness_check_catches_a_verb_that_is_not_masked(monkeypatch):

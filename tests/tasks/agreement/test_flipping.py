@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from treeprobe.graphs import Dependencies, Sentence
@@ -38,6 +39,8 @@ def test_labels_counts_and_demonstratives_follow_the_flipped_nouns():
     [
         "a/DT/2/det key/NN/5/nsubj to/IN/4/case ice/NN/2/nmod turns/VBZ/0/root",
         "key/NN/4/nsubj door/NN/3/compound ice/NN/1/nmod turns/VBZ/0/root sticks/VBZ/4/conj",
+        "half/NN/4/nsubj of/IN/3/case door/NN/1/nmod turns/VBZ/0/root",
+        "key/NN/5/nsubj of/IN/3/case ice/NN/1/nmod is/VBZ/5/cop gift/NN/0/root",
         "key/NN/4/nsubj door/NN/3/nsubj had/VBD/1/acl:relcl turns/VBZ/0/root",
     ],
 )
@@ -50,6 +53,12 @@ def test_flipped_and_generated_items_are_for_training_alone(tmp_path):
     agreement.write_items([*FORMS, *hard], tmp_path / "items")
     load = [tmp_path / "items"], find_encoder("dependency"), Settings(flips=100, generated=10)
     assert (len(load_dataset(*load)), len(load_dataset(*load, training=True))) == (3, 15)
+
+
+def test_generated_items_are_not_those_that_the_same_seed_gives_a_user(tmp_path):
+    agreement.generate("clauses", 20, tmp_path / "items")
+    corpus = load_dataset([tmp_path / "items"], find_encoder("bilstm"), Settings(generated=20), training=True).corpus
+    assert len({tuple(corpus.words(np.array([number]))[0]) for number in range(40)}) == 40
 
 
 def test_the_clauses_grammar_shares_no_noun_with_the_papers():

@@ -15,7 +15,7 @@ from treeprobe.tasks.studies.steps import Outcome
 
 CONFIG = """
 encoders = [
-    { name = "bilstm", encoder = "bilstm", trees = "left" }, { name = "BiLSTM", encoder = "bilstm" },
+    { name = "bilstm", encoder = "bilstm", control = "left" }, { name = "BiLSTM", encoder = "bilstm" },
     "dependency", "constituency", "head",
 ]
 training.mine.train = "0"
