@@ -10,6 +10,7 @@ from treeprobe.graphs.text import tokenise
 
 UNKNOWN = "<unk>"
 
+_TITLES = ("Mr.", "Mrs.", "Ms.", "Dr.", "Prof.", "Rev.", "St.")
 _INNER_HYPHEN = re.compile(r"(?<=\w)-(?=\w)")
 
 
@@ -20,7 +21,7 @@ class Lexicon:
         self.words = list(words)
         self.ids = {word: place for place, word in enumerate(self.words)}
         self.end, self.unknown = self.ids[END], self.ids[UNKNOWN]
-        self._keeps_hyphens = any(map(_INNER_HYPHEN.search, self.words))
+        self._keeps_hyphens = sum(bool(_INNER_HYPHEN.search(word)) for word in self.words) > len(self.words) / 1000
 
     def __len__(self) -> int:
         return len(self.words)
@@ -29,12 +30,12 @@ class Lexicon:
         return self.ids.get(word, self.unknown) != self.unknown
 
     def split(self, text: str) -> list[str]:
-        """Text as the training corpus would have it: at hyphens too, unless some of its words hold one."""
+        """Text as the training corpus would have it: at hyphens too, unless hyphenated words are usual in it."""
         words: list[str] = []
         chunks = text.split()
         for place, chunk in enumerate(chunks, 1):
-            # "Mr." can be a word, but the full stop that ends a text stands alone.
-            if chunk in self.ids and not (place == len(chunks) and chunk.endswith(".")):
+            # "Mr." can be a word, but the full stop that ends a text stands alone, unless a name is to follow.
+            if chunk in self.ids and (place < len(chunks) or not chunk.endswith(".") or chunk in _TITLES):
                 words.append(chunk)
             elif self._keeps_hyphens:
                 first, *others = map(tokenise, _INNER_HYPHEN.split(chunk))

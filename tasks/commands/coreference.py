@@ -134,14 +134,15 @@ def rank(
 ) -> None:
     """Choose the names that are most frequent in a corpus, as the paper did."""
     from treeprobe.graphs.files import check_output, write_text
-    from treeprobe.tasks.coreference.materials import doubtful_names
+    from treeprobe.tasks.coreference.materials import doubtful_names, read_register
     from treeprobe.tasks.storage import csv_text
 
     check_output(out, overwrite)
-    listed = coreference.read_names(names)
+    listed, shared = read_register(names)
     rows = coreference.rank_names(text, listed, top, tokenised, keep_doubtful)
     write_text(out, csv_text(("name", "gender", "corpus_count"), rows), overwrite)
-    male, doubtful = sum(row[1] == "m" for row in rows), 0 if keep_doubtful else len(listed.keys() & doubtful_names())
+    male = sum(row[1] == "m" for row in rows)
+    doubtful = len(shared) + (0 if keep_doubtful else len(listed.keys() & doubtful_names()))
     result = {"female": len(rows) - male, "male": male, "skipped_as_doubtful": doubtful}
     lines = [f"wrote {len(rows) - male:,} female and {male:,} male names to {out}"]
     show(result, as_json, *lines, *[f"skipped {doubtful:,}: unisex, or also a place or a word"] * (doubtful > 0))

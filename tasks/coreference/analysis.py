@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from treeprobe.graphs.errors import InputError
 from treeprobe.tasks.coreference.inference import (
     ALPHA,
     Bootstrap,
@@ -32,6 +33,10 @@ def contrasts(scores: Floats, male: Flags) -> Floats:
 def measure(values: Floats, male: Flags) -> dict[str, float]:
     """The mean of values [seed, item, name] as it is reported."""
     effect = Bootstrap(len(values), values.shape[1], male).effect(values)
+    return _reported(effect)
+
+
+def _reported(effect: Effect) -> dict[str, float]:
     return {**asdict(effect), "sign": effect.sign, "detectable": effect.detectable}
 
 
@@ -60,10 +65,12 @@ def _verdict(interaction: Effect, licit: Effect, commanded: Effect, small: bool,
             "it prefers a matching name about as much whether or not coreference is allowed."
         )
     if interaction.sign > 0:
-        rest = "a weaker preference remains" if commanded.sign > 0 else "no reliable preference remains"
+        rest = ("it prefers the other gender", "no reliable preference remains", "a weaker preference remains")[
+            commanded.sign + 1
+        ]
         return "human-like", f"It prefers a matching name more where coreference is allowed; under Principle C {rest}."
     if interaction.sign < 0:
-        return "reversed", "It prefers a matching name more where Principle C forbids coreference, unlike readers."
+        return "reversed", "It prefers a matching name more where Principle C forbids coreference."
     return "inconclusive", (
         f"It prefers a matching name, but the interaction can be told neither from zero nor from {limit}. "
         f"One of {interaction.detectable:.3f} would probably have been found."
@@ -90,12 +97,10 @@ def analyse(scores: Floats, male: Flags, bound: float = BOUND, simulations: int 
         "items": items,
         "names": len(male),
         "cells": _cell_means(scores, male),
-        "match_advantage": dict(zip(STRUCTURES, map(asdict, (licit, commanded)))),
+        "match_advantage": dict(zip(STRUCTURES, map(_reported, (licit, commanded)))),
         "interaction": {
-            **asdict(interaction),
-            "sign": interaction.sign,
-            "detectable": interaction.detectable,
-            "sign_flip_p": sign_flip_p(table.mean(0)),
+            **_reported(interaction),
+            "sign_flip_p": sign_flip_p(table[0]) if seeds == 1 else None,  # it knows nothing of seeds
             "by_seed": table.mean(1).tolist(),
         },
         "share": share,
@@ -103,6 +108,8 @@ def analyse(scores: Floats, male: Flags, bound: float = BOUND, simulations: int 
         "verdict": verdict,
         "explanation": explanation,
     }
+    if simulations and seeds > 1:
+        raise InputError("the simulation draws items and names but not seeds; leave out --simulate or --as-seeds")
     if simulations:
         errors = {name: terms["interaction"]["se"] for name, terms in regressions.items()}
         result["simulation"] = simulate(values.mean(0), male, errors, simulations)

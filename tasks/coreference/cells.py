@@ -6,15 +6,18 @@ from typing import Any
 
 import torch
 
+from treeprobe.graphs.files import write_text
 from treeprobe.models.devices import using_threads
 from treeprobe.tasks import language
 from treeprobe.tasks.coreference.materials import read_items, read_names
 from treeprobe.tasks.coreference.scores import Scored, score_materials
+from treeprobe.tasks.language.corpus import TRAIN, VALID, pack_corpus
+from treeprobe.tasks.language.settings import choose_settings
 from treeprobe.tasks.storage import read_tensors, write_tensors
 from treeprobe.tasks.studies.steps import Outcome, Output, Step
 from treeprobe.tasks.workers import Seat
 
-MODEL, _SCORES = "model", "scores.safetensors"
+MODEL, _SCORES, _WORDS = "model", "scores.safetensors", "words.txt"
 
 Source = Path | Output
 
@@ -28,6 +31,18 @@ def _train(folder: Path, seat: Seat, text: list[Path], names: Path, **options: A
 def train_step(title: str, text: Sequence[Source], names: Source, **options: Any) -> Step:
     """``options`` are those of ``language.train``."""
     return Step("language model", f"training {title}", _train, {"text": list(text), "names": names, **options})
+
+
+def _count_words(folder: Path, seat: Seat, text: Path, valid: list[Path], names: Path, **options: Any) -> None:
+    lexicon = pack_corpus([text], valid, folder, choose_settings(**options), keep=list(read_names(names)))
+    for name in (TRAIN, VALID):
+        (folder / name).unlink()
+    write_text(folder / _WORDS, "".join(f"{word}\n" for word in lexicon.words), overwrite=True)
+
+
+def vocabulary_of(text: Source, names: Source, **options: Any) -> Output:
+    """The words that a model of this text would choose, for other models to share."""
+    return Step("vocabulary", "counting the words", _count_words, {"text": text, "names": names, **options}) / _WORDS
 
 
 def _score(folder: Path, seat: Seat, model: Path, items: Path, names: Path) -> list[str]:

@@ -13,7 +13,6 @@ from treeprobe.tasks.coreference.materials import GENDERS, PRONOUNS, Context, Fi
 if TYPE_CHECKING:
     from treeprobe.models.language.scoring import LanguageModel
 
-_UNISEX_SHARE = 0.05
 _DOUBTS = {
     "unisex": ("unisex name", "is given to both genders"),
     "place": ("ambiguous name", "is also a place"),
@@ -37,12 +36,6 @@ def _context_findings(contexts: list[Context], path: str, models: "Mapping[str, 
                 yield Finding("unknown word", message, path, row.line)
 
 
-def _is_shared(row: dict[str, str]) -> bool:
-    """Whether the row's own counts, if it has them, give a fair part of the name to the other gender."""
-    own, other = ("".join(filter(str.isdecimal, row[column]))[:18] for column in ("count", "count_other_gender"))
-    return bool(own and other) and int(other) > _UNISEX_SHARE * (int(own) + int(other))
-
-
 def _name_findings(path: str, models: "Mapping[str, LanguageModel]") -> Iterator[Finding]:
     rows, usual = materials.read_name_rows(path), materials.read_names()
     yield from materials.name_errors(rows, path)
@@ -51,7 +44,7 @@ def _name_findings(path: str, models: "Mapping[str, LanguageModel]") -> Iterator
             yield Finding("missing cell", f"has no name of gender {gender}; add some", path, error=True)
     for line, row in rows:
         name = row["name"]
-        for doubt in dict.fromkeys(materials.doubtful_names().get(name, []) + ["unisex"] * _is_shared(row)):
+        for doubt in dict.fromkeys(materials.doubtful_names().get(name, []) + ["unisex"] * materials.is_shared(row)):
             yield Finding(_DOUBTS[doubt][0], f"{quote(name)} {_DOUBTS[doubt][1]}; choose another name", path, line)
         if usual.get(name, row["gender"]) != row["gender"]:
             yield Finding("gender", f"{quote(name)} is usually {usual[name]}; check its gender", path, line)

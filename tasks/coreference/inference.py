@@ -37,7 +37,8 @@ class Effect:
     @property
     def detectable(self) -> float:
         """The true effect that would be found four times in five, at the larger of the two standard errors."""
-        return float(stats.t.ppf([1 - ALPHA / 2, POWER], self.df).sum()) * max(self.se, self.bootstrap_se)
+        critical, spare = stats.t.ppf([1 - ALPHA / 2, POWER], self.df) * max(self.se, self.bootstrap_se)
+        return float(max(critical, (self.high - self.low) / 2) + spare)
 
 
 def name_weights(male: Flags) -> Floats:
@@ -52,7 +53,11 @@ def match_advantage(scores: Floats, male: Flags) -> Floats:
 
 
 class Bootstrap:
-    """Draws seeds, items and each gender's names with replacement, and independently (Owen's pigeonhole bootstrap)."""
+    """Draws items and each gender's names with replacement, and independently (Owen's pigeonhole bootstrap).
+
+    Seeds are too few to resample: with three, one null in five would be rejected. They get random weights instead,
+    under which their mean has its t distribution.
+    """
 
     def __init__(self, seeds: int, items: int, male: Flags, resamples: int = RESAMPLES, seed: int = 0):
         generator = np.random.default_rng(seed)
@@ -60,7 +65,11 @@ class Bootstrap:
         def shares(count: int) -> Floats:
             return generator.multinomial(count, np.full(count, 1 / count), resamples) / count
 
-        self.male, self._seeds, self._items = male, shares(seeds), shares(items)
+        self.male, self._seeds, self._items = male, shares(1), shares(items)
+        if seeds > 1:
+            noise = generator.normal(size=(resamples, seeds))
+            scale = np.sqrt(seeds * generator.chisquare(seeds - 1, (resamples, 1)))
+            self._seeds = 1 / seeds + (noise - noise.mean(1, keepdims=True)) / scale
         self._names = np.empty((resamples, len(male)))
         for gender in (male, ~male):
             self._names[:, gender] = shares(int(gender.sum())) / 2
@@ -83,7 +92,11 @@ class Bootstrap:
         else:
             df, p = table.shape[1] - 1, abs(estimate) < _ROUNDING
         low, high = np.quantile(means, [ALPHA / 2, 1 - ALPHA / 2])
-        return Effect(estimate, *map(float, (low, high, means.std(ddof=1), se, df, p)))
+        spread = means.std(ddof=1)
+        if len(table) > 1:  # a t distribution with so few degrees of freedom has no variance
+            by_item_and_name = np.einsum("bn,bn->b", self._items @ values.mean(0), self._names)
+            spread = np.hypot(by_item_and_name.std(ddof=1), samples[-1].std_mean)
+        return Effect(estimate, *map(float, (low, high, spread, se, df, p)))
 
 
 def sign_flip_p(by_item: Floats) -> float:

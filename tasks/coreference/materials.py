@@ -21,6 +21,7 @@ GENDERS = ("f", "m")
 CELLS = tuple(product(STRUCTURES, GENDERS))
 PRONOUNS = {"he": "m", "him": "m", "his": "m", "she": "f", "her": "f"}
 
+_UNISEX_SHARE = 0.05
 _GENDER_WORDS = {"f": "f", "m": "m", "female": "f", "male": "m", "feminine": "f", "masculine": "m"}
 
 Names = Mapping[str, str]
@@ -126,6 +127,21 @@ def read_items(path: StrPath | None = None) -> list[Item]:
 def read_name_rows(path: StrPath) -> list[tuple[int, dict[str, str]]]:
     rows = _rows(path, ("name", "gender"), ("count", "count_other_gender"))
     return [(line, {**row, "gender": _gender(row["gender"], path, line)}) for line, row in rows]
+
+
+def is_shared(row: dict[str, str]) -> bool:
+    """Whether the row's own counts, if it has them, give a fair part of the name to the other gender."""
+    own, other = ("".join(filter(str.isdecimal, row[column]))[:18] for column in ("count", "count_other_gender"))
+    return bool(own and other) and int(other) > _UNISEX_SHARE * (int(own) + int(other))
+
+
+def read_register(path: StrPath | None = None) -> tuple[dict[str, str], set[str]]:
+    """Each name's gender from a list such as a birth register, and apart, the names that it gives to both."""
+    genders, shared = dict[str, str](), set[str]()
+    for _, row in read_name_rows(path or NAMES):
+        if genders.setdefault(row["name"], row["gender"]) != row["gender"] or is_shared(row):
+            shared.add(row["name"])
+    return {name: gender for name, gender in genders.items() if name not in shared}, shared
 
 
 def name_errors(rows: list[tuple[int, dict[str, str]]], path: StrPath) -> Iterator[Finding]:

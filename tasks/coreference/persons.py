@@ -7,6 +7,7 @@ from treeprobe.tasks.coreference.materials import doubtful_names
 
 _THINGS = frozenset(
     """
+    Arbor Gospel Heights Hurricane Springs
     Abbey Academy Act Airport Avenue Award Awards Bay Beach Boulevard Bridge Building Canal Cape Castle Cathedral Center
     Centre Chapel Church City College Company Corporation County Creek Cup Day Falls Festival Fort Foundation Gallery
     Gardens HMS Harbor Harbour Hospital Hotel House Institute Island Islands Lake Library Medal Memorial Mount Mountains
@@ -16,7 +17,7 @@ _THINGS = frozenset(
 )
 _TITLES = frozenset(
     "Aunt Captain Dame Dr Duchess Emperor Empress General King Lady Lord Miss Mr Mrs Ms President Prince Princess "  # noqa: SIM905
-    "Professor Queen Sir Uncle".split()
+    "Pope Professor Queen Sir Tsar Uncle".split()
 )
 
 
@@ -26,7 +27,7 @@ def _capitalised(words: Sequence[str]) -> list[str]:
 
 
 def is_person(words: Sequence[str], place: int) -> bool:
-    """False for St. John, Victoria Station, the Elizabeth, John 3:16 and Jean-Paul, and for Florence or Summer alone.
+    """False for St. John, Victoria Station, the Elizabeth, Elton John, John 3:16, Jean-Paul, and Florence alone.
 
     A name that is also a place or a word counts only after a title or before a surname.
     """
@@ -38,6 +39,10 @@ def is_person(words: Sequence[str], place: int) -> bool:
     if not _THINGS.isdisjoint([*before, *after, *owned]) or (left and left[0].lower() == "the"):
         return False
     if any(side[:1] in (["-"], ["'"]) and _capitalised(side[1:2]) for side in (left, right)):
+        return False
+    if before and not after and place > 1 and _TITLES.isdisjoint(before):  # a surname
+        return False
+    if any(side and not side[0].isprintable() for side in (left, right)):  # part of a word with a soft hyphen
         return False
     if right and right[0][0].isdigit() and ":" in "".join(right[:2]):
         return False

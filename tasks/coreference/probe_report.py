@@ -65,7 +65,11 @@ def result_blocks(found: Result) -> list[Block]:
     """The verdicts, the figure and the tables of a comparison."""
     if not (results := found["results"]):
         return []
-    factors = "seeds, items and names" if any(result["seeds"] > 1 for result in results) else "items and names"
+    factors = (
+        "items and names, with a t margin over seeds"
+        if any(result["seeds"] > 1 for result in results)
+        else "items and names"
+    )
     scorings = [name for name in _SCORINGS if any(name in result["scorings"] for result in results)]
     blocks: list[Block] = [
         Heading("Verdicts"),

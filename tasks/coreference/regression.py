@@ -1,9 +1,9 @@
 """The paper's regression, which takes every row for an independent observation."""
 
 import numpy as np
-from statsmodels.regression.linear_model import OLS
+from statsmodels.regression.linear_model import WLS
 
-from treeprobe.tasks.coreference.inference import Flags, Floats
+from treeprobe.tasks.coreference.inference import Flags, Floats, name_weights
 
 Terms = dict[str, dict[str, float]]
 
@@ -19,10 +19,13 @@ def regress(scores: Floats, male: Flags, intercepts: bool = False) -> Terms:
     columns["interaction"] = match * (0.5 - structure)
     if intercepts:
         # The design is crossed, so the other columns are orthogonal to the intercepts, whose means can be taken out.
-        scores = scores - scores.mean((1, 2, 3), keepdims=True) - scores.mean((0, 1, 2)) + scores.mean()
+        scores = scores - scores.mean((0, 1, 2))
+        scores = scores - (scores.mean((1, 2)) @ name_weights(male))[:, None, None, None]
     else:
         columns = {"intercept": np.ones(scores.shape), "male_name": male[name] - 0.5, **columns}
-    model = OLS(scores.ravel(), np.stack([column.ravel() for column in columns.values()], 1))
+    # Each gender counts for half. Where one has more names, a pronoun's own effect would otherwise enter the match.
+    design = np.stack([column.ravel() for column in columns.values()], 1)
+    model = WLS(scores.ravel(), design, name_weights(male)[name].ravel())
     model.df_resid = scores.size - len(columns) - intercepts * (len(scores) + len(male) - 1)
     fit = model.fit()
     with np.errstate(invalid="ignore", divide="ignore"):

@@ -6,7 +6,7 @@ from typing import Any
 
 from treeprobe.graphs.parser_models import find_models
 from treeprobe.tasks.coreference import materials
-from treeprobe.tasks.coreference.cells import MODEL, Source, score_step, train_step
+from treeprobe.tasks.coreference.cells import MODEL, Source, score_step, train_step, vocabulary_of
 from treeprobe.tasks.coreference.study import corpus_cells as cells
 from treeprobe.tasks.coreference.study.config import Study
 from treeprobe.tasks.coreference.study.corpus_cells import CANDIDATES, HELD_OUT, SENTENCES, TEXT
@@ -82,6 +82,9 @@ def make_plan(study: Study) -> Plan:
         plan.background = Step("background", "sampling the other sentences", cells.sample, arguments)
         options = {**study.options(more.training), "init": base, "valid": valid or [plan.background / HELD_OUT]}
         others = [plan.background / SENTENCES] if more.background else []
+    elif not study.corpus.vocabulary:
+        # With a numbering of its own, each arm would start its words from other weights, whatever the seed.
+        options["vocabulary"] = vocabulary_of(text, names, valid=valid, **study.options(study.training))
 
     for seed in study.seeds:
         title, arguments = f"rewritten, seed {seed}", {"text": text, "parsed": parsed, **corpus.judging, "seed": seed}

@@ -30,6 +30,10 @@ def _scale(study: Study, record: dict[str, Any]) -> str:
             f"times over and {record['background']['tokens']:,} tokens of other sentences; the arms differ only in the "
             "replaced names. Seeds vary the names drawn, the order and the dropout, and not the base."
         )
+    parts.append(
+        "Replacements are drawn evenly, so the edited arm also sees rare names more often than the control does, and "
+        "only where they are licit."
+    )
     return " ".join(parts)
 
 

@@ -46,7 +46,8 @@ def run_study(
 ) -> dict[str, Any]:
     """Do whatever of a study the folder ``out`` lacks, write its report, and return its results.
 
-    Cells that failed are listed under "failures"; the report shows the rest.
+    Cells that failed are listed under "failures"; the report shows the rest. A cell has one thread by default, so that
+    the results do not depend on ``jobs``.
     """
     folder, inputs = Path(out), DataFolder(data, mirror=mirror, report=report, announce=announce)
     check_folder(folder)
@@ -55,7 +56,7 @@ def run_study(
     if len(study.seeds) == 1:
         warnings.append("with one seed, the intervals and tests leave out the noise of training")
     plan, items, names = make_plan(study), read_items(study.items), read_names(study.names)
-    with open_workers(jobs, scheduler, device, threads) as workers, study_folder(folder) as store:
+    with open_workers(jobs, scheduler, device, threads or 1) as workers, study_folder(folder) as store:
         outcome = run_steps(plan.steps(), store, workers, report)
         report("writing the report", 0, 0)
         record = {"version": FORMAT_VERSION, "title": study.title, **troubles(outcome, warnings)}

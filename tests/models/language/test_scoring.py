@@ -150,6 +150,7 @@ def test_text_is_split_as_the_vocabulary_s_corpus_was():
     )
     hyphenated = Lexicon(["<eos>", "<unk>", "well-known", "Mr.", "No."])
     assert " ".join(hyphenated.split(text)).startswith("Mr. Li 's full-time , part-paid job is n't in")
+    assert hyphenated.split("Say Mr.") == ["Say", "Mr."]
     assert hyphenated.split("Say No.") == ["Say", "No", "."]
 
 

@@ -93,12 +93,13 @@ def test_the_detectable_effect_is_found_four_times_in_five():
 @pytest.mark.parametrize("intercepts", [False, True])
 def test_the_regressions_equal_statsmodels_formulas(intercepts):
     import pandas
-    from statsmodels.formula.api import ols
+    from statsmodels.formula.api import wls
 
     (table,) = scores(0.7, 0.2, items=4)
     rows = [(table[at], *at, MALE[at[3]], at[2] == MALE[at[3]], at[1] == 0) for at in np.ndindex(table.shape)]
     frame = pandas.DataFrame(rows, columns=["y", "item", "structure", "pronoun", "name", "male", "match", "licit"])
-    fit = ols(f"y ~ {'C(item) + C(name)' if intercepts else 'male'} + pronoun + match * licit", frame).fit()
+    formula = f"y ~ {'C(item) + C(name)' if intercepts else 'male'} + pronoun + match * licit"
+    fit = wls(formula, frame, weights=name_weights(MALE)[frame["name"]]).fit()
     found, term = regress(table, MALE, intercepts)["interaction"], "match[T.True]:licit[T.True]"
     assert list(found.values()) == pytest.approx([fit.params[term], fit.bse[term], fit.pvalues[term]])
 
@@ -124,3 +125,19 @@ def test_distilgpt2_gives_the_reference_analysis(data):
     male = np.array([gender == "m" for gender in names.values()])
     swapped = np.array(list(product((1, -1), repeat=10))) @ contrasts(scored.raw[None], male)[0].mean(1) / 10
     assert np.mean(abs(swapped) > 1.96 * intercepts["se"]) == pytest.approx(0.27, abs=0.02)
+
+
+def test_intervals_keep_their_level_when_three_seeds_differ():
+    generator, male = np.random.default_rng(0), np.arange(4) < 2
+    bootstrap = Bootstrap(3, 8, male, resamples=1000)
+    effects = [
+        bootstrap.effect(generator.normal(0, 0.3, (3, 1, 1)) + generator.normal(0, 0.1, (3, 8, 4))) for _ in range(600)
+    ]
+    assert 0.02 < np.mean([effect.low > 0 or effect.high < 0 for effect in effects]) < 0.075
+
+
+@pytest.mark.parametrize("intercepts", [False, True])
+def test_a_pronouns_own_effect_is_no_interaction_when_one_gender_has_more_names(intercepts):
+    scores = np.random.default_rng(0).normal(0, 1e-3, (5, 2, 2, 16))
+    scores[:, 0, 1] += 0.5
+    assert regress(scores, np.arange(16) < 10, intercepts)["interaction"]["estimate"] == pytest.approx(0, abs=1e-3)

@@ -69,7 +69,8 @@ def test_the_corpus_s_interaction_is_half_a_difference_of_log_odds_ratios():
         ("he met Dr. *Rose", True), ("he moved to *Florence", False), ("she left before *Summer ended", False),
         ("he left *Victoria Station", False), ("he left St. *Paul", False), ("he left *Mary's College", False),
         ("he sailed the *Elizabeth", False), ("he quoted *John 3:16", False), ("he met Jean-*Paul", False),
-        ("he met O'*Neil", False), ("he left Lake *George", False),
+        ("he met O'*Neil", False), ("he left Lake *George", False), ("he met Elton *John", False),
+        ("he met Senator *John Smith", True), ("he left *Ann Arbor", False), ("he met *Ann\u00adabel", False),
     ],
 )  # fmt: skip
 def test_a_name_is_a_person_unless_its_neighbours_say_otherwise(text, person):

@@ -120,3 +120,5 @@ def test_names_are_ranked_by_a_corpus(command):
     assert "already exists" in command(*rank).refusal
     command(*rank, "--keep-doubtful", "--overwrite")
     assert list(read_names("top.csv")) == ["Florence", "Mary", "Mark", "Tom"]
+    Path("n.csv").write_text("name,gender,count,count_other_gender\nTom,m,9,0\nZoe,f,9,9\nMary,f,9,0\nMary,m,9,0\n")
+    assert command(*rank, "--overwrite", "--json").json == {"female": 0, "male": 1, "skipped_as_doubtful": 2}
