@@ -8,7 +8,18 @@ from typing import Annotated
 import typer
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.tasks.commands import agreement, benchmark, coreference, fetching, lm, models, pronouns, study, treebanks
+from treeprobe.tasks.commands import (
+    agreement,
+    benchmark,
+    coreference,
+    explaining,
+    fetching,
+    lm,
+    models,
+    pronouns,
+    study,
+    treebanks,
+)
 from treeprobe.tasks.commands.options import ManyValues
 from treeprobe.tasks.commands.terminal import note
 
@@ -22,6 +33,8 @@ app.command()(models.encoders)
 app.command(cls=ManyValues)(benchmark.bench)
 app.add_typer(models.vectors, name="vectors")
 agreement.app.command()(study.study)
+agreement.app.command()(explaining.explain)
+agreement.app.command()(explaining.yardstick)
 app.add_typer(agreement.app, name="agreement")
 app.add_typer(lm.app, name="lm")
 coreference.app.command(cls=ManyValues)(pronouns.audit)

@@ -1,4 +1,5 @@
 from .c_command import CCommand as CCommand
+from .controls import with_control_trees as with_control_trees
 from .corpus import Corpus as Corpus
 from .corpus import CorpusBuilder as CorpusBuilder
 from .corpus import pack as pack

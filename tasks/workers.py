@@ -2,6 +2,7 @@
 
 import os
 import queue
+import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -52,6 +53,8 @@ class _ThisProcess:
 def _end_with(parent: int) -> None:
     """A worker that outlived a killed parent would hold its folder against the next attempt."""
 
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the parent too, which ends its workers
+
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.1)
@@ -98,7 +101,7 @@ class _Processes:
         with self._changing:
             self._closed = True
         for pool in list(self._pools.values()):
-            pool.shutdown(kill_workers=True)
+            pool.shutdown(kill_workers=self._free.qsize() < self.slots)
         self._waiting.shutdown()
 
 

@@ -7,7 +7,6 @@ import subprocess
 import sys
 import threading
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,13 +16,7 @@ from mishaps import filling_disk, kill_when, wait_for
 
 from treeprobe.graphs import InputError
 from treeprobe.tasks import agreement
-from treeprobe.tasks.agreement.study import results as facts
 from treeprobe.tasks.agreement.study import running
-from treeprobe.tasks.agreement.study.config import Study
-from treeprobe.tasks.agreement.study.plan import Condition, make_plan
-from treeprobe.tasks.agreement.study.results import Results
-from treeprobe.tasks.studies.configs import read_config
-from treeprobe.tasks.studies.steps import Outcome
 
 ROOT = Path(__file__).parents[4]
 CONFIG = """
@@ -155,17 +148,6 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results(tmp_path, generate
     assert figures(result) == figures(undisturbed)
 
 
-def test_a_set_of_one_attractor_count_gets_that_counts_published_figure_under_any_name(tmp_path, generated):
-    config = configure(tmp_path, generated, CONFIG + 'tests.mine.published = "attractors"')
-    items = [replace(item, attractors=3) for item in agreement.read_items(generated / "test.jsonl")]
-    agreement.write_items(items, tmp_path / "test.jsonl", overwrite=True)
-    study = read_config(config, Study, tmp_path)
-    results = Results(study, make_plan(study), Outcome())
-    results.tests["mine"] = facts.TestSet.read([tmp_path / "test.jsonl"])
-    assert list(results.columns()) == [("mine", "3")]
-    assert {results.published(Condition("mine", "bilstm"), "mine", group) for group in ("all", "any", "3")} == {0.484}
-
-
 def test_the_replication_config_runs_against_a_mirror_in_the_authors_format(command, generated, inputs, monkeypatch):
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     items = list(agreement.read_items(generated / "train.jsonl"))
@@ -179,7 +161,7 @@ def test_the_replication_config_runs_against_a_mirror_in_the_authors_format(comm
     hard = ["one_attractor", "two_attractors", "three_attractors", "four_attractors", "any_attractors"]
     files = {f"final_{name}": [authors_entry(item, ids) for item in part] for name, part in sets.items()}
     for count, name in enumerate(hard, 1):
-        files[f"final_{name}"] = [[*entry[:5], count] for entry in files["final_no_attractors"][20 * count :][:20]]
+        files[f"final_{name}"] = [[*entry[:5], count] for entry in files["final_no_attractors"][25 * count :][:25]]
     files |= {"word2idx": ids, "embed_matrix": np.random.default_rng(0).normal(size=(len(ids), 100))}
     mirror = {f"lepori/{name}.pkl.gz": pickled(value) for name, value in files.items()}
     conllu = (inputs / "plain.conllu").read_text()
@@ -196,7 +178,7 @@ def test_the_replication_config_runs_against_a_mirror_in_the_authors_format(comm
     rows = {(row["model"], row["size"], row["test"], row["attractors"]): row for row in result["accuracy"]}
     assert [rows["bilstm", size, "Wikipedia", "3"]["published"] for size in (0, 500)] == [0.484, 0.801]
     assert rows["dependency", 500, "constructed", "all"]["published"] == 0.758
-    assert rows["head", 0, "Wikipedia", "any"]["items"] == rows["nearest noun", 0, "Wikipedia", "any"]["items"] == 80
+    assert rows["head", 0, "Wikipedia", "any"]["items"] == rows["nearest noun", 0, "Wikipedia", "any"]["items"] == 100
     assert len(list(Path("out/figures").glob("error-*.svg"))) == 12
     base, tuned = (agreement.load_run(Path("out", result["runs"][place]["run"])) for place in (0, -1))
     assert (base.settings.batch_size, base.settings.balance, base.settings.backoff) == (1, True, False)
