@@ -18,7 +18,7 @@ keep() {
 save() { "${@:2}" > "$1"; mv "$1" "$here"; }
 
 stages=("$@")
-[ $# -gt 0 ] || stages=(reference control lstm blimp models corrected gum study speed)
+[ $# -gt 0 ] || stages=(reference control lstm lstm-probe gpt2 corrected gum study speed)
 for stage in "${stages[@]}"; do
     case "$stage" in
     reference) save reference.json python "$here/reference.py" "$data" ;;
@@ -26,10 +26,11 @@ for stage in "${stages[@]}"; do
     lstm)
         treeprobe lm train "$wikipedia" --out wikipedia-lstm --names shipped --epochs 2 --max-tokens 30000000 --threads 1
         cp wikipedia-lstm/run.json "$here/wikipedia-lstm.json" ;;
-    blimp) save blimp.json treeprobe lm pairs --model wikipedia-lstm "$data"/blimp/*.jsonl.xz --json ;;
-    models)
-        treeprobe coreference probe --model wikipedia-lstm "${transformers[@]}" --simulate 2000 --out models
-        keep models ;;
+    lstm-probe)
+        save blimp.json treeprobe lm pairs --model wikipedia-lstm "$data"/blimp/*.jsonl.xz --json
+        treeprobe coreference probe --model wikipedia-lstm --simulate 2000 --out lstm-probe
+        keep lstm-probe ;;
+    gpt2) treeprobe coreference probe --model "${transformers[@]}" --simulate 2000 --out gpt2; keep gpt2 ;;
     corrected)
         treeprobe coreference names "$wikipedia" --top 12 --out frequent-names.csv --overwrite
         treeprobe coreference probe --model "${transformers[@]}" --names frequent-names.csv --corrected --out corrected
