@@ -11,7 +11,7 @@ import os
 import re
 import secrets
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -73,7 +73,7 @@ def _encoding(start: bytes) -> str:
     return "utf-16-be" if re.match(b"(\0[^\0]){2}", start) else "utf-8"
 
 
-def read_lines(path: StrPath) -> Iterator[tuple[int, str]]:
+def read_lines(path: StrPath) -> Generator[tuple[int, str], None, None]:
     """Yield each line with its number, whatever the compression, byte-order mark and line ending.
 
     Only CR and LF end a line: U+0085 and U+2028 occur as words.

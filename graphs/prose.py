@@ -3,26 +3,16 @@
 import re
 from collections.abc import Iterator
 
-from treeprobe.graphs.conllu import is_word_line
-from treeprobe.graphs.files import StrPath, plain_name, read_lines
-from treeprobe.graphs.text import read_words, tokenise
-from treeprobe.graphs.treebank import CONLLU_SUFFIXES
+from treeprobe.graphs.files import StrPath, read_lines
+from treeprobe.graphs.text import DOCUMENT_MARK, Span, is_conllu, read_words, tokenise
 
 END = "<eos>"
 """Ends a sentence. A line that ends with it is taken as tokenised."""
 
-Span = tuple[int, int]
-
-_DOCUMENT_MARK = re.compile(r"\s*<(/?)doc(\s[^<]*)?>\s*")
 _BREAK = re.compile(r"""[.!?]["')\]\u201d\u2019]{0,3}(\s+)(?=["'(\[\u201c\u2018]{0,3}([^\W\d_]))""")
 _ABBREVIATION = re.compile(
     r"\b(?:[^\W\d_]|Mr|Mrs|Ms|Dr|Prof|Rev|Fr|St|Mt|Jr|Sr|Gen|Col|Capt|Lt|Sgt|Gov|Sen|Rep|No|vs?|cf|ca|Inc|Co)\.$"
 )
-
-
-def is_conllu(path: StrPath) -> bool:
-    first = next((line for _, line in read_lines(path) if line.strip() and not line.startswith("#")), "")
-    return plain_name(path).suffix.lower() in CONLLU_SUFFIXES or is_word_line(first)
 
 
 def _is_tokenised(line: str, tokenised: bool) -> bool:
@@ -41,7 +31,7 @@ def _sentence_spans(line: str) -> Iterator[Span]:
 
 def split_line(line: str, tokenised: bool = False) -> list[list[str]]:
     """The words of each sentence in a paragraph. Tokenised text has a sentence a line, or ``<eos>`` after each."""
-    if _DOCUMENT_MARK.fullmatch(line):
+    if DOCUMENT_MARK.fullmatch(line):
         return []
     if _is_tokenised(line, tokenised):
         sentences = [part.split() for part in line.split(END)]
@@ -68,7 +58,7 @@ def passage_lines(path: StrPath) -> Iterator[tuple[int, int, str]]:
     """Yield each line's number, passage (from 0) and text. A passage is a ``<doc>``, or a line outside any."""
     passage, inside = -1, False
     for number, line in read_lines(path):
-        if mark := _DOCUMENT_MARK.fullmatch(line):
+        if mark := DOCUMENT_MARK.fullmatch(line):
             inside = not mark[1]
             passage += inside
         elif line.strip():

@@ -4,7 +4,7 @@ import html
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, islice, pairwise
 
 from treeprobe.graphs.conllu import _blocks, conllu_words, is_word_line
 from treeprobe.graphs.errors import InputError, unknown_name
@@ -19,9 +19,12 @@ MAX_PASSAGE = 20_000
 Span = tuple[int, int]
 """Where a word starts in its line and where it ends, in characters from 0."""
 
-_DOCUMENT_MARK = re.compile(r"\s*</?doc(\s[^<]*)?>\s*")
+DOCUMENT_MARK = re.compile(r"\s*<(/?)doc(\s[^<]*)?>\s*")
 _DOCUMENT_NAMES = [re.compile(rf"""\s{name}\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s>]+))""") for name in ("id", "title")]
-_BREAKS = (re.compile(r".*(?:[.!?]\W?\s(?=[^a-z])|\u3002)", re.DOTALL), re.compile(r".*\s", re.DOTALL))
+_BREAKS = (
+    re.compile(r".*(?:(?<![A-Z])(?<![A-Z][a-z])(?<!Mrs)[.!?]\W?\s(?=[^a-z])|\u3002)", re.DOTALL),
+    re.compile(r".*\s", re.DOTALL),
+)
 _SPACED_WORD = re.compile(r"[^ \t\f\v]+")
 _TOKEN = re.compile(
     r"""
@@ -57,14 +60,18 @@ def _open(path: StrPath) -> tuple[bool, Iterator[tuple[int, str]]]:
     return named or (bool(opening) and is_word_line(opening[-1][1])), chain(opening, lines)
 
 
+def is_conllu(path: StrPath) -> bool:
+    return _open(path)[0]
+
+
 def read_words(path: StrPath) -> Iterator[list[str]]:
     """Yield the words of each CoNLL-U sentence, or of each line of raw text outside ``<doc>`` marks."""
-    is_conllu, lines = _open(path)
-    if is_conllu:
+    parsed, lines = _open(path)
+    if parsed:
         yield from conllu_words(lines, path)
         return
     for _, line in lines:
-        if not _DOCUMENT_MARK.fullmatch(line) and (words := tokenise(line)):
+        if not DOCUMENT_MARK.fullmatch(line) and (words := tokenise(line)):
             yield words
 
 
@@ -91,7 +98,7 @@ def _text_lines(lines: Iterator[tuple[int, str]], stem: str) -> Iterator[Passage
     """Each line that is not blank, with the document that the ``<doc>`` marks put it in."""
     document, count = stem, 0
     for number, line in lines:
-        if not _DOCUMENT_MARK.fullmatch(line):
+        if not DOCUMENT_MARK.fullmatch(line):
             if line.strip():
                 yield Passage(line, number, document=document)
         elif line.lstrip().startswith("</"):
@@ -118,7 +125,7 @@ def _unwrapped(lines: Iterator[Passage], path: StrPath) -> Iterator[Passage]:
 
 
 def _pieces(paragraph: Passage) -> Iterator[Passage]:
-    """A long paragraph is cut after a stop, or failing that at a space."""
+    """A long paragraph is cut after a stop that ends no initial or title, or failing that at a space."""
     text, start = paragraph.text, 0
     while start < len(text):
         end = start + MAX_PASSAGE
@@ -140,8 +147,8 @@ def read_passages(path: StrPath, layout: str = "paragraphs") -> Iterator[Passage
     """Stream a text in one of the ``LAYOUTS``, or whatever the layout, a CoNLL-U file's words, ids and documents."""
     if layout not in LAYOUTS:
         raise InputError(unknown_name("layout", layout, LAYOUTS))
-    is_conllu, lines = _open(path)
-    if is_conllu:
+    parsed, lines = _open(path)
+    if parsed:
         for block in _blocks(lines, path):
             yield Passage.from_words(tuple(row[1] for row in block.rows), block.lines[0], block.document, block.id)
         return
@@ -153,3 +160,13 @@ def read_passages(path: StrPath, layout: str = "paragraphs") -> Iterator[Passage
             yield replace(passage, one_sentence=True)
         else:
             yield from _pieces(passage)
+
+
+def looks_wrapped(path: StrPath) -> bool:
+    """Whether many of a text's first lines end without a stop, and go on in lower case on the next."""
+    lines = [passage for passage in islice(read_passages(path, "sentences"), 500) if passage.words is None]
+    broken = sum(
+        after.line == line.line + 1 and line.text.rstrip()[-1] not in ".!?" and after.text.lstrip()[0].islower()
+        for line, after in pairwise(lines)
+    )
+    return broken > len(lines) / 5

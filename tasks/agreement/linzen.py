@@ -1,6 +1,7 @@
 """The agreement files of Linzen, Dupoux and Goldberg (2016) and of Goldberg (2019), through the parser."""
 
 import re
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from treeprobe.graphs.errors import InputError, quote, unknown_name
-from treeprobe.graphs.files import StrPath, check_input, plain_name, read_lines
+from treeprobe.graphs.files import StrPath, check_input, plain_name, read_lines, write_text
 from treeprobe.graphs.parser import MAX_PARSED_WORDS
 from treeprobe.graphs.parser_models import find_models
 from treeprobe.graphs.sentence import MAX_WORDS, Sentence
@@ -16,8 +17,9 @@ from treeprobe.graphs.spreadsheets import read_rows, read_table
 from treeprobe.tasks.agreement.extraction import Written
 from treeprobe.tasks.agreement.items import Item, write_items
 from treeprobe.tasks.parsing.annotation import Options, Outcome, Skip
-from treeprobe.tasks.parsing.neutral import VerbPassage
+from treeprobe.tasks.parsing.neutral import VerbPassage, is_singular_form, singulars
 from treeprobe.tasks.parsing.progress import Report, make_recipe, open_progress
+from treeprobe.tasks.storage import csv_text
 from treeprobe.tasks.workers import open_workers
 
 Rows = Iterator[tuple[int, Item | str]]
@@ -51,32 +53,31 @@ def _ambiguous_lines(path: StrPath) -> set[int]:
 
 def read_linzen(path: StrPath) -> Rows:
     ambiguous = _ambiguous_lines(path)
-    for line, row in read_table(path, _LINZEN_COLUMNS, optional=("subj_index",)):
+    for line, row in read_table(path, _LINZEN_COLUMNS, optional=("subj_index", "verb")):
         words, tag = row["orig_sentence"].split(maxsplit=MAX_WORDS), row["verb_pos"].upper()
         if line in ambiguous or len(words) > MAX_PARSED_WORDS:
             yield line, _IN_QUOTES if line in ambiguous else _TOO_LONG
+            continue
+        if tag not in ("VBZ", "VBP"):
+            yield line, "verb_pos is not VBZ or VBP"
             continue
         verb = _count("verb_index", row["verb_index"], 1, len(words), path, line) - 1
         between = _count("n_intervening", row["n_intervening"], 0, len(words), path, line)
         attractors = _count("n_diff_intervening", row["n_diff_intervening"], 0, between, path, line)
         subject = _count("subj_index", row["subj_index"], 1, len(words), path, line) - 1 if row["subj_index"] else None
-        if tag not in ("VBZ", "VBP"):
-            yield line, "verb_pos is not VBZ or VBP"
-        elif tag == "VBZ" and not words[verb].lower().endswith("s"):
-            yield line, "the word at verb_index is no VBZ form"
+        form = words[verb].lower()
+        # The authors' verb column has a tag in place of a rare word.
+        if row["verb"].lower() not in ("", form, tag.lower()):
+            yield line, "the word at verb_index is not the verb"
+        elif not form.endswith("s") if tag == "VBZ" else is_singular_form(form):
+            yield line, f"the word at verb_index is no {tag} form"
         else:
             known = {"subject": subject, "attractors": attractors, "only_attractors": attractors == between}
             yield line, _item(path, line, words, verb, tag == "VBP", **known)
 
 
 def _is_plural(right: str, wrong: str) -> bool | None:
-    """An English singular ends in s; where both forms do (pass, passes), it is the one that adds "es"."""
-    if right.endswith("s") != wrong.endswith("s"):
-        return wrong.endswith("s")
-    for plural, (short, long) in ((True, (right, wrong)), (False, (wrong, right))):
-        if short.endswith("s") and long in (f"{short}es", f"{short}ses"):
-            return plural
-    return None
+    return True if wrong in singulars(right) else False if right in singulars(wrong) else None
 
 
 def read_goldberg(path: StrPath) -> Rows:
@@ -122,7 +123,8 @@ def import_sentences(
     if Path(out).exists() and Path(out).samefile(path):
         raise InputError("would be replaced by its own items; choose another --out", path)
     found, options = find_models(models), Options(neutral=neutral)
-    skipped: Counter[str] = Counter()
+    skips: list[tuple[int, str]] = []
+    listing = Path(out).with_name(f"{Path(out).name}.skipped.csv")
 
     def passages() -> Iterator[VerbPassage]:
         for line, item in _READERS[kind](path):
@@ -131,17 +133,20 @@ def import_sentences(
                 yield VerbPassage(" ".join(words), line, words=words, verb=item.verb, plural=item.plural)
 
     def items(outcomes: Iterator[Outcome]) -> Iterator[Item]:
-        for _, item in _READERS[kind](path):
+        for line, item in _READERS[kind](path):
             if isinstance(item, str):
-                skipped[item] += 1
+                skips.append((line, item))
             elif isinstance(outcome := next(outcomes), Skip):
-                skipped[outcome.reason] += 1
+                skips.append((line, outcome.reason))
             else:
                 yield replace(item, sentence=replace(outcome.sentence, document=item.sentence.document))
 
     with open_progress(path, Path(out), make_recipe(path, kind, found, options), overwrite) as progress:
-        progress.claim([Path(out)], overwrite)
+        progress.claim([Path(out), listing], overwrite)
         with open_workers(jobs, scheduler, device) as workers:
             outcomes = progress.parse(passages, found, options, workers, report)
         count = write_items(items(outcomes), out, overwrite=True)
-    return Written(count, dict(skipped.most_common()))
+        write_text(listing, csv_text(("line", "reason"), skips), overwrite=True)
+    if len(skips) > count / 10:
+        warnings.warn(f"{len(skips):,} rows gave no item, so check the file; {listing} lists them", stacklevel=2)
+    return Written(count, dict(Counter(reason for _, reason in skips).most_common()))

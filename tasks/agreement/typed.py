@@ -18,6 +18,7 @@ from treeprobe.tasks.parsing.annotation import Options, Skip, parse_passages
 from treeprobe.tasks.parsing.neutral import VerbPassage
 
 _GAP = re.compile(r"\[mask\]|\*\*\*mask\*\*\*|<mask>", re.IGNORECASE)
+_ABBREVIATION = re.compile(r"\b((?:[A-Za-z]\.){2,}|(?:Mrs?|Ms|Dr|Prof|St|Jr|Inc|vs)\.)")
 
 
 class TypedPredictions(Predictions):
@@ -30,11 +31,19 @@ class TypedPredictions(Predictions):
         raise InputError("typed sentences have no labels to be scored against; evaluate items")
 
 
+def _words(text: str) -> list[str]:
+    """An abbreviation keeps its stops, which would otherwise seem to end the sentence."""
+    parts = _ABBREVIATION.split(text)
+    return [word for place, part in enumerate(parts) for word in ([part] if place % 2 else tokenise(part))]
+
+
 def _passage(text: str, verb: str) -> VerbPassage:
     sides = _GAP.split(text)
     if len(sides) != 2:
         raise InputError(f"{quote(text)} has {len(sides) - 1} masks; write [MASK] once, where the verb goes")
-    before, after = map(tokenise, sides)
+    if sides[0][-1:].isalnum() or re.match(r"(?!n['\u2019]t\b)\w", sides[1]):
+        raise InputError(f"{quote(text)} has letters joined to its mask; let [MASK] stand for the whole verb")
+    before, after = map(_words, sides)
     words = (*before, verb, *after)
     if len(words) > MAX_WORDS:
         raise InputError(f"{quote(text)} is over {MAX_WORDS:,} words long; shorten it")

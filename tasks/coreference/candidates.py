@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.files import StrPath, read_lines, write_bytes
-from treeprobe.graphs.prose import is_conllu, locate_words, passage_lines
+from treeprobe.graphs.prose import locate_words, passage_lines
 from treeprobe.graphs.sentence import Constituency, Sentence
+from treeprobe.graphs.text import is_conllu
 from treeprobe.tasks.coreference.pairs import Pair, Search
 
 if TYPE_CHECKING:

@@ -3,6 +3,7 @@
 The verb becomes its lemma. With Penn tags it is tagged as a past tense, which is finite and takes any subject.
 """
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,6 +13,10 @@ from treeprobe.graphs.text import Passage
 from treeprobe.tasks.agreement.extraction import _verbs_and_nouns
 
 _PENN_PRESENT = ("VBZ", "VBP")
+_IRREGULAR = {
+    **dict.fromkeys(("am", "is", "are", "'m", "'re", "ai"), "be"), **dict.fromkeys(("has", "'ve"), "have"),
+    "aches": "ache", "caches": "cache", "focuses": "focus", "biases": "bias", "quizzes": "quiz",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -49,10 +54,30 @@ def present_verbs(tagged: Sentence) -> list[int]:
     return list(_verbs_and_nouns(tagged)[0])
 
 
+def is_singular_form(verb: str) -> bool:
+    """Of English verbs, those in -s, but for pass, focus and bias."""
+    return re.search(r"([^sua]|^ha|^wa)s$", verb) is not None
+
+
+def singulars(plural: str) -> set[str]:
+    """What the singular of this English verb could be."""
+    irregular = {"are": "is", "have": "has", "were": "was", "'re": "'s", "'ve": "'s"}
+    verb, negation = re.sub("n't$", "", plural), "n't" * plural.endswith("n't")
+    regular = {f"{verb}s", f"{verb}es", f"{verb}{verb[-1:]}es", re.sub("y$", "ies", verb)} - {verb}
+    return {form + negation for form in ({irregular[verb]} if verb in irregular else regular)}
+
+
 def _stand_in(sentence: Sentence, verb: int) -> str:
+    """In English the plural is the base form, and a lemmatiser that is asked for both may give two answers."""
+    word, tag = sentence.words[verb].lower().replace("\u2019", "'"), sentence.xpos and sentence.xpos[verb]
     lemma = (sentence.lemmas or sentence.words)[verb].lower()
-    unchanged = lemma == sentence.words[verb].lower() and sentence.xpos and sentence.xpos[verb] == "VBZ"
-    return lemma.removesuffix("s") or lemma if unchanged else lemma
+    if tag not in _PENN_PRESENT:
+        return lemma
+    if word in _IRREGULAR or word == "'s":
+        return _IRREGULAR.get(word, "have" if lemma == "have" else "be")
+    if not is_singular_form(word):
+        return word
+    return re.sub(r"(?<=ss|ch|sh|zz|.x|.o)es$|s$", "", re.sub(r"(?<=..)ies$", "y", word)) or word
 
 
 def neutralise(parser: Parser, sentences: Sequence[Sentence], verbs: Sequence[Collection[int]]) -> list[Sentence]:

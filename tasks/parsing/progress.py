@@ -1,9 +1,10 @@
 """A long parse: shards spread over workers, each saved as it ends so that the work can be resumed."""
 
+import hashlib
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import contextmanager, suppress
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib import metadata
@@ -45,6 +46,20 @@ def _stored(outcome: Outcome) -> str:
     return json.dumps(outcome, default=vars, separators=(",", ":")) + "\n"
 
 
+def _head(shard: list[Passage]) -> str:
+    """A shard's first line. A saved shard is used only for the very passages that it was made from."""
+    return json.dumps({"passages": hashlib.sha256(json.dumps(shard, default=vars).encode()).hexdigest()})
+
+
+def _result(future: Future[str]) -> str:
+    try:
+        return future.result()
+    except Exception as error:
+        if isinstance(error, CancelledError) or type(error).__name__ == "KilledWorker":
+            raise InputError("the cluster lost a shard; check its workers, and repeat the command") from None
+        raise
+
+
 def _tuples(fields: dict[str, Any]) -> dict[str, Any]:
     return {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}
 
@@ -62,6 +77,8 @@ def _restored(line: str) -> Outcome:
 @lru_cache(1)
 def _loaded(models: Models, digests: tuple[str, ...], device: str) -> Parser:
     """``digests`` keeps a long-lived worker from answering with models that have since been replaced."""
+    if tuple(models.digests().values()) != digests:
+        raise InputError("holds other models on a worker than here; give every worker the same files", models.folder)
     return Parser(models, device)
 
 
@@ -85,6 +102,11 @@ class Progress:
     def _shard(self, number: int) -> Path:
         return self.folder / f"{number:07}.jsonl.gz"
 
+    def _holds(self, number: int, head: str) -> bool:
+        with suppress(InputError), closing(read_lines(self._shard(number))) as lines:
+            return next(lines, None) == (1, head)
+        return False
+
     def claim(self, outputs: Sequence[Path], overwrite: bool) -> None:
         """Refuse to replace files unasked, unless an earlier attempt got as far as writing them."""
         for path in outputs:
@@ -100,8 +122,8 @@ class Progress:
         report: Report | None,
     ) -> Iterator[Outcome]:
         """Parse what is left, and give every outcome in order. A first reading meets the input's faults early."""
-        total = sum(1 for _ in shards(read()))
-        left = {number for number in range(total) if not self._shard(number).exists()}
+        heads = [_head(shard) for shard in shards(read())]
+        total, left = len(heads), {number for number, head in enumerate(heads) if not self._holds(number, head)}
         running: dict[Future[str], int] = {}
         arguments = (models, tuple(self.recipe["models"].values()), options)
 
@@ -111,7 +133,7 @@ class Progress:
                 if not ended:
                     return
                 for future in sorted(ended, key=lambda future: future.exception() is not None):
-                    self._save(self._shard(running[future]), future.result())
+                    self._save(self._shard(running[future]), f"{heads[running[future]]}\n{_result(future)}")
                     left.remove(running.pop(future))
                     if report:
                         report("parsing shards", total - len(left), total)
@@ -135,7 +157,7 @@ class Progress:
     def _outcomes(self, total: int) -> Iterator[Outcome]:
         for path in map(self._shard, range(total)):
             try:
-                yield from [_restored(line) for _, line in read_lines(path)]
+                yield from [_restored(line) for number, line in read_lines(path) if number > 1]
             except (ValueError, LookupError, TypeError):
                 raise InputError("is damaged; delete it and repeat the command", path) from None
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from treeprobe.graphs import InputError, read_passages
-from treeprobe.graphs.text import LAYOUTS, MAX_PASSAGE
+from treeprobe.graphs.text import LAYOUTS, MAX_PASSAGE, looks_wrapped
 
 TEXT = """Before.
 <doc id="12" url="x?id=9" title="A">
@@ -79,3 +79,9 @@ def test_damaged_text_gives_passages_or_a_located_error(tmp_path_factory, conten
         assert all(each.text.strip() for each in passages(tmp_path_factory.getbasetemp(), content, layout))
     except InputError as error:
         assert "text.txt:" in str(error)  # noqa: PT017
+
+
+def test_text_that_breaks_inside_sentences_is_noticed(tmp_path):
+    (tmp_path / "wrapped").write_text("The keys near the\ncabinet are here. The goat near\nthe tables sees them.\n")
+    (tmp_path / "plain").write_text("A title\nThe keys are here.\niPhones are too.\n")
+    assert [looks_wrapped(tmp_path / name) for name in ("wrapped", "plain")] == [True, False]

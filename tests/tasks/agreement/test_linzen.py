@@ -44,7 +44,8 @@ def test_linzens_rows_become_parsed_items(command, models, content):
         (5, "S"),
         (8, "S"),
     ]
-    assert sorted(os.listdir()) == ["items", "set.tsv"]
+    assert sorted(os.listdir()) == ["items", "items.skipped.csv", "set.tsv"]
+    assert Path("items.skipped.csv").read_text().splitlines()[1] == "3,verb_pos is not VBZ or VBP"
     assert "already exists" in imported(command, models, "linzen", content).refusal
 
 
@@ -66,6 +67,14 @@ def test_the_parser_sees_the_verbs_number_only_on_request(command, models, monke
     monkeypatch.setattr(Parser, "attach", lambda self, batch: seen.extend(batch) or real(self, batch))
     imported(command, models, "goldberg", GOLDBERG, *flags)
     assert seen[1].words[8] == verb
+
+
+def test_an_index_that_misses_the_verb_gives_no_item(tmp_path):
+    rows = ["the goat sees it\tVBP\t3\t0\t0\t", "the keys near the goat like it\tVBP\t5\t1\t1\tlike"]
+    header = "orig_sentence\tverb_pos\tverb_index\tn_intervening\tn_diff_intervening\tverb"
+    (tmp_path / "a").write_text("\n".join([header, *rows]))
+    reasons = [reason.removeprefix("the word at verb_index is ") for _, reason in read_linzen(tmp_path / "a")]
+    assert reasons == ["no VBP form", "not the verb"]
 
 
 def test_quotation_marks_never_shift_the_verb(tmp_path):

@@ -48,3 +48,10 @@ def test_what_cannot_be_scored_is_refused(command, models, arguments, message):
     outcome = command("agreement", "predict", STORED / "head", "--models", models, *arguments)
     assert outcome.code != 0
     assert message in outcome.err
+
+
+def test_an_abbreviation_is_one_word_and_the_mask_a_whole_one():
+    corpus = agreement.predict_text(STORED / "bilstm", "Mr. Li's U.S. keys [MASK]n't here.").dataset.corpus
+    assert corpus.types[:5] == ["Mr.", "Li", "'s", "U.S.", "keys"]
+    with pytest.raises(InputError, match="letters joined to its mask"):
+        agreement.predict_text(STORED / "bilstm", "The key [MASK]s here")

@@ -180,6 +180,17 @@ def test_a_full_disk_loses_no_finished_work(parse, parsed_lines, monkeypatch, ro
     assert len(parsed_lines) == (4 if room < 4 else 3)  # only a shard that could not be saved is parsed again
 
 
+@pytest.mark.parametrize("change", ["emptied", "cut elsewhere"])
+def test_a_saved_shard_serves_only_the_passages_that_it_was_made_from(parse, monkeypatch, change):
+    with pytest.raises(KeyboardInterrupt):
+        parse("cut/a", report=interrupt)
+    if change == "emptied":
+        next(Path("cut/a.parsing").glob("*.gz")).write_bytes(b"")
+    else:
+        monkeypatch.setattr("treeprobe.tasks.parsing.annotation.SHARD_CHARACTERS", 10_000)
+    assert parse("cut/a").sentences == parse("whole/a").sentences == 4
+
+
 def test_two_jobs_finish_what_one_began_with_the_same_bytes(parse, parsed_lines):
     parse("whole/a")
     with pytest.raises(KeyboardInterrupt):
