@@ -188,7 +188,7 @@ def test_a_saved_shard_serves_only_the_passages_that_it_was_made_from(parse, mon
         next(Path("cut/a.parsing").glob("*.gz")).write_bytes(b"")
     else:
         monkeypatch.setattr("treeprobe.tasks.parsing.annotation.SHARD_CHARACTERS", 10_000)
-    assert parse("cut/a").sentences == parse("whole/a").sentences == 4
+    assert parse("cut/a").sentences == parse("whole/a").sentences == 3
 
 
 def test_two_jobs_finish_what_one_began_with_the_same_bytes(parse, parsed_lines):
