@@ -21,6 +21,7 @@ _WORD_CHARACTERS = 60
 """The models see this much of a word, since they pad every word of a batch to its longest."""
 
 _SPACE = re.compile(r"[\s\x80-\x9f]")  # what stanza takes for white space
+_BLOB = re.compile(r"([!-~]{500})([!-~]+)")
 _COLUMNS = {"lemmas": "lemma", "upos": "upos", "xpos": "xpos", "features": "feats"}
 _SETTINGS = {
     "pos_batch_maximum_tokens": 2000,
@@ -117,15 +118,19 @@ class Parser:
         plain = [_SPACE.sub(" ", text) for text in texts]
         starts = list(accumulate((len(text) + 2 for text in plain), initial=0))
         joined = "\n\n".join(plain)
-        for sentence in self._run(joined, "tokenize") if joined.strip() else ():
+        # stanza's search for addresses is quadratic in a run without spaces, so a long run's tail joins its last word.
+        tails = dict(blob.span(2) for blob in _BLOB.finditer(joined))
+        shown = _BLOB.sub(lambda blob: blob[1].ljust(len(blob[0])), joined)
+        for sentence in self._run(shown, "tokenize") if joined.strip() else ():
             place = bisect_right(starts, sentence.tokens[0].start_char) - 1
             words, spans = [], []
             for token in sentence.tokens:
                 for word in token.words:
                     source = token if word.start_char is None else word
-                    spans.append((source.start_char - starts[place], source.end_char - starts[place]))
+                    start, end = source.start_char, tails.get(source.end_char, source.end_char)
+                    spans.append((start - starts[place], end - starts[place]))
                     # stanza respells some tokens, and puts <UNK> for a very long one.
-                    words.append(word.text if len(token.words) > 1 else joined[token.start_char : token.end_char])
+                    words.append(word.text if len(token.words) > 1 else joined[start:end])
             found[place].append(Tokens(tuple(words), tuple(spans)))
         return found
 
