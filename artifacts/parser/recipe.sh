@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Small stanza models for English from GUM, CRAFT and EWT, on one thread, and their scores.
-# Usage: recipe.sh DATA WORK [MODELS]. DATA holds the corpora (see docs/results.md). Repeat the command to resume it.
+# Usage: recipe.sh DATA WORK [MODELS]. DATA holds the corpora (see docs/data.md). Repeat the command to resume it.
 set -euo pipefail
 here="$(cd "$(dirname "$0")" && pwd)" data="$1" work="$2"
 models="${3:-$(python -c 'from treeprobe.tasks.storage import cache_folder; print(cache_folder() / "parser")')}"
