@@ -184,7 +184,7 @@ def read_config(
         obtain(named)
         if not named.exists():
             written = places.found[named]
-            number = next((number for number, line in enumerate(lines, 1) if written in line), None)
+            place = next((number for number, line in enumerate(lines, 1) if written in line), None)
             advice = "check the path" + ", or pass --data" * written.startswith(DATA)
-            raise InputError(f"there is no file or folder {named}; {advice}", path, number)
+            raise InputError(f"there is no file or folder {named}; {advice}", path, place)
     return config
