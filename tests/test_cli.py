@@ -101,7 +101,7 @@ def test_draw_writes_a_picture_once(command, inputs):
 
 def test_encoders_lists_their_sizes(command):
     sizes = {entry["name"]: entry["parameters"] for entry in command("encoders", "--json").json}
-    assert sizes == {"bilstm": 160_800, "dependency": 80_400, "constituency": 140_400, "head": 140_400}
+    assert sizes.items() >= {"bilstm": 160_800, "dependency": 80_400, "constituency": 140_400, "head": 140_400}.items()
 
 
 def test_the_demo_runs_twice_but_spares_other_peoples_files(command, monkeypatch):

@@ -106,6 +106,7 @@ def check_gradients(encoder: Choice, options: Options = None) -> None:
         out: Tensor = model(batcher(np.arange(len(items)))).square().sum()
         return out
 
+    model.readout.requires_grad_(False)
     loss().backward()
     gradients = {}
     for name, weight in model.named_parameters():
