@@ -39,6 +39,8 @@ def cautions(found: Mapping[str, Any]) -> list[str]:
 
 def change_verdict(change: Mapping[str, Any]) -> str:
     """What training on the rewritten corpus did to one construction's interaction."""
+    if not change["informative"]:
+        return f"{change['construction']}: uninformative, as the edited models have no reliable mismatch effect."
     found = change["interaction"]
     verb = ("lowered", "did not reliably change", "raised")[found["sign"] + 1]
     reach = "" if found["sign"] else f" A change of {found['detectable']:.3f} would probably have been found."

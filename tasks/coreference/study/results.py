@@ -25,9 +25,11 @@ def _differences(arms: Mapping[str, Mapping[int, Scored]], items: Sequence[Item]
     change = np.stack([arms[EDITED][seed].raw - arms[CONTROL][seed].raw for seed in seeds])[..., shared]
     for construction, chosen in by_construction(items).items():
         advantage = match_advantage(change[:, chosen], male)
+        edited = match_advantage(np.stack([arms[EDITED][seed].raw[chosen][..., shared] for seed in seeds]), male)
         yield {
             "construction": construction,
             "seeds": len(seeds),
+            "informative": measure(edited[:, :, 0], male)["sign"] > 0,
             "match_advantage": {name: measure(advantage[:, :, place], male) for place, name in enumerate(STRUCTURES)},
             "interaction": measure(contrasts(change[:, chosen], male), male),
         }

@@ -79,7 +79,7 @@ def test_a_study_rewrites_audits_trains_and_does_nothing_twice(study):
     language.train("text.txt", "base", hold_out=4, **SMALL)
     outcome = study(f'{CONFIG}{more}base = "base"')
     assert (outcome.code, "another text or split" in outcome.err) == (0, True)
-    assert "adjunct: rewriting " in outcome.out
+    assert "adjunct: uninformative, as the edited models" in outcome.out
 
 
 def test_a_failed_cell_is_reported_beside_what_finished(study):
