@@ -18,7 +18,7 @@ keep() {
 save() { "${@:2}" > "$1"; mv "$1" "$here"; }
 
 stages=("$@")
-[ $# -gt 0 ] || stages=(reference control lstm lstm-probe gpt2 corrected gum study speed)
+[ $# -gt 0 ] || stages=(reference control lstm lstm-probe gpt2 corrected comma gum study speed)
 for stage in "${stages[@]}"; do
     case "$stage" in
     reference) save reference.json python "$here/reference.py" "$data" ;;
@@ -35,6 +35,11 @@ for stage in "${stages[@]}"; do
         treeprobe coreference names "$wikipedia" --top 12 --out frequent-names.csv --overwrite
         treeprobe coreference probe --model "${transformers[@]}" --names frequent-names.csv --corrected --out corrected
         keep corrected ;;
+    comma)
+        sed -nE '/^item,|,adjunct,principle-c,/p; s/(,adjunct,licit,.,)(.*)/\1"\2,"/p' \
+            "$here/../../tasks/coreference/shipped/items.csv" > comma.csv
+        treeprobe coreference probe --model wikipedia-lstm "${transformers[@]}" --items comma.csv --out comma
+        keep comma ;;
     gum) save gum.json python "$here/gum.py" "$data/gum" "$parser" ;;
     study)
         ln -sfn "$data/wikipedia" wikipedia && ln -sfn "$parser" parser

@@ -75,6 +75,8 @@ def sample(
             elif generator.random() < share and not search.has_pair(words):
                 chosen.write(_line(words))
                 counts.update(sentences=1, tokens=len(words) + 1)
+        if hold_out and not held.tell():
+            raise InputError(f"has under {hold_out} passages, so none is held out; lower hold_out, or give valid", text)
     return {key: counts[key] for key in ("sentences", "tokens")}
 
 
