@@ -39,7 +39,7 @@ def is_word_line(line: str) -> bool:
     )
 
 
-def _blocks(lines: Iterable[tuple[int, str]], path: StrPath) -> Iterator[_Block]:
+def conllu_blocks(lines: Iterable[tuple[int, str]], path: StrPath) -> Iterator[_Block]:
     stem = document = plain_name(path).stem
     block, count, documents = _Block(), 0, 0
 
@@ -100,7 +100,7 @@ def _known(column: tuple[str, ...]) -> tuple[str, ...] | None:
 
 def read_conllu(path: StrPath) -> Iterator[Located]:
     """Yield a file's sentences. Multi-word ranges and empty nodes are not words."""
-    for block in _blocks(read_lines(path), path):
+    for block in conllu_blocks(read_lines(path), path):
         _, words, lemmas, upos, xpos, features, heads, relations, _, _ = zip(*block.rows)
         positions = tuple(_head(head, path, line) for head, line in zip(heads, block.lines))
         try:
@@ -122,5 +122,5 @@ def read_conllu(path: StrPath) -> Iterator[Located]:
 
 def conllu_words(lines: Iterable[tuple[int, str]], path: StrPath) -> Iterator[list[str]]:
     """Yield each sentence's words alone, which needs no parse."""
-    for block in _blocks(lines, path):
+    for block in conllu_blocks(lines, path):
         yield [row[1] for row in block.rows]

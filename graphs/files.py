@@ -42,18 +42,22 @@ _COMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
 _UNDECODED = re.compile("[\ud800-\udfff]")
 
 
+def _open_raw(path: StrPath) -> IO[bytes]:
+    try:
+        return open(path, "rb")
+    except FileNotFoundError:
+        raise InputError("no such file; check the path", path) from None
+    except IsADirectoryError:
+        raise InputError("is a folder; name a file", path) from None
+    except OSError as error:
+        raise InputError(f"cannot be read ({error.strerror})", path) from None
+
+
 @contextmanager
 def open_bytes(path: StrPath) -> Iterator[io.BufferedReader]:
     """Open a file, decompressing it if its first bytes (not its name) say gzip, xz or bzip2."""
     with ExitStack() as stack:
-        try:
-            stream: Any = stack.enter_context(open(path, "rb"))
-        except FileNotFoundError:
-            raise InputError("no such file; check the path", path) from None
-        except IsADirectoryError:
-            raise InputError("is a folder; name a file", path) from None
-        except OSError as error:
-            raise InputError(f"cannot be read ({error.strerror})", path) from None
+        stream: Any = stack.enter_context(_open_raw(path))
         start = stream.peek(16)
         if start.startswith(b"PK\x03\x04"):
             raise InputError("is a zip archive; unpack it and name the file inside", path)
@@ -63,7 +67,7 @@ def open_bytes(path: StrPath) -> Iterator[io.BufferedReader]:
         yield stream
 
 
-def _encoding(start: bytes) -> str:
+def detect_encoding(start: bytes) -> str:
     if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
         return "utf-32"
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
@@ -81,7 +85,7 @@ def read_lines(path: StrPath) -> Generator[tuple[int, str], None, None]:
     number = 0
     with open_bytes(path) as stream:
         try:
-            text = io.TextIOWrapper(stream, _encoding(stream.peek(4)), errors="surrogateescape")
+            text = io.TextIOWrapper(stream, detect_encoding(stream.peek(4)), errors="surrogateescape")
             while line := text.readline(MAX_LINE + 2):
                 number += 1
                 line = line.removesuffix("\n")
@@ -126,9 +130,8 @@ def digest(path: StrPath) -> str:
     """The SHA-256 of a file's bytes."""
     if _is_pipe_or_device(path):
         raise InputError("is a pipe or a device, and would have to be read twice; save it as a file", path)
-    check_input(path)
     hasher = hashlib.sha256()
-    with open(path, "rb") as stream:
+    with _open_raw(path) as stream:
         while block := stream.read(1 << 20):
             hasher.update(block)
     return hasher.hexdigest()

@@ -1,6 +1,5 @@
 """Finding stanza's model files. Only released models that are missing are ever downloaded."""
 
-import hashlib
 import json
 import logging
 from collections.abc import Iterator
@@ -9,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from treeprobe.graphs.errors import InputError, quote, unknown_name
-from treeprobe.graphs.files import StrPath, read_lines
+from treeprobe.graphs.files import StrPath, digest, read_lines
 
 _NEEDED = ("tokenize", "pos", "lemma", "depparse")
 _OPTIONAL = ("mwt", "constituency")
@@ -32,14 +31,7 @@ class Models:
 
     def digests(self) -> dict[str, str]:
         """Each file's SHA-256, by its place in the folder."""
-        found = {}
-        for file in self.files:
-            hasher = hashlib.sha256()
-            with open(file, "rb") as stream:
-                while block := stream.read(1 << 20):
-                    hasher.update(block)
-            found[f"{file.parent.name}/{file.name}"] = hasher.hexdigest()
-        return found
+        return {f"{file.parent.name}/{file.name}": digest(file) for file in self.files}
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice, pairwise
 
-from treeprobe.graphs.conllu import _blocks, conllu_words, is_word_line
+from treeprobe.graphs.conllu import conllu_blocks, conllu_words, is_word_line
 from treeprobe.graphs.errors import InputError, unknown_name
 from treeprobe.graphs.files import MAX_LINE, StrPath, plain_name, read_lines
 from treeprobe.graphs.treebank import CONLLU_SUFFIXES
@@ -149,7 +149,7 @@ def read_passages(path: StrPath, layout: str = "paragraphs") -> Iterator[Passage
         raise InputError(unknown_name("layout", layout, LAYOUTS))
     parsed, lines = _open(path)
     if parsed:
-        for block in _blocks(lines, path):
+        for block in conllu_blocks(lines, path):
             yield Passage.from_words(tuple(row[1] for row in block.rows), block.lines[0], block.document, block.id)
         return
     passages = _text_lines(lines, plain_name(path).stem)

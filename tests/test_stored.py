@@ -32,4 +32,4 @@ def test_a_stored_language_model_scores_as_it_did(folder, command):
 def test_a_stored_studys_cells_are_all_used_again(folder, tmp_path):
     shutil.copytree(folder, tmp_path / "study")
     result = agreement.run_study(tmp_path / "study/study.toml", tmp_path / "study", jobs=1)
-    assert (result["cells"], result["failures"]) == ({"ran": 0, "finished": 8}, [])
+    assert (result["cells"], result["failures"]) == ({"ran": 0, "finished": 9}, [])

@@ -34,7 +34,7 @@ def _number(features: str) -> bool | None:
     return next((_NUMBERS[feature] for feature in features.split("|") if feature in _NUMBERS), None)
 
 
-def _verbs_and_nouns(sentence: Sentence) -> tuple[Numbers, Numbers]:
+def verbs_and_nouns(sentence: Sentence) -> tuple[Numbers, Numbers]:
     """Penn tags decide only in a sentence with VBZ or VBP: other tag sets use NN for plurals too."""
     blank = ("_",) * len(sentence.words)
     tags, features = sentence.xpos or sentence.upos or blank, sentence.features or blank
@@ -81,7 +81,7 @@ def _item(sentence: Sentence, verb: int, plural: bool | None, subject: Subject |
 def extract_items(sentences: Iterable[Sentence], skipped: Counter[str] | None = None) -> Iterator[Item]:
     """Stream the sentences' items. Each present-tense verb that gives none is counted in ``skipped``."""
     for sentence in sentences:
-        verbs, nouns = _verbs_and_nouns(sentence)
+        verbs, nouns = verbs_and_nouns(sentence)
         if not verbs:
             continue
         for (verb, plural), subject in zip(verbs.items(), find_subjects(sentence, list(verbs))):

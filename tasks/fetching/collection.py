@@ -11,9 +11,9 @@ from urllib.parse import urlparse
 from urllib.request import url2pathname
 
 from treeprobe.graphs.errors import InputError, unknown_name
-from treeprobe.graphs.files import DAMAGED_ARCHIVE, StrPath, open_bytes, remove_drafts, write_bytes
+from treeprobe.graphs.files import DAMAGED_ARCHIVE, StrPath, digest, open_bytes, remove_drafts, write_bytes
 from treeprobe.tasks.fetching.catalogue import CATALOGUE, Collection
-from treeprobe.tasks.fetching.transfer import Reporter, checksum, fault, is_verified, transfer
+from treeprobe.tasks.fetching.transfer import Reporter, fault, is_verified, transfer
 from treeprobe.tasks.storage import cache_folder, read_json, sole_writer, write_json
 
 RECORD = "fetched.json"
@@ -90,7 +90,7 @@ def fetch(
                 transfer(source, remote, path, verify, report)
             elif cause := fault(path, remote, verify):
                 raise InputError(f"is there already, but {cause}; pass --overwrite to fetch it again", path)
-            known = {"name": remote.name, "url": remote.url, "sha256": checksum(path, "sha256")}
+            known = {"name": remote.name, "url": remote.url, "sha256": digest(path)}
             downloads.append({**known, "verified": is_verified(path, remote), "checksum": remote.algorithm})
         record = {"version": 1, "name": name, "title": collection.title, "licence": collection.licence}
         _unpack(collection, folder, overwrite, report)

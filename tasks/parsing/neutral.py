@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from treeprobe.graphs.parser import Parser
 from treeprobe.graphs.sentence import Sentence
 from treeprobe.graphs.text import Passage
-from treeprobe.tasks.agreement.extraction import _verbs_and_nouns
+from treeprobe.tasks.agreement.extraction import verbs_and_nouns
 
 _PENN_PRESENT = ("VBZ", "VBP")
 _IRREGULAR = {
@@ -51,7 +51,7 @@ def with_known_verb(tagged: Sentence, passage: VerbPassage) -> Sentence:
 
 def present_verbs(tagged: Sentence) -> list[int]:
     """The verbs that could become agreement items."""
-    return list(_verbs_and_nouns(tagged)[0])
+    return list(verbs_and_nouns(tagged)[0])
 
 
 def is_singular_form(verb: str) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from treeprobe.graphs.errors import InputError, unknown_name
 from treeprobe.graphs.sentence import Sentence
-from treeprobe.tasks.agreement.extraction import _verbs_and_nouns
+from treeprobe.tasks.agreement.extraction import verbs_and_nouns
 
 
 def _anything(_: object) -> bool:
@@ -29,7 +29,7 @@ class Selection:
 
 def could_agree(tagged: Sentence) -> bool:
     """Whether a present-tense verb follows a common noun of its own number, as in every agreement item."""
-    verbs, nouns = _verbs_and_nouns(tagged)
+    verbs, nouns = verbs_and_nouns(tagged)
     first = {plural: word for word, plural in reversed(nouns.items()) if plural is not None}
     return any(plural in first and first[plural] < verb for verb, plural in verbs.items())
 

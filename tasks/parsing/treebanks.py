@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from treeprobe.graphs.conllu import _blocks
+from treeprobe.graphs.conllu import conllu_blocks
 from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.files import StrPath, check_input, digest, read_lines, write_bytes
 from treeprobe.graphs.parser import MAX_PARSED_WORDS
@@ -142,7 +142,7 @@ def read_parsed(out: StrPath) -> Iterator[Parsed]:
     stem = _stem(out)
     conllu, trees = (stem.with_name(stem.name + suffix) for suffix in (_CONLLU, _TREES))
     sentences = read_treebank(conllu, trees if trees.exists() else None)
-    for sentence, block in zip(sentences, _blocks(read_lines(conllu), conllu)):
+    for sentence, block in zip(sentences, conllu_blocks(read_lines(conllu), conllu)):
         spans = tuple((int(found[1]), int(found[2])) for row in block.rows if (found := _SPAN.search(row[9])))
         place = _PLACE.fullmatch(sentence.id)
         if place and len(spans) == len(sentence.words):
