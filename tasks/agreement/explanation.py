@@ -1,7 +1,6 @@
 """Where in a sentence's graph a model holds the subject's number, as a linear probe finds it."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,9 +9,9 @@ from sklearn.metrics import balanced_accuracy_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from treeprobe.graphs.drawing import draw_svg
+from treeprobe.graphs.drawing import draw_svg, save_svg
 from treeprobe.graphs.errors import InputError, quote
-from treeprobe.graphs.files import Paths, StrPath, as_paths, write_text
+from treeprobe.graphs.files import Paths, StrPath, as_paths
 from treeprobe.graphs.trees import MissingParseError, Tree, build_tree
 from treeprobe.models.encoders import Encoder
 from treeprobe.tasks.agreement.dataset import DatasetBuilder, as_seen
@@ -66,9 +65,7 @@ class Explanation:
         return draw_svg(self.tree, self.words, dict(enumerate(map(_colour, self.carried))), key)
 
     def write_svg(self, path: StrPath, overwrite: bool = False) -> None:
-        if Path(path).suffix.lower() != ".svg":
-            raise InputError("drawings are SVG; give the file a name that ends in .svg", path)
-        write_text(path, self.svg(), overwrite)
+        save_svg(self.svg(), path, overwrite)
 
 
 def _node_states(run: Run, items: list[Item]) -> tuple[NDArray[np.float32], NDArray[np.bool_], Predictions]:

@@ -129,8 +129,7 @@ def import_sentences(
     def passages() -> Iterator[VerbPassage]:
         for line, item in _READERS[kind](path):
             if isinstance(item, Item):
-                words = item.sentence.words
-                yield VerbPassage(" ".join(words), line, words=words, verb=item.verb, plural=item.plural)
+                yield VerbPassage.of(item.sentence.words, item.verb, item.plural, line)
 
     def items(outcomes: Iterator[Outcome]) -> Iterator[Item]:
         for line, item in _READERS[kind](path):

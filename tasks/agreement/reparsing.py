@@ -19,7 +19,7 @@ _AT_ONCE = 500
 def _passage(item: Item, neutral: bool) -> Passage:
     words = item.sentence.words
     if neutral:
-        return VerbPassage(" ".join(words), words=words, verb=item.verb, plural=item.plural)
+        return VerbPassage.of(words, item.verb, item.plural)
     return Passage(" ".join(words), words=words)
 
 

@@ -47,7 +47,7 @@ def _passage(text: str, verb: str) -> VerbPassage:
     words = (*before, verb, *after)
     if len(words) > MAX_WORDS:
         raise InputError(f"{quote(text)} is over {MAX_WORDS:,} words long; shorten it")
-    return VerbPassage(" ".join(words), words=words, verb=len(before), plural=True)
+    return VerbPassage.of(words, len(before), plural=True)
 
 
 def _parses(passages: list[VerbPassage], models: StrPath | None) -> list[Sentence]:

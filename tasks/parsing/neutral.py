@@ -26,6 +26,10 @@ class VerbPassage(Passage):
     verb: int = 0
     plural: bool = False
 
+    @classmethod
+    def of(cls, words: tuple[str, ...], verb: int, plural: bool, line: int = 1) -> "VerbPassage":
+        return cls(" ".join(words), line, words=words, verb=verb, plural=plural)
+
 
 def _put(column: tuple[str, ...] | None, values: dict[int, str]) -> tuple[str, ...] | None:
     return column and tuple(values.get(word, value) for word, value in enumerate(column))

@@ -12,6 +12,7 @@ from treeprobe.graphs.files import remove_drafts, write_bytes
 from treeprobe.tasks.storage import csv_text, sole_writer
 from treeprobe.tasks.studies.markup import html_page, latex_table, markdown_page
 from treeprobe.tasks.studies.pages import Block, Grid, Picture
+from treeprobe.tasks.studies.steps import Outcome
 
 _REPORT = ("report.html", "report.md", "results.json", "tables", "figures")
 _MARK = ".treeprobe-study"
@@ -72,3 +73,9 @@ def write_report(folder: Path, title: str, blocks: Sequence[Block], texts: Mappi
             with write_bytes(path) as stream:
                 stream.write(content)
     return earlier
+
+
+def whereabouts(folder: Path, earlier: Path | None, outcome: Outcome) -> dict[str, Any]:
+    """What a study returns beside its results: where its reports are, and how many cells it ran."""
+    cells = {"ran": outcome.ran, "finished": len({done.folder for done in outcome.finished.values()})}
+    return {"report": str(folder / "report.html"), "earlier_report": earlier and str(earlier), "cells": cells}

@@ -11,7 +11,7 @@ from treeprobe.tasks.agreement.study.report import compose
 from treeprobe.tasks.agreement.study.results import Results
 from treeprobe.tasks.fetching.collection import DataFolder
 from treeprobe.tasks.studies.configs import read_config
-from treeprobe.tasks.studies.folders import record_files, study_folder, write_report
+from treeprobe.tasks.studies.folders import record_files, study_folder, whereabouts, write_report
 from treeprobe.tasks.studies.steps import run_steps
 from treeprobe.tasks.workers import core_count, open_workers
 
@@ -48,5 +48,4 @@ def run_study(
         report("writing the report", 0, 0)
         blocks, record = compose(Results(study, plan, outcome), list(inputs.caveats))
         earlier = write_report(folder, study.title, blocks, record_files(record, ("accuracy", "comparisons", "runs")))
-    cells = {"ran": outcome.ran, "finished": len({done.folder for done in outcome.finished.values()})}
-    return {**record, "report": str(folder / "report.html"), "earlier_report": earlier and str(earlier), "cells": cells}
+    return {**record, **whereabouts(folder, earlier, outcome)}

@@ -15,7 +15,7 @@ from treeprobe.tasks.coreference.study.results import collect
 from treeprobe.tasks.fetching.collection import DataFolder
 from treeprobe.tasks.language.runs import load_run
 from treeprobe.tasks.studies.configs import read_config
-from treeprobe.tasks.studies.folders import record_files, study_folder, write_report
+from treeprobe.tasks.studies.folders import record_files, study_folder, whereabouts, write_report
 from treeprobe.tasks.studies.provenance import environment, troubles
 from treeprobe.tasks.studies.steps import run_steps
 from treeprobe.tasks.workers import open_workers
@@ -62,5 +62,4 @@ def run_study(
         record = {"version": FORMAT_VERSION, "title": study.title, **troubles(outcome, warnings)}
         record |= {**collect(plan, outcome, items, names, study.bound), "environment": environment(outcome)}
         earlier = write_report(folder, study.title, list(study_blocks(study, record)), record_files(record, ("runs",)))
-    cells = {"ran": outcome.ran, "finished": len({done.folder for done in outcome.finished.values()})}
-    return {**record, "report": str(folder / "report.html"), "earlier_report": earlier and str(earlier), "cells": cells}
+    return {**record, **whereabouts(folder, earlier, outcome)}
