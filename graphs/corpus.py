@@ -69,6 +69,10 @@ class Corpus:
             counts += np.bincount(trees.nodes[:, 4:].ravel(), minlength=len(counts))
         return float(counts[1:][~np.isin(self.labels[1:], known)].sum() / max(1, counts[1:].sum()))
 
+    def places(self, chosen: Indices) -> Indices:
+        """Where the chosen sentences' words are in ``tokens``."""
+        return _runs(self.offsets, chosen)[0]
+
     def words(self, chosen: Indices) -> tuple[NDArray[np.int32], Indices]:
         """The chosen sentences' tokens end to end, and where each sentence starts."""
         places, offsets, _ = _runs(self.offsets, chosen)

@@ -4,7 +4,7 @@ import unicodedata
 import warnings
 from array import array
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -44,6 +44,8 @@ class Dataset:
     attractors: Indices
     """-1 where unknown."""
     left_out: int = 0
+    nouns: NDArray[np.int8] = field(default_factory=lambda: np.empty(0, np.int8))
+    """For each word of the corpus, if the settings swap nouns: 0 for a singular noun, 1 for a plural, and else -1."""
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -68,7 +70,7 @@ class DatasetBuilder:
         self._labelled = encoder.graphs if encoder.labelled and settings.control == "none" else ()
         self._corpus = CorpusBuilder(encoder.graphs, labelled=encoder.labelled, branching=settings.branching)
         self._ids: list[str] = []
-        self._plural, self._attractors = array("b"), array("q")
+        self._plural, self._attractors, self._nouns = array("b"), array("q"), array("b")
 
     def add(self, item: Item) -> None:
         for kind in self._labelled:
@@ -83,12 +85,16 @@ class DatasetBuilder:
         self._ids.append(item.id)
         self._plural.append(item.plural)
         self._attractors.append(-1 if item.attractors is None else item.attractors)
+        if self._settings.noun_swaps:
+            numbers = dict.fromkeys(item.singular_nouns or (), 0) | dict.fromkeys(item.plural_nouns or (), 1)
+            numbers.pop(item.verb, None)
+            self._nouns.extend(numbers.get(word, -1) for word in range(len(item.sentence.words)))
 
     def build(self, left_out: int = 0) -> Dataset:
         if not self._ids:
             raise InputError(f"there are no items to use ({left_out:,} were left out)")
         plural, attractors = np.array(self._plural, np.bool_), np.array(self._attractors, np.int64)
-        return Dataset(self._corpus.build(), self._ids, plural, attractors, left_out)
+        return Dataset(self._corpus.build(), self._ids, plural, attractors, left_out, np.array(self._nouns, np.int8))
 
 
 def _made_for_training(paths: Sequence[StrPath], settings: Settings) -> Iterator[Item]:

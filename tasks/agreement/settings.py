@@ -50,6 +50,8 @@ class Settings:
     """Add this many training items from the clauses grammar."""
     word_dropout: float = 0.0
     """The share of words that count as unknown in each training step."""
+    noun_swaps: float = 0.0
+    """The share of nouns that give way to a random one of their number in each training step."""
     averaging: float = 0.99
     """The decay, per step, of the moving average of the weights that is validated and kept; 0 for none."""
     check_every: int | None = None
@@ -65,7 +67,7 @@ class Settings:
             "learning_rate": (1e-12, 10), "epochs": (1, math.inf), "averaging": (0, 0.999999),
             "check_every": (1, math.inf), "patience": (1, math.inf), "min_fall": (0, math.inf),
             "ending_weight": (0, 100), "corruption": (0, 1), "flips": (0, 100), "generated": (0, 10_000_000),
-            "word_dropout": (0, 0.9),
+            "word_dropout": (0, 0.9), "noun_swaps": (0, 1),
         }  # fmt: skip
         for name, (low, high) in limits.items():
             value = getattr(self, name)
@@ -110,7 +112,7 @@ INHERITED = (
 def choose_settings(preset: str | None = None, base: Settings | None = None, **choices: Any) -> Settings:
     """The defaults, then a preset, then the fine-tuning of a run with settings ``base``, then ``choices``.
 
-    A choice of None is no choice.
+    A choice of None is no choice. A preset's encoder options hold only as long as its encoder does.
     """
     if preset is not None and preset not in PRESETS:
         raise InputError(unknown_name("preset", preset, PRESETS))
@@ -128,4 +130,6 @@ def choose_settings(preset: str | None = None, base: Settings | None = None, **c
                 cause = f"the run to fine-tune has {name.replace('_', ' ')} {value}, not {choices[name]}"
                 raise InputError(f"{cause}; leave that option out")
         settings = replace(settings, **_FINE_TUNING, **inherited, tune_vectors=base.tune_vectors)
+    kept = settings.encoder_options if choices.get("encoder", settings.encoder) == settings.encoder else {}
+    choices["encoder_options"] = {**kept, **choices.get("encoder_options", {})}
     return replace(settings, **choices)

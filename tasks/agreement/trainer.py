@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -10,11 +10,10 @@ from torch import Tensor
 
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.forest import Indices
-from treeprobe.models.batch import Batch
-from treeprobe.models.embedding import UNKNOWN
 from treeprobe.models.optimiser import Adam, MovingAverage, descend_logistic
 from treeprobe.tasks.agreement.dataset import Dataset
 from treeprobe.tasks.agreement.model import Classifier
+from treeprobe.tasks.agreement.noise import Noise
 from treeprobe.tasks.agreement.settings import Settings
 
 
@@ -48,7 +47,7 @@ class Trainer:
         self._train, self._batcher = train, model.batcher(train.corpus)
         self._valid = None if valid is None else (valid, model.batcher(valid.corpus), _usable(valid, settings, 1))
         self._device = model.readout.weight.device
-        self._unknown = model.embedding.vocabulary.rows([UNKNOWN])
+        self._noise = Noise(settings, train, model.embedding)
         self._loss_sum: Tensor | float = 0.0
 
         frozen = {name for name, parameter in model.named_parameters() if not parameter.requires_grad}
@@ -72,7 +71,8 @@ class Trainer:
             targets = torch.from_numpy(self._train.plural[order].astype(np.float32)).to(self._device)
             for start in range(done, count, settings.batch_size):
                 chosen = order[start : start + settings.batch_size]
-                encoded, plural = encoder(self._batch(chosen)), targets[start : start + len(chosen)]
+                batch = self._noise(self._batcher(chosen), chosen, progress.steps)
+                encoded, plural = encoder(batch), targets[start : start + len(chosen)]
                 if encoded.shape != (len(chosen), encoder.output_size):
                     cause = f"{type(encoder).__name__} gives {list(encoded.shape)} for {len(chosen)} sentences"
                     raise InputError(f"{cause}; give a row for each, and set self.output_size to its width")
@@ -86,17 +86,6 @@ class Trainer:
                 yield due
                 if progress.stopped_early:
                     return
-
-    def _batch(self, chosen: Indices) -> Batch:
-        batch = self._batcher(chosen)
-        if not self.settings.word_dropout:
-            return batch
-        random = np.random.default_rng([self.settings.seed, 3, self.progress.steps])
-        dropped = random.random(len(batch.tokens)) < self.settings.word_dropout
-        dropped[batch.focus_words] = False
-        # A constant, since a step may name each row of a learned table only once.
-        vectors = torch.cat([batch.vectors, self.model.embedding(self._unknown).detach()])
-        return replace(batch, vectors=vectors, tokens=np.where(dropped, len(batch.vectors), batch.tokens))
 
     def finish(self) -> None:
         """Leave the model with the weights to keep: the best checked, or else the last."""

@@ -161,7 +161,9 @@ def train(
     init: Annotated[
         Path | None, Option(metavar="RUN", help="Fine-tune this run: by default one epoch, a sentence a step.")
     ] = None,
-    preset: Annotated[str | None, Option(metavar="NAME", help="paper: the published protocol.")] = None,
+    preset: Annotated[
+        str | None, Option(metavar="NAME", help="paper: the published protocol. best: the most accurate recipe.")
+    ] = None,
     epochs: Annotated[
         int | None, Option(metavar="N", help="The most epochs; without --valid, exactly N. [default: 30, or 8]")
     ] = None,
@@ -177,7 +179,10 @@ def train(
     flips: Annotated[int | None, Option(metavar="N", help="Add up to N number-flipped variants of an item.")] = None,
     generated: Annotated[int | None, Option(metavar="N", help="Add N items from the clauses grammar.")] = None,
     word_dropout: Annotated[float | None, Option(metavar="RATE", help="Hide this share of words in training.")] = None,
-    hide_punctuation: Annotated[bool, Option("--hide-punctuation", help="Treat punctuation as unknown.")] = False,
+    noun_swaps: Annotated[float | None, Option(metavar="RATE", help="Swap this share of nouns in training.")] = None,
+    hide_punctuation: Annotated[
+        bool | None, Option("--hide-punctuation/--keep-punctuation", help="Treat punctuation as unknown, or not.")
+    ] = None,
     seed: Annotated[int, Option(metavar="S", help="The random seed.")] = 0,
     device: Device = "cpu",
     backend: Backend = None,
@@ -201,8 +206,8 @@ def train(
             items, out, valid=valid or (), vectors=vectors, init=init, preset=preset, device=device, backend=backend,
             threads=threads, precision=precision, overwrite=overwrite, report=report, encoder=encoder,
             encoder_options=parse_options(options) if options else None, control=control, corruption=corruption,
-            flips=flips, generated=generated, word_dropout=word_dropout, hide_punctuation=hide_punctuation or None,
-            tune_vectors=tune_vectors or None,
+            flips=flips, generated=generated, word_dropout=word_dropout, noun_swaps=noun_swaps,
+            hide_punctuation=hide_punctuation, tune_vectors=tune_vectors or None,
             epochs=epochs, patience=patience, batch_size=batch_size, hidden_size=hidden_size,
             learning_rate=learning_rate, branching=branching, seed=seed,
             **(PLAIN_VECTORS if plain_vectors else {}),
