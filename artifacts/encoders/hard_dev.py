@@ -1,11 +1,12 @@
-"""Dev sets for choosing a recipe without the paper's sets. Usage: hard_dev.py VOCABULARY OUT ITEMS...
+"""Dev sets for choosing a recipe without the paper's sets. Usage: hard_dev.py VOCABULARY OUT ORDINARY ITEMS...
 
-ITEMS are from held-out documents, with a parser's trees. Words outside the paper's vocabulary (its word2idx) become
-unknown, as in its sets. Each set has equal classes:
+All the items are from held-out documents. As in the paper's files, words outside its vocabulary (word2idx) become
+unknown, and a conjunction or comma depends on the first conjunct. An item whose subject is unknown cannot be
+answered, and is left out. Each set has equal classes:
 
-    hard.jsonl      two or more attractors, with flipped items among them
-    natural.jsonl   unflipped items with any attractors
-    ordinary.jsonl  unflipped items of any kind
+    hard.jsonl      two or more attractors, one of them the noun nearest the verb; flipped items make up the number
+    natural.jsonl   the same without flipped items
+    ordinary.jsonl  the items of ORDINARY, with attractors or without
 """
 
 import random
@@ -13,29 +14,50 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+from treeprobe.graphs import Dependencies
 from treeprobe.models.embed_matrix import read_vocabulary
 from treeprobe.models.embedding import UNKNOWN
 from treeprobe.tasks.agreement import flip_items, write_items
-from treeprobe.tasks.agreement.items import read_item_files
+from treeprobe.tasks.agreement.items import read_item_files, read_items
 
 MOST = 1000
+"""Of each number."""
 
 
-def main(vocabulary, out, *paths):
-    known, items = set(read_vocabulary(vocabulary).values()), list(read_item_files(paths))
-    everything = [*items, *flip_items(items, tries=6)]
+def nearest_noun_misleads(item):
+    nearest = max(noun for noun in item.singular_nouns + item.plural_nouns if noun < item.verb)
+    return (nearest in item.plural_nouns) != item.plural
+
+
+def hardest_first(items):
+    hard = [item for item in items if item.attractors >= 2 and nearest_noun_misleads(item)]
+    random.Random(0).shuffle(hard)
+    return sorted(hard, key=lambda item: -item.attractors)
+
+
+def like_the_papers(sentence, known):
+    heads, relations = sentence.dependencies.heads, sentence.dependencies.relations
+    moved = (
+        heads[head] if relation in ("cc", "punct") and word < head and relations[head] == "conj" else head
+        for word, (head, relation) in enumerate(zip(heads, relations))
+    )
+    words = tuple(word if word in known else UNKNOWN for word in sentence.words)
+    return replace(sentence, words=words, dependencies=Dependencies(tuple(moved)))
+
+
+def main(vocabulary, out, ordinary, *paths):
+    known, items = set(read_vocabulary(vocabulary).values()), list(read_item_files([ordinary, *paths]))
+    natural = hardest_first(items)
     sets = {
-        "hard": [item for item in everything if item.attractors >= 2],
-        "natural": [item for item in items if item.attractors],
-        "ordinary": items,
+        "hard": natural + hardest_first(flip_items(items, tries=6)),
+        "natural": natural,
+        "ordinary": list(read_items(ordinary)),
     }
     for name, members in sets.items():
-        random.Random(0).shuffle(members)
-        classes = [[item for item in members if item.plural == plural] for plural in (False, True)]
-        chosen = []
-        for item in (item for each in classes for item in each[: min(MOST, *map(len, classes))]):
-            words = tuple(word if word in known else UNKNOWN for word in item.sentence.words)
-            chosen.append(replace(item, sentence=replace(item.sentence, words=words)))
+        answerable = [item for item in members if item.sentence.words[item.subject] in known]
+        classes = [[item for item in answerable if item.plural == plural] for plural in (False, True)]
+        equal = (item for each in classes for item in each[: min(MOST, *map(len, classes))])
+        chosen = (replace(item, sentence=like_the_papers(item.sentence, known)) for item in equal)
         print(name, write_items(chosen, Path(out, f"{name}.jsonl"), overwrite=True))
 
 

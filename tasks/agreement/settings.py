@@ -91,7 +91,13 @@ PRESETS: dict[str, dict[str, Any]] = {
         **PLAIN_VECTORS, "batch_size": 1, "learning_rate": 0.001, "epochs": 50,
         "balance": True, "averaging": 0.0, "check_every": 10_000, "patience": 5, "min_fall": 0.0005,
     },
+    "best": {
+        "encoder": "combined", "encoder_options": {"sequence": True, "dropout": 0.3}, "hide_punctuation": True,
+        "flips": 8, "generated": 4000, "word_dropout": 0.2, "noun_swaps": 0.3,
+        "balance": True, "averaging": 0.998, "epochs": 8, "patience": 2,
+    },
 }  # fmt: skip
+"""A study's cells know a preset by its name alone, so a changed recipe needs a new name."""
 
 _FINE_TUNING: dict[str, Any] = {"batch_size": 1, "learning_rate": 0.001, "epochs": 1, "averaging": 0.0}
 """The paper's experiment 2."""

@@ -177,6 +177,32 @@ def test_the_paper_preset_is_the_published_protocol(train, generated, vectors, t
     assert (paper.hidden_size, paper.learning_rate, paper.check_every, paper.epochs) == (100, 0.001, 10_000, 50)
 
 
+@pytest.mark.filterwarnings("ignore:no item could be flipped")
+def test_the_best_preset_learns_from_unlabelled_trees_and_resumes_to_the_same_bytes(
+    train, generated, tmp_path, monkeypatch
+):
+    def unlabelled(item):
+        arcs, tree = item.sentence.dependencies, item.sentence.constituency
+        arcs, tree = replace(arcs, relations=None), replace(tree, labels=("",) * len(tree.labels))
+        return replace(item, sentence=replace(item.sentence, dependencies=arcs, constituency=tree))
+
+    def stop_midway(progress, total):
+        if progress.steps == 69:
+            monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+        if progress.steps == 71:
+            raise KeyboardInterrupt
+
+    for name in ("train", "test"):
+        agreement.write_items(map(unlabelled, agreement.read_items(generated / f"{name}.jsonl")), tmp_path / name)
+    options = {"items": tmp_path / "train", "preset": "best", "generated": 40, "epochs": 8, "learning_rate": 0.02}
+    whole = train("whole", **options)
+    with pytest.raises(KeyboardInterrupt):
+        train("cut", report=stop_midway, **options)
+    assert weights(train("cut", **options)) == weights(whole)
+    assert (whole.settings.encoder, whole.record["training"]["items"]) == ("combined", 440)
+    assert agreement.evaluate(whole, tmp_path / "test")["accuracy"] > 0.8
+
+
 def test_vectors_are_frozen_unless_tuned(train, vectors):
     short, long = train("a", vectors=vectors, epochs=1), train("b", vectors=vectors)
     assert weights(short)[1] == weights(long)[1] != weights(train("c", vectors=vectors, tune_vectors=True))[1]
