@@ -15,7 +15,7 @@ from treeprobe.tasks.agreement.study.plan import Condition
 from treeprobe.tasks.agreement.study.results import MEASURES, Results, column_name
 from treeprobe.tasks.agreement.study.tables import stage
 from treeprobe.tasks.agreement.study.uncertainty import Estimate
-from treeprobe.tasks.figures import new_figure, series_styles
+from treeprobe.tasks.figures import add_legend, new_figure, series_styles
 from treeprobe.tasks.studies.pages import Picture
 
 _GREY = "#777777"
@@ -47,9 +47,7 @@ def _series(axes: Axes, x: Any, estimates: Sequence[Estimate | None], **style: A
 
 
 def _finish(figure: Figure, name: str, caption: str) -> Picture:
-    handles = {label: handle for axes in figure.axes for handle, label in zip(*axes.get_legend_handles_labels())}
-    if handles:
-        figure.legend(list(handles.values()), list(handles), loc="outside lower center", ncols=min(4, len(handles)))
+    add_legend(figure)
     return Picture.of(figure, name, caption)
 
 
@@ -80,7 +78,7 @@ def _panel(
 
 def _groups_plot(results: Results, training: str, columns: list[tuple[str, str]], name: str, joined: bool) -> Picture:
     sizes = results.study.sizes[:2]
-    with new_figure(max(7.2, 4.8 * len(sizes)), 6.8 + len(results.study.encoders) / 20) as figure:
+    with new_figure(max(7.2, 4.8 * len(sizes)), 7.0) as figure:
         panels = figure.subplots(2, len(sizes), sharex=True, sharey=True, squeeze=False)
         for row, (measure, title) in zip(panels, MEASURES.items()):
             row[0].set_ylabel(f"{title} (%)")
@@ -91,7 +89,7 @@ def _groups_plot(results: Results, training: str, columns: list[tuple[str, str]]
         scores = [y for line in marked for y in np.ravel(line.get_ydata()) if np.isfinite(y)]
         panels[0, 0].set_ylim(min([50, *scores]) - 5, 101.5)
         for axes, size in zip(panels[0], sizes):
-            axes.set_title(stage(size).capitalize())
+            axes.set_title(stage(size).capitalize() * (len(sizes) > 1))
         for axes in panels[1] if joined else ():
             axes.set_xlabel("Attractors between subject and verb")
         subject = f"By attractor count on {columns[0][0]}" if joined else "On each test, or its items with attractors"
