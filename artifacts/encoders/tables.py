@@ -1,0 +1,96 @@
+"""The tables of docs/encoder-results.md, as Markdown, from the results kept beside this file."""
+
+import json
+from pathlib import Path
+
+HERE = Path(__file__).parent
+SPLITS, VALIDATION, THREE = "Test splits", "Paper's validation set", "Paper's test set"
+BALANCED = "balanced_accuracy"
+COUNTS = {"0": "0", "1": "1", "2": "2", "3": "3", "4": "4+"}
+
+
+def results(name):
+    return json.loads((HERE / name / "results.json").read_text("utf-8"))
+
+
+class Scores:
+    def __init__(self, name):
+        self.record = results(name)
+        self.rows = {(r["training"], r["model"], r["test"], r["attractors"]): r for r in self.record["accuracy"]}
+        self.trainings, self.models = (list(dict.fromkeys(key[part] for key in self.rows)) for part in (0, 1))
+
+    def cell(self, model, test, group="all", measure="accuracy", training=None):
+        row = self.rows.get((training or self.trainings[0], model, test, group))
+        return "" if row is None else f"{row[measure]:,}" if measure == "items" else f"{100 * row[measure]:.1f}"
+
+    def cells(self, model, columns, training=None):
+        return [self.cell(model, *column, training=training) for column in columns.values()]
+
+    def counts(self, columns):
+        return [self.cell(self.models[0], test, group, "items") for test, group, *_ in columns.values()]
+
+
+def table(header, rows):
+    rule = "|---|" + "--:|" * (len(header) - 1)
+    lines = ["|" + "|".join(f" {cell} " if cell else " " for cell in row) + "|" for row in (header, *rows)]
+    return "\n".join([lines[0], rule, *lines[1:]])
+
+
+ELSEWHERE = {
+    "Constructed": ("constructed", "all"),
+    "Paper's validation": (VALIDATION, "all"),
+    "Paper's three attractors": (THREE, "all"),
+    "…balanced": (THREE, "all", BALANCED),
+}
+BRIEF = {SPLITS: (SPLITS, "all"), "…with attractors": (SPLITS, "any"), **ELSEWHERE}
+
+
+def encoders():
+    scores, speeds = Scores("all"), {}
+    for row in results("speed")["results"]:
+        speeds[row["encoder"]] = max(speeds.get(row["encoder"], 0), row["sentences_per_second"])
+    sizes = {run["model"]: run["parameters"] for run in scores.record["runs"]}
+    columns = {SPLITS: (SPLITS, "all"), **{f"…{name}": (SPLITS, key) for key, name in COUNTS.items()}}
+    columns |= ELSEWHERE
+    rows = [["Items", "", "", *scores.counts(columns)]]
+    for model in [*speeds, *(model for model in scores.models if model not in sizes)]:
+        lead = (
+            [f"`{model}`", f"{sizes[model] / 1000:.0f}k", f"{round(speeds[model], -2):,.0f}"] if model in sizes else []
+        )
+        rows.append([*(lead or [model.split("/")[-1], "", ""]), *scores.cells(model, columns)])
+    return table(["", "Parameters", "Sentences/s", *columns], rows)
+
+
+def best():
+    scores, columns = Scores("best"), {"Hard dev": ("Hard dev set", "all"), **BRIEF}
+    rows = [
+        [f"`{model}`" + ", with Wikipedia" * place, *scores.cells(model, columns, training)]
+        for place, training in enumerate(scores.trainings)
+        for model in ("constituency", "best")
+    ]
+    return table(["", *columns], rows)
+
+
+def controls():
+    scores = Scores("controls")
+    models = dict.fromkeys(run["model"] for run in scores.record["runs"])
+    named = {model: "`{}`{}{}".format(*model.partition(", ")) for model in models}
+    return table(["", *BRIEF], [[name, *scores.cells(model, BRIEF)] for model, name in named.items()])
+
+
+def parses():
+    scores, models = Scores("parses"), ("bilstm", "constituency", "dependency")
+    pairs = [("gold", "gold"), ("gold", "parsed"), ("parsed", "parsed"), ("neutral", "neutral")]
+
+    def cell(model, trained, tested):
+        figures = (scores.cell(model, f"{SPLITS}, {tested}", g, training=f"{trained} trees") for g in ("all", "any"))
+        return "{} ({})".format(*figures)
+
+    rows = [[", ".join(pair).capitalize(), *(cell(model, *pair) for model in models)] for pair in pairs]
+    return table(["Trees in training, in the test", *(f"`{model}`" for model in models)], rows)
+
+
+TABLES = (encoders, best, controls, parses)
+
+if __name__ == "__main__":
+    print(*(make() for make in TABLES), sep="\n\n")
