@@ -1,16 +1,16 @@
-"""Dev sets for choosing a recipe without the paper's sets. Usage: hard_dev.py VOCABULARY OUT ORDINARY ITEMS...
+"""Dev sets to choose a recipe on. Usage: hard_dev.py VOCABULARY OUT ORDINARY ITEMS...
 
-All the items are from held-out documents. As in the paper's files, words outside its vocabulary (word2idx) become
-unknown, and a conjunction or comma depends on the first conjunct. An item whose subject is unknown cannot be
-answered, and is left out. Each set has equal classes:
+No item is from a training document. The sets take the form of the paper's files: words outside its vocabulary
+(word2idx) become unknown, and a conjunction or comma depends on the first conjunct. An item whose subject is unknown
+cannot be answered, and is left out. The classes are equal at each count of attractors.
 
     hard.jsonl      two or more attractors, one of them the noun nearest the verb; flipped items make up the number
-    natural.jsonl   the same without flipped items
     ordinary.jsonl  the items of ORDINARY, with attractors or without
 """
 
 import random
 import sys
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,19 +20,22 @@ from treeprobe.models.embedding import UNKNOWN
 from treeprobe.tasks.agreement import flip_items, write_items
 from treeprobe.tasks.agreement.items import read_item_files, read_items
 
-MOST = 1000
-"""Of each number."""
 
-
-def nearest_noun_misleads(item):
+def is_hard(item):
     nearest = max(noun for noun in item.singular_nouns + item.plural_nouns if noun < item.verb)
-    return (nearest in item.plural_nouns) != item.plural
+    return item.attractors >= 2 and (nearest in item.plural_nouns) != item.plural
 
 
-def hardest_first(items):
-    hard = [item for item in items if item.attractors >= 2 and nearest_noun_misleads(item)]
-    random.Random(0).shuffle(hard)
-    return sorted(hard, key=lambda item: -item.attractors)
+def shuffled(items):
+    return random.Random(0).sample(items := list(items), len(items))
+
+
+def balanced(items):
+    """The first items of each class, as many as the other class has with that many attractors."""
+    groups = defaultdict(lambda: ([], []))
+    for item in items:
+        groups[min(item.attractors, 4)][item.plural].append(item)
+    return [item for _, classes in sorted(groups.items()) for pair in zip(*classes) for item in pair]
 
 
 def like_the_papers(sentence, known):
@@ -47,18 +50,11 @@ def like_the_papers(sentence, known):
 
 def main(vocabulary, out, ordinary, *paths):
     known, items = set(read_vocabulary(vocabulary).values()), list(read_item_files([ordinary, *paths]))
-    natural = hardest_first(items)
-    sets = {
-        "hard": natural + hardest_first(flip_items(items, tries=6)),
-        "natural": natural,
-        "ordinary": list(read_items(ordinary)),
-    }
-    for name, members in sets.items():
-        answerable = [item for item in members if item.sentence.words[item.subject] in known]
-        classes = [[item for item in answerable if item.plural == plural] for plural in (False, True)]
-        equal = (item for each in classes for item in each[: min(MOST, *map(len, classes))])
-        chosen = (replace(item, sentence=like_the_papers(item.sentence, known)) for item in equal)
-        print(name, write_items(chosen, Path(out, f"{name}.jsonl"), overwrite=True))
+    hard = filter(is_hard, shuffled(items) + shuffled(flip_items(items, tries=6)))
+    for name, members in {"hard": hard, "ordinary": read_items(ordinary)}.items():
+        chosen = balanced(item for item in members if item.sentence.words[item.subject] in known)
+        prepared = (replace(item, sentence=like_the_papers(item.sentence, known)) for item in chosen)
+        print(name, write_items(prepared, Path(out, f"{name}.jsonl"), overwrite=True))
 
 
 if __name__ == "__main__":

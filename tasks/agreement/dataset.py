@@ -6,6 +6,7 @@ from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -23,11 +24,13 @@ from treeprobe.models.encoders import Encoder
 from treeprobe.tasks.agreement.flipping import flip_items
 from treeprobe.tasks.agreement.generation import generate_items
 from treeprobe.tasks.agreement.grammar import load_grammar
-from treeprobe.tasks.agreement.items import Item, numbered_items, read_item_files
+from treeprobe.tasks.agreement.items import Item, numbered_items, read_item_files, read_items
 from treeprobe.tasks.agreement.settings import Settings
 
 _FIRST_SEED = 2**33
 """Far from any that a user would choose, so that generated training items do not retrace a test set's draws."""
+
+_ENGLISH = frozenset(("the", "of", "and", "to", "that", "with"))
 
 
 class UnlabelledError(MissingParseError):
@@ -97,7 +100,16 @@ class DatasetBuilder:
         return Dataset(self._corpus.build(), self._ids, plural, attractors, left_out, np.array(self._nouns, np.int8))
 
 
+def _look_english(paths: Sequence[StrPath]) -> bool:
+    """Nine English items in ten have one of these words, and hardly any of another language."""
+    sample = [item.sentence.words for path in paths for item in islice(read_items(path), 200)]
+    return sum(not _ENGLISH.isdisjoint(map(str.lower, words)) for words in sample) > len(sample) / 4
+
+
 def _made_for_training(paths: Sequence[StrPath], settings: Settings) -> Iterator[Item]:
+    if (settings.flips or settings.generated) and not _look_english(paths):
+        cause = "flipped and generated items are for English, which these items do not look like"
+        warnings.warn(f"{cause}; pass --flips 0 --generated 0", stacklevel=4)
     if settings.flips:
         flipped = list(flip_items(list(read_item_files(paths)), settings.flips, settings.seed))
         if not flipped:

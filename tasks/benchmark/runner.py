@@ -113,8 +113,8 @@ def run_benchmark(
         if not rows:
             raise InputError("none of those contenders implements any of those encoders; choose others")
         described = machine.describe_machine(device)
-    report("timing the first call in a new process", len(races), len(races))
     compiled = [name for name in names if name in ("fused", "triton") and grid.compile_time]
+    report("timing the first call in a new process" if compiled else "done", len(races), len(races))
     by_library = {library: statistics.median(sample[library] for sample in rates) for library in rates[0]}
     for row in rows:
         row["share_of_product_rate"] = (rate := row["useful_flops_per_second"]) and rate / max(by_library.values())

@@ -162,7 +162,7 @@ def train(
         Path | None, Option(metavar="RUN", help="Fine-tune this run: by default one epoch, a sentence a step.")
     ] = None,
     preset: Annotated[
-        str | None, Option(metavar="NAME", help="paper: the published protocol. best: the most accurate recipe.")
+        str | None, Option(metavar="NAME", help="paper: the published protocol. best: for hard English sentences.")
     ] = None,
     epochs: Annotated[
         int | None, Option(metavar="N", help="The most epochs; without --valid, exactly N. [default: 30, or 8]")

@@ -13,7 +13,7 @@ from treeprobe.tasks.commands.terminal import progress_bar, show
 def bench(
     conllu: Conllu = None,
     trees: Trees = None,
-    items: Annotated[list[Path] | None, Option(metavar="FILE", help="Agreement items, in place of a treebank.")] = None,
+    items: Annotated[list[Path] | None, Option(metavar="FILE", help="Agreement items to time; may repeat.")] = None,
     encoder: Annotated[
         list[str] | None, Option(metavar="NAME", help="Or FILE.py:CLASS; may repeat. [default: the paper's four]")
     ] = None,

@@ -168,8 +168,8 @@ def _check_corpus(folder: Path, settings: Settings) -> None:
         if settings.optimiser == "sgd":
             raise InputError("sgd sets its rate by the validation loss, and no text is held out; pass --valid")
         if settings.hold_out:
-            cause = f"the text has under {settings.hold_out} passages, so none is held out"
-            warnings.warn(f"{cause}; pass --valid to measure perplexity", stacklevel=4)
+            cause = f"the text has under {settings.hold_out} passages (<doc>s, or lines outside any)"
+            warnings.warn(f"{cause}, so none is held out; pass --valid to measure perplexity", stacklevel=4)
 
 
 def _fit(

@@ -88,8 +88,8 @@ def _groups_plot(results: Results, training: str, columns: list[tuple[str, str]]
         marked = [line for axes in panels.flat for line in axes.lines if line.get_marker() != "None"]
         scores = [y for line in marked for y in np.ravel(line.get_ydata()) if np.isfinite(y)]
         panels[0, 0].set_ylim(min([50, *scores]) - 5, 101.5)
-        for axes, size in zip(panels[0], sizes):
-            axes.set_title(stage(size).capitalize() * (len(sizes) > 1))
+        for axes, size in zip(panels[0], sizes) if len(sizes) > 1 else ():
+            axes.set_title(stage(size).capitalize())
         for axes in panels[1] if joined else ():
             axes.set_xlabel("Attractors between subject and verb")
         subject = f"By attractor count on {columns[0][0]}" if joined else "On each test, or its items with attractors"

@@ -55,6 +55,15 @@ def test_flipped_and_generated_items_are_for_training_alone(tmp_path):
     assert (len(load_dataset(*load)), len(load_dataset(*load, training=True))) == (3, 15)
 
 
+@pytest.mark.parametrize("choice", ["flips", "generated"])
+def test_english_additions_to_items_of_another_language_get_a_warning(tmp_path, recwarn, choice):
+    for name, article in {"english": "The", "french": "Les"}.items():
+        text = f"{article}/DT/2/det keys/NNS/4/nsubj doors/NNS/2/nmod turn/VBP/0/root"
+        agreement.write_items(items(text), tmp_path / name)
+        load_dataset([tmp_path / name], find_encoder("dependency"), Settings(**{choice: 2}), training=True)
+        assert any("for English" in str(warning.message) for warning in recwarn) == (name == "french")
+
+
 def test_generated_items_are_not_those_that_the_same_seed_gives_a_user(tmp_path):
     agreement.generate("clauses", 20, tmp_path / "items")
     corpus = load_dataset([tmp_path / "items"], find_encoder("bilstm"), Settings(generated=20), training=True).corpus

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -75,6 +77,16 @@ def test_the_rates_are_the_shares_of_words_that_change_and_the_mask_is_never_dro
 def test_a_step_draws_the_same_whatever_came_before_it():
     choices = {"noun_swaps": 0.5, "word_dropout": 0.2}
     assert noisy([5], **choices) == noisy(range(6), **choices)[5:] != noisy([5], seed=1, **choices)
+
+
+def test_each_kind_of_noise_reaches_the_training_from_the_command_line(command, generated):
+    runs = {"plain": [], "swapped": ["--noun-swaps", 0.5], "dropped": ["--word-dropout", 0.5]}
+    for name, noise in runs.items():
+        options = "--preset", "best", "--encoder", "bilstm", "--keep-punctuation", "--hidden-size", 4, "--epochs", 1
+        options += "--flips", 0, "--generated", 0, "--noun-swaps", 0, "--word-dropout", 0, *noise
+        assert command("agreement", "train", "--train", generated / "valid.jsonl", *options, "--out", name).code == 0
+    assert len({Path(name, "weights.safetensors").read_bytes() for name in runs}) == 3
+    assert not agreement.load_run("plain").settings.hide_punctuation
 
 
 def test_items_that_mark_no_nouns_are_left_alone_with_a_warning():

@@ -6,6 +6,13 @@ from treeprobe.tasks.agreement.settings import PRESETS, Settings, choose_setting
 OPTIONS = PRESETS["best"]["encoder_options"]
 
 
+def test_the_best_preset_stays_as_released_since_stored_cells_know_it_by_name():
+    assert choose_settings("best") == Settings(
+        encoder="combined", encoder_options={"sequence": True, "dropout": 0.3}, hide_punctuation=True, flips=8,
+        generated=4000, word_dropout=0.2, noun_swaps=0.3, balance=True, averaging=0.998, epochs=8, patience=2,
+    )  # fmt: skip
+
+
 def test_an_option_joins_the_presets_own():
     assert choose_settings("best", encoder_options={"dropout": 0.9}).encoder_options == {**OPTIONS, "dropout": 0.9}
     assert choose_settings("best", encoder="combined").encoder_options == OPTIONS != {}

@@ -80,13 +80,19 @@ def test_a_mistake_is_named_with_its_line(read, old, new, message):
         read(CONFIG.replace(old, new))
 
 
-@pytest.mark.parametrize(
-    "path", sorted((Path(__file__).parents[4] / "artifacts/agreement").glob("*.toml")), ids=lambda path: path.name
-)
-def test_a_shipped_config_is_sound_and_names_only_what_can_be_fetched(path, tmp_path):
+SHIPPED = [
+    path
+    for folder in ("agreement", "encoders")
+    for path in sorted((Path(__file__).parents[4] / "artifacts" / folder).glob("*.toml"))
+]
+
+
+@pytest.mark.parametrize("path", SHIPPED, ids=lambda path: path.name)
+def test_a_shipped_config_is_sound_and_names_only_what_can_be_fetched_or_its_recipe_makes(path, tmp_path):
     def obtain(wanted):
-        wanted.parent.mkdir(exist_ok=True)
+        wanted.parent.mkdir(parents=True, exist_ok=True)
         wanted.touch()
 
-    assert len(read_config(path, Study, tmp_path, obtain).seeds) == 3
-    assert {folder.name for folder in tmp_path.iterdir()} <= set(CATALOGUE)
+    assert len(read_config(path, Study, tmp_path, obtain).seeds) == (1 if path.stem == "search" else 3)
+    made = {"made"} if path.parent.name == "encoders" else set()
+    assert {folder.name for folder in tmp_path.iterdir()} <= set(CATALOGUE) | made
