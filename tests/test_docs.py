@@ -1,6 +1,7 @@
 """The manual's examples run as they are printed."""
 
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -55,6 +56,12 @@ def test_the_example_grammar_generates(command):
         command("agreement", "generate", "--grammar", "grammar", "--count", 50, "--out", "a", "--json").json["items"]
         == 50
     )
+
+
+def test_the_encoder_tables_are_those_that_the_kept_results_give():
+    page = (ROOT / "docs/encoder-results.md").read_text("utf-8")
+    for table in runpy.run_path(str(ROOT / "artifacts/encoders/tables.py"))["TABLES"]:
+        assert f"\n\n{table()}\n\n" in page
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
