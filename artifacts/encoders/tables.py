@@ -3,10 +3,13 @@
 import json
 from pathlib import Path
 
+from treeprobe.tasks.agreement.metrics import ATTRACTOR_GROUPS
+from treeprobe.tasks.tables import percent
+
 HERE = Path(__file__).parent
 SPLITS, VALIDATION, THREE = "Test splits", "Paper's validation set", "Paper's test set"
 BALANCED = "balanced_accuracy"
-COUNTS = {"0": "0", "1": "1", "2": "2", "3": "3", "4": "4+"}
+COUNTS = {key: name for key, name in ATTRACTOR_GROUPS.items() if key != "any"}
 
 
 def results(name):
@@ -21,7 +24,7 @@ class Scores:
 
     def cell(self, model, test, group="all", measure="accuracy", training=None):
         row = self.rows.get((training or self.trainings[0], model, test, group))
-        return "" if row is None else f"{row[measure]:,}" if measure == "items" else f"{100 * row[measure]:.1f}"
+        return "" if row is None else f"{row[measure]:,}" if measure == "items" else percent(row[measure])
 
     def cells(self, model, columns, training=None):
         return [self.cell(model, *column, training=training) for column in columns.values()]

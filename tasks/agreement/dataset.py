@@ -89,7 +89,7 @@ class DatasetBuilder:
         self._plural.append(item.plural)
         self._attractors.append(-1 if item.attractors is None else item.attractors)
         if self._settings.noun_swaps:
-            numbers = dict.fromkeys(item.singular_nouns or (), 0) | dict.fromkeys(item.plural_nouns or (), 1)
+            numbers = item.noun_numbers()
             numbers.pop(item.verb, None)
             self._nouns.extend(numbers.get(word, -1) for word in range(len(item.sentence.words)))
 
@@ -101,7 +101,7 @@ class DatasetBuilder:
 
 
 def _look_english(paths: Sequence[StrPath]) -> bool:
-    """Nine English items in ten have one of these words, and hardly any of another language."""
+    """Whether over a quarter of the first items have one of the commonest English words."""
     sample = [item.sentence.words for path in paths for item in islice(read_items(path), 200)]
     return sum(not _ENGLISH.isdisjoint(map(str.lower, words)) for words in sample) > len(sample) / 4
 

@@ -62,7 +62,7 @@ def _flip(item: Item, noun: int, plural: bool, forms: Forms) -> dict[int, str]:
 
 
 def _variant(item: Item, subject: int, forms: Forms, chance: random.Random) -> Item:
-    numbers = dict.fromkeys(item.singular_nouns or (), False) | dict.fromkeys(item.plural_nouns or (), True)
+    numbers = item.noun_numbers()
     words, between = list(item.sentence.words), sorted(noun for noun in numbers if subject < noun < item.verb)
 
     def give(noun: int, plural: bool) -> None:

@@ -41,6 +41,10 @@ class Item:
     def label(self) -> str:
         return LABELS[self.plural]
 
+    def noun_numbers(self) -> dict[int, bool]:
+        """For each common noun that the item marks, whether it is plural."""
+        return dict.fromkeys(self.singular_nouns or (), False) | dict.fromkeys(self.plural_nouns or (), True)
+
     def masked_words(self, mask: str = "[MASK]") -> tuple[str, ...]:
         words = self.sentence.words
         return (*words[: self.verb], mask, *words[self.verb + 1 :])

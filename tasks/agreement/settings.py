@@ -128,14 +128,14 @@ def choose_settings(preset: str | None = None, base: Settings | None = None, **c
             raise InputError(unknown_name("setting", name, known))
     choices = {name: value for name, value in choices.items() if value is not None}
     settings = Settings(**(PRESETS[preset] if preset else {}))
+    model = base or settings
+    kept = model.encoder_options if choices.get("encoder", model.encoder) == model.encoder else {}
+    choices["encoder_options"] = {**kept, **choices.get("encoder_options", {})}
     if base is not None:
         inherited = {name: getattr(base, name) for name in INHERITED}
-        choices["encoder_options"] = {**base.encoder_options, **choices.get("encoder_options", {})}
         for name, value in inherited.items():
             if choices.get(name, value) != value:
                 cause = f"the run to fine-tune has {name.replace('_', ' ')} {value}, not {choices[name]}"
                 raise InputError(f"{cause}; leave that option out")
         settings = replace(settings, **_FINE_TUNING, **inherited, tune_vectors=base.tune_vectors)
-    kept = settings.encoder_options if choices.get("encoder", settings.encoder) == settings.encoder else {}
-    choices["encoder_options"] = {**kept, **choices.get("encoder_options", {})}
     return replace(settings, **choices)
