@@ -25,7 +25,7 @@ gpu:
 	@root="$$(mktemp -d)" && trap 'rm -r "$$root"' EXIT && ln -s "$(CURDIR)" "$$root/treeprobe" && \
 	export PYTHONPATH="$$root" && python="$(or $(PYTHON),python3)" && \
 	"$$python" -c 'import sys, torch; sys.exit(None if torch.cuda.is_available() else "torch finds no CUDA device")' && \
-	"$$python" -m pytest tests/models/test_triton.py -k "not compile_for_real_gpus" && \
+	"$$python" -m pytest tests/models/backends/test_triton.py -k "not compile_for_real_gpus" && \
 	"$$python" -m treeprobe.cli bench --device cuda --rounds 3 --out "$(GPU_OUT)" $(BENCH)
 
 $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/pip

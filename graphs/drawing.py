@@ -6,7 +6,7 @@ from html import escape
 from pathlib import Path
 
 from treeprobe.graphs.errors import InputError, printable
-from treeprobe.graphs.files import StrPath, write_text
+from treeprobe.graphs.io.files import StrPath, write_text
 from treeprobe.graphs.trees import Tree
 
 _MAX_INDENT = 40

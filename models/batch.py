@@ -12,8 +12,8 @@ from treeprobe.graphs.dgl_graphs import DGLGraph, as_forest, to_dgl
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.forest import Forest, Indices
 from treeprobe.graphs.walks import word_nodes
-from treeprobe.models.embedding import Embedding
-from treeprobe.models.fused.gathering import gather_nodes, gather_words, node_rows
+from treeprobe.models.backends.fused.gathering import gather_nodes, gather_words, node_rows
+from treeprobe.models.words.embedding import Embedding
 
 
 @dataclass(frozen=True)

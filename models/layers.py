@@ -10,8 +10,9 @@ from torch import Tensor, nn
 from treeprobe.graphs.dgl_graphs import DGLGraph, as_forest
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.forest import Forest, Indices
-from treeprobe.models import dgl_backend, torch_backend
-from treeprobe.models.backends import check_backend, choose_backend, compiled_tree_lstm
+from treeprobe.models.backends import dgl as dgl_backend
+from treeprobe.models.backends import torch as torch_backend
+from treeprobe.models.backends.choice import check_backend, choose_backend, compiled_tree_lstm
 from treeprobe.models.cells import BinaryCell, ChildSumCell, LSTMCell, TreeCell
 from treeprobe.models.devices import send
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
-from treeprobe.models.fused.descent import adam_update, logistic_gradients, move_towards
-from treeprobe.models.fused.function import backward_directly
+from treeprobe.models.backends.fused.descent import adam_update, logistic_gradients, move_towards
+from treeprobe.models.backends.fused.function import backward_directly
 
 _SMALL = 200_000
 """Up to this size one thread updates a tensor sooner than several, which would move it between their caches."""

@@ -10,7 +10,7 @@ from filelock import FileLock
 from hypothesis import settings
 
 from treeprobe import cli, graphs
-from treeprobe.graphs.parser_models import quiet_stanza
+from treeprobe.graphs.text.parser_models import quiet_stanza
 from treeprobe.tasks import agreement
 
 if not torch.cuda.is_available():

@@ -10,7 +10,7 @@ import torch
 
 from treeprobe.tasks import agreement
 from treeprobe.tasks.agreement import demo
-from treeprobe.tasks.storage import read_tensors
+from treeprobe.tasks.running.storage import read_tensors
 
 
 def test_from_a_treebank_to_predictions(command, inputs):

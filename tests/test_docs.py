@@ -9,7 +9,7 @@ import pytest
 
 from treeprobe.tasks import agreement
 from treeprobe.tasks.agreement.study.config import Study
-from treeprobe.tasks.studies.configs import read_config
+from treeprobe.tasks.running.configs import read_config
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -13,12 +13,12 @@ from mirror import authors_entry
 from strategies import mutations
 
 from treeprobe.graphs import InputError, read_treebank, read_words, to_ud
-from treeprobe.graphs.spreadsheets import read_rows, read_table
+from treeprobe.graphs.io.spreadsheets import read_rows, read_table
 from treeprobe.models import read_vectors
 from treeprobe.tasks.agreement import generate_items, load_grammar
 from treeprobe.tasks.agreement.lepori import read_lepori
 from treeprobe.tasks.agreement.study.config import Study
-from treeprobe.tasks.studies.configs import read_config
+from treeprobe.tasks.running.configs import read_config
 
 INPUTS = Path(__file__).parent / "inputs"
 ROWS = list(csv.DictReader((INPUTS / "EXPECTED.tsv").read_text("utf-8").splitlines(), delimiter="\t"))

@@ -13,8 +13,8 @@ from pathlib import Path
 from statsmodels.stats.proportion import proportion_confint
 
 from treeprobe.graphs import Sentence, load_parser, read_treebank
-from treeprobe.graphs.c_command import RELATIONS
-from treeprobe.graphs.files import read_lines
+from treeprobe.graphs.io.files import read_lines
+from treeprobe.graphs.syntax.c_command import RELATIONS
 from treeprobe.tasks.coreference.materials import PRONOUNS
 from treeprobe.tasks.coreference.pairs import PAPER_PRONOUNS, Search
 

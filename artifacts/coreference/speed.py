@@ -12,7 +12,7 @@ from pathlib import Path
 
 import torch
 
-from treeprobe.graphs.files import read_lines
+from treeprobe.graphs.io.files import read_lines
 from treeprobe.tasks import language
 from treeprobe.tasks.benchmark.machine import describe_machine
 from treeprobe.tasks.coreference import read_items, read_names

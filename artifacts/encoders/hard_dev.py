@@ -15,8 +15,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from treeprobe.graphs import Dependencies
-from treeprobe.models.embed_matrix import read_vocabulary
-from treeprobe.models.embedding import UNKNOWN
+from treeprobe.models.words.embed_matrix import read_vocabulary
+from treeprobe.models.words.embedding import UNKNOWN
 from treeprobe.tasks.agreement import flip_items, write_items
 from treeprobe.tasks.agreement.items import read_item_files, read_items
 

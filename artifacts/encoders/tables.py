@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from treeprobe.tasks.agreement.metrics import ATTRACTOR_GROUPS
-from treeprobe.tasks.tables import percent
+from treeprobe.tasks.reporting.tables import percent
 
 HERE = Path(__file__).parent
 SPLITS, VALIDATION, THREE = "Test splits", "Paper's validation set", "Paper's test set"

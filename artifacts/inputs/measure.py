@@ -16,9 +16,9 @@ import numpy as np
 PROGRAM = """
 import json, sys, time
 from treeprobe.graphs import InputError, pack, read_treebank, read_words, to_ud
-from treeprobe.graphs.pickles import read_pickle
-from treeprobe.graphs.spreadsheets import read_table
-from treeprobe.models.vectors import read_vectors
+from treeprobe.graphs.io.pickles import read_pickle
+from treeprobe.graphs.io.spreadsheets import read_table
+from treeprobe.models.words.vectors import read_vectors
 from treeprobe.tasks.agreement.generation import generate_items
 from treeprobe.tasks.agreement.grammar import load_grammar
 from treeprobe.tasks.agreement.items import read_items

@@ -11,7 +11,7 @@ from stanza.models.common.pretrain import Pretrain, PretrainedWordVocab
 from stanza.models.constituency.parse_tree import Tree
 
 from treeprobe.graphs import Sentence, read_treebank
-from treeprobe.graphs.files import read_lines
+from treeprobe.graphs.io.files import read_lines
 
 LONGEST = 70
 """Longer sentences are left out of training: they are few, and too slow to batch."""

@@ -11,7 +11,7 @@ import torch
 from torch import nn
 from torch.nn.utils.rnn import PackedSequence
 
-from treeprobe.graphs.files import write_bytes
+from treeprobe.graphs.io.files import write_bytes
 
 CHECKS = 8
 

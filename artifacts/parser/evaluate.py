@@ -13,11 +13,11 @@ import torch
 from scores import bracket_f1, brackets
 
 from treeprobe.graphs import Parser, Passage, Sentence, load_parser
-from treeprobe.graphs.files import read_lines
+from treeprobe.graphs.io.files import read_lines
 from treeprobe.tasks import parsing
 from treeprobe.tasks.agreement import extract_items
 from treeprobe.tasks.benchmark.machine import describe_machine
-from treeprobe.tasks.storage import library_versions, read_json, write_json
+from treeprobe.tasks.running.storage import library_versions, read_json, write_json
 
 STAGES = ("pretrain", "tokenize", "pos", "lemma", "depparse", "constituency")
 WIKIPEDIA_LINES = 1000

@@ -31,7 +31,7 @@ from stanza.models.depparse import trainer as depparse_trainer
 from stanza.models.pos import data as pos_data
 from stanza.models.pos import trainer as pos_trainer
 
-from treeprobe.graphs.files import write_bytes, write_text
+from treeprobe.graphs.io.files import write_bytes, write_text
 
 PACKAGE = "treebanks"
 UD = ("gum", "ewt")

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 
 from treeprobe.graphs.forest import Forest, Indices
+from treeprobe.models.backends.fused.gathering import gather_chains
 from treeprobe.models.batch import Batch
 from treeprobe.models.encoders.base import Encoder, EncoderConfig
-from treeprobe.models.fused.gathering import gather_chains
 from treeprobe.models.layers import ChildSumTreeLSTM
 
 

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.forest import Forest
 from treeprobe.models.batch import Batch
-from treeprobe.models.convolutions import GAT, GCN, RGCN, Convolution, Edges
 from treeprobe.models.encoders.base import Encoder, EncoderConfig, counted, lookup
+from treeprobe.models.encoders.graph_layers import GAT, GCN, RGCN, Convolution, Edges
 
 
 class GraphEncoder(Encoder):

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from treeprobe.graphs.errors import InputError, printable, quote, unknown_name
-from treeprobe.graphs.files import check_input
+from treeprobe.graphs.io.files import check_input
 from treeprobe.graphs.trees import GRAPH_KINDS
 from treeprobe.models.encoders import bilstm, combined, convolution, dependents, latent, stacked, transformer, tree
 from treeprobe.models.encoders import downward as down

@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.files import StrPath
+from treeprobe.graphs.io.files import StrPath
 from treeprobe.models.language.lstm import WordLSTM
 from treeprobe.models.language.scoring import WordModel
 from treeprobe.models.language.torch_files import read_torch_file

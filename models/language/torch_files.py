@@ -15,8 +15,8 @@ import torch
 from torch import Tensor
 
 from treeprobe.graphs.errors import InputError, quote
-from treeprobe.graphs.files import DAMAGED_ARCHIVE, StrPath, open_bytes
-from treeprobe.graphs.pickles import Call
+from treeprobe.graphs.io.files import DAMAGED_ARCHIVE, StrPath, open_bytes
+from treeprobe.graphs.io.pickles import Call
 
 _MAGIC = 0x1950A86A20F9469CFC6C
 _TYPES = {"FloatStorage": "<f4", "DoubleStorage": "<f8", "HalfStorage": "<f2", "LongStorage": "<i8"}

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 
 from treeprobe.graphs.errors import InputError, quote
-from treeprobe.graphs.files import StrPath, read_lines
-from treeprobe.graphs.prose import END
-from treeprobe.graphs.text import tokenise
+from treeprobe.graphs.io.files import StrPath, read_lines
+from treeprobe.graphs.text.passages import tokenise
+from treeprobe.graphs.text.prose import END
 
 UNKNOWN = "<unk>"
 

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.models.embedding import MASK
+from treeprobe.models.words.embedding import MASK
 from treeprobe.tasks.agreement.items import Item
 
 _STRENGTHS = (1.0, 0.03, 0.1, 0.3, 3.0, 10.0)

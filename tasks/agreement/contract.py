@@ -16,10 +16,10 @@ from torch import Tensor
 
 from treeprobe.graphs.sentence import Constituency, Dependencies, Sentence
 from treeprobe.models.batch import Batcher
-from treeprobe.models.embedding import Embedding
 from treeprobe.models.encoders import find_encoder
 from treeprobe.models.encoders.options import complete_options
 from treeprobe.models.encoders.registry import Choice, source_of
+from treeprobe.models.words.embedding import Embedding
 from treeprobe.tasks.agreement.dataset import DatasetBuilder
 from treeprobe.tasks.agreement.evaluation import predict
 from treeprobe.tasks.agreement.generation import generate_items

@@ -12,15 +12,15 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from treeprobe.graphs.controls import with_control_trees
 from treeprobe.graphs.corpus import Corpus, CorpusBuilder
 from treeprobe.graphs.errors import InputError, quote
-from treeprobe.graphs.files import StrPath
 from treeprobe.graphs.forest import Indices
+from treeprobe.graphs.io.files import StrPath
 from treeprobe.graphs.sentence import Sentence
+from treeprobe.graphs.syntax.controls import with_control_trees
 from treeprobe.graphs.trees import MissingParseError
-from treeprobe.models.embedding import MASK, UNKNOWN
 from treeprobe.models.encoders import Encoder
+from treeprobe.models.words.embedding import MASK, UNKNOWN
 from treeprobe.tasks.agreement.flipping import flip_items
 from treeprobe.tasks.agreement.generation import generate_items
 from treeprobe.tasks.agreement.grammar import load_grammar

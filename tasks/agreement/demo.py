@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.files import StrPath
+from treeprobe.graphs.io.files import StrPath
 from treeprobe.models.devices import find_device
 from treeprobe.tasks.agreement.evaluation import evaluate
 from treeprobe.tasks.agreement.generation import draw_items
@@ -15,8 +15,8 @@ from treeprobe.tasks.agreement.items import Item, write_items
 from treeprobe.tasks.agreement.metrics import ATTRACTOR_GROUPS
 from treeprobe.tasks.agreement.trainer import Progress
 from treeprobe.tasks.agreement.training import train
-from treeprobe.tasks.figures import new_figure, series_styles, write_figure
-from treeprobe.tasks.storage import sole_writer, write_json
+from treeprobe.tasks.reporting.figures import new_figure, series_styles, write_figure
+from treeprobe.tasks.running.storage import sole_writer, write_json
 
 _ENCODERS = ("bilstm", "dependency", "constituency", "head")
 _MARK = ".treeprobe-demo"

@@ -9,13 +9,13 @@ import torch
 from numpy.typing import NDArray
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.files import Paths, StrPath, as_paths, write_text
+from treeprobe.graphs.io.files import Paths, StrPath, as_paths, write_text
 from treeprobe.tasks.agreement.dataset import Dataset, load_dataset
 from treeprobe.tasks.agreement.items import LABELS
 from treeprobe.tasks.agreement.metrics import summarise
 from treeprobe.tasks.agreement.model import scoring_batches
 from treeprobe.tasks.agreement.runs import Run, load_run
-from treeprobe.tasks.storage import csv_text, write_tensors
+from treeprobe.tasks.running.storage import csv_text, write_tensors
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 
 from treeprobe.graphs.drawing import draw_svg, save_svg
 from treeprobe.graphs.errors import InputError, quote
-from treeprobe.graphs.files import Paths, StrPath, as_paths
+from treeprobe.graphs.io.files import Paths, StrPath, as_paths
 from treeprobe.graphs.trees import MissingParseError, Tree, build_tree
 from treeprobe.models.encoders import Encoder
 from treeprobe.tasks.agreement.dataset import DatasetBuilder, as_seen

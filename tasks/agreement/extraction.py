@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from treeprobe.graphs.files import StrPath
+from treeprobe.graphs.io.files import StrPath
 from treeprobe.graphs.sentence import Sentence
-from treeprobe.graphs.stanford import to_ud as in_ud_shape
-from treeprobe.graphs.treebank import read_treebank
+from treeprobe.graphs.syntax.subjects import Subject, find_subjects
+from treeprobe.graphs.treebanks.stanford import to_ud as in_ud_shape
+from treeprobe.graphs.treebanks.treebank import read_treebank
 from treeprobe.tasks.agreement.items import Item, write_items
-from treeprobe.tasks.agreement.subjects import Subject, find_subjects
 
 _PENN_VERBS = {"VBZ": False, "VBP": True}
 _PENN_NOUNS = {"NN": False, "NNS": True}

@@ -8,7 +8,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.files import Paths, StrPath, as_paths, check_output
+from treeprobe.graphs.io.files import Paths, StrPath, as_paths, check_output
 from treeprobe.graphs.sentence import Constituency, Dependencies, Sentence
 from treeprobe.tasks.agreement.extraction import Written, extract_items
 from treeprobe.tasks.agreement.grammar import Expansion, Grammar, load_grammar

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from treeprobe.graphs.errors import InputError, quote
-from treeprobe.graphs.files import StrPath, read_lines
+from treeprobe.graphs.io.files import StrPath, read_lines
 
 MAX_EXPANSIONS = 200_000
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from treeprobe.graphs.errors import InputError, quote
-from treeprobe.graphs.files import StrPath, read_lines, write_bytes
+from treeprobe.graphs.io.files import StrPath, read_lines, write_bytes
 from treeprobe.graphs.sentence import Constituency, Dependencies, Sentence
 
 FORMAT_VERSION = 1

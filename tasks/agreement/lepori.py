@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.files import StrPath, check_output, plain_name
-from treeprobe.graphs.pickles import read_pickle
+from treeprobe.graphs.io.files import StrPath, check_output, plain_name
+from treeprobe.graphs.io.pickles import read_pickle
 from treeprobe.graphs.sentence import MAX_WORDS, Constituency, Dependencies, Sentence
-from treeprobe.models.embed_matrix import read_vocabulary
+from treeprobe.models.words.embed_matrix import read_vocabulary
 from treeprobe.tasks.agreement.extraction import Written
 from treeprobe.tasks.agreement.items import Item, write_items
 

@@ -9,18 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from treeprobe.graphs.errors import InputError, quote, unknown_name
-from treeprobe.graphs.files import StrPath, check_input, plain_name, read_lines, write_text
-from treeprobe.graphs.parser import MAX_PARSED_WORDS
-from treeprobe.graphs.parser_models import find_models
+from treeprobe.graphs.io.files import StrPath, check_input, plain_name, read_lines, write_text
+from treeprobe.graphs.io.spreadsheets import read_rows, read_table
 from treeprobe.graphs.sentence import MAX_WORDS, Sentence
-from treeprobe.graphs.spreadsheets import read_rows, read_table
+from treeprobe.graphs.text.parser import MAX_PARSED_WORDS
+from treeprobe.graphs.text.parser_models import find_models
 from treeprobe.tasks.agreement.extraction import Written
 from treeprobe.tasks.agreement.items import Item, write_items
 from treeprobe.tasks.parsing.annotation import Options, Outcome, Skip
 from treeprobe.tasks.parsing.neutral import VerbPassage, is_singular_form, singulars
 from treeprobe.tasks.parsing.progress import Report, make_recipe, open_progress
-from treeprobe.tasks.storage import csv_text
-from treeprobe.tasks.workers import open_workers
+from treeprobe.tasks.running.storage import csv_text
+from treeprobe.tasks.running.workers import open_workers
 
 Rows = Iterator[tuple[int, Item | str]]
 """Each row's line, and its item without parses or the reason why it has none."""

@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from treeprobe.graphs.corpus import Corpus
 from treeprobe.graphs.forest import Indices
 from treeprobe.models.batch import Batch, Batcher
-from treeprobe.models.embedding import Embedding
 from treeprobe.models.encoders import Encoder, EncoderConfig
 from treeprobe.models.encoders.registry import find_stored_encoder
+from treeprobe.models.words.embedding import Embedding
 from treeprobe.tasks.agreement.settings import Settings
 
 _SCORING_WORDS = 8192

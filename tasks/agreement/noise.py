@@ -9,7 +9,7 @@ import torch
 
 from treeprobe.graphs.forest import Indices
 from treeprobe.models.batch import Batch
-from treeprobe.models.embedding import UNKNOWN, Embedding, Vocabulary
+from treeprobe.models.words.embedding import UNKNOWN, Embedding, Vocabulary
 from treeprobe.tasks.agreement.dataset import Dataset
 from treeprobe.tasks.agreement.settings import Settings
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 
-from treeprobe.graphs.files import Paths, StrPath, as_paths, check_input, check_output
-from treeprobe.graphs.parser import Parser, load_parser
-from treeprobe.graphs.text import Passage
+from treeprobe.graphs.io.files import Paths, StrPath, as_paths, check_input, check_output
+from treeprobe.graphs.text.parser import Parser, load_parser
+from treeprobe.graphs.text.passages import Passage
 from treeprobe.tasks.agreement.extraction import Written
 from treeprobe.tasks.agreement.items import Item, read_item_files, write_items
 from treeprobe.tasks.parsing.annotation import Options, Skip, parse_shard

@@ -12,17 +12,17 @@ import torch
 
 from treeprobe.graphs.corpus import CorpusBuilder
 from treeprobe.graphs.errors import InputError, quote
-from treeprobe.graphs.files import StrPath, digest
+from treeprobe.graphs.io.files import StrPath, digest
 from treeprobe.graphs.sentence import Constituency, Dependencies, Sentence
-from treeprobe.models.backends import choose_backend
+from treeprobe.models.backends.choice import choose_backend
 from treeprobe.models.devices import find_device
-from treeprobe.models.embedding import MASK, Embedding, Vocabulary
 from treeprobe.models.encoders import ENCODERS, Encoder
 from treeprobe.models.encoders.registry import Choice, find_stored_encoder, source_of
+from treeprobe.models.words.embedding import MASK, Embedding, Vocabulary
 from treeprobe.tasks.agreement.items import Item
 from treeprobe.tasks.agreement.model import Classifier
 from treeprobe.tasks.agreement.settings import Settings
-from treeprobe.tasks.storage import read_json, read_tensors, write_json, write_tensors
+from treeprobe.tasks.running.storage import read_json, read_tensors, write_json, write_tensors
 
 FORMAT_VERSION = 1
 RECORD, VOCABULARY, VECTORS, WEIGHTS = "run.json", "vocabulary.json", "vectors.safetensors", "weights.safetensors"

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
-from treeprobe.graphs.controls import CONTROLS
 from treeprobe.graphs.errors import InputError, quote, unknown_name
+from treeprobe.graphs.syntax.controls import CONTROLS
 from treeprobe.graphs.trees import BRANCHINGS
 
 MAX_HIDDEN_SIZE = 8192

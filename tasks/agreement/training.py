@@ -12,16 +12,16 @@ from typing import Any
 import torch
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.files import Paths, StrPath, as_paths, check_folder, digest
-from treeprobe.models.backends import choose_backend
+from treeprobe.graphs.io.files import Paths, StrPath, as_paths, check_folder, digest
+from treeprobe.models.backends.choice import choose_backend
+from treeprobe.models.backends.fused.threads import reserving_threads
 from treeprobe.models.devices import find_device, using_precision, using_threads
-from treeprobe.models.embedding import Embedding
 from treeprobe.models.encoders import Encoder, find_encoder
 from treeprobe.models.encoders.options import complete_options
 from treeprobe.models.encoders.registry import is_own, source_of, stored_name
-from treeprobe.models.fused.threads import reserving_threads
 from treeprobe.models.layers import is_all_fused
-from treeprobe.models.vectors import read_vectors, vector_files
+from treeprobe.models.words.embedding import Embedding
+from treeprobe.models.words.vectors import read_vectors, vector_files
 from treeprobe.tasks.agreement import runs
 from treeprobe.tasks.agreement.dataset import Dataset, load_dataset
 from treeprobe.tasks.agreement.items import LABELS
@@ -29,7 +29,7 @@ from treeprobe.tasks.agreement.model import Classifier
 from treeprobe.tasks.agreement.runs import Run, load_run
 from treeprobe.tasks.agreement.settings import Settings, choose_settings
 from treeprobe.tasks.agreement.trainer import Progress, Trainer
-from treeprobe.tasks.storage import library_versions, read_tensors, sole_writer, write_tensors
+from treeprobe.tasks.running.storage import library_versions, read_tensors, sole_writer, write_tensors
 
 CHECKPOINT_SECONDS = 15.0
 """The most work that an interruption can lose."""

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from treeprobe.graphs.errors import InputError, quote
-from treeprobe.graphs.files import StrPath
-from treeprobe.graphs.parser import load_parser
+from treeprobe.graphs.io.files import StrPath
 from treeprobe.graphs.sentence import MAX_WORDS, Sentence
-from treeprobe.graphs.text import tokenise
+from treeprobe.graphs.text.parser import load_parser
+from treeprobe.graphs.text.passages import tokenise
 from treeprobe.graphs.trees import MissingParseError
 from treeprobe.tasks.agreement.dataset import DatasetBuilder
 from treeprobe.tasks.agreement.evaluation import Predictions

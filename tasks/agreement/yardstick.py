@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.files import Paths, as_paths
+from treeprobe.graphs.io.files import Paths, as_paths
 from treeprobe.models.devices import find_device
-from treeprobe.models.embedding import UNKNOWN
 from treeprobe.models.language.masked import MaskedModel
+from treeprobe.models.words.embedding import UNKNOWN
 from treeprobe.tasks.agreement.items import Item, read_item_files
 from treeprobe.tasks.agreement.metrics import summarise
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from treeprobe.graphs.dgl_graphs import import_dgl
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.forest import Indices
-from treeprobe.models.backends import BACKENDS
+from treeprobe.models.backends.choice import BACKENDS
 from treeprobe.models.batch import Batcher
 from treeprobe.models.encoders.convolution import GraphEncoder
 from treeprobe.models.layers import TreeLayer

@@ -18,7 +18,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.tasks.storage import library_versions
+from treeprobe.tasks.running.storage import library_versions
 
 
 def synchronise(device: torch.device) -> None:
@@ -77,7 +77,7 @@ def peak_bytes(work: Callable[[], object], device: torch.device) -> int | None:
         return int(torch.cuda.max_memory_allocated(device) - before)
     if device.type != "cpu" or sys.platform != "linux":
         return None
-    from treeprobe.models.fused.function import release_workspaces
+    from treeprobe.models.backends.fused.function import release_workspaces
 
     release_workspaces()
     try:

@@ -13,9 +13,9 @@ from torch import Tensor, nn
 
 from treeprobe.graphs.dgl_graphs import import_dgl
 from treeprobe.graphs.forest import Indices
+from treeprobe.models.backends.dgl import propagate
 from treeprobe.models.batch import Batcher
 from treeprobe.models.cells import BinaryCell, ChildSumCell, Fields
-from treeprobe.models.dgl_backend import propagate
 from treeprobe.tasks.agreement.model import Classifier
 
 

@@ -6,11 +6,11 @@ from typing import Any
 
 from matplotlib.ticker import LogLocator
 
-from treeprobe.graphs.files import StrPath, check_output, write_text
+from treeprobe.graphs.io.files import StrPath, check_output, write_text
 from treeprobe.tasks.benchmark.contenders import CONTENDERS
-from treeprobe.tasks.figures import new_figure, series_styles, write_figure
-from treeprobe.tasks.storage import write_json
-from treeprobe.tasks.tables import table
+from treeprobe.tasks.reporting.figures import new_figure, series_styles, write_figure
+from treeprobe.tasks.reporting.tables import table
+from treeprobe.tasks.running.storage import write_json
 
 _FILES = ("results.json", "table.txt", "speed.png")
 _MODES = {"train": "training", "infer": "inference"}

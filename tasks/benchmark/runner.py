@@ -18,11 +18,11 @@ from treeprobe.graphs.forest import Indices
 from treeprobe.graphs.trees import MissingParseError
 from treeprobe.models.batch import Batcher
 from treeprobe.models.devices import find_device, using_precision, using_threads
-from treeprobe.models.embedding import Embedding, Vocabulary
 from treeprobe.models.encoders import PAPER_ENCODERS, find_encoder
 from treeprobe.models.encoders.options import complete_options
 from treeprobe.models.encoders.registry import stored_name
 from treeprobe.models.layers import has_compiled_layers
+from treeprobe.models.words.embedding import Embedding, Vocabulary
 from treeprobe.tasks.agreement.model import Classifier
 from treeprobe.tasks.agreement.settings import Settings
 from treeprobe.tasks.benchmark import machine

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.files import Paths, StrPath, as_paths
+from treeprobe.graphs.io.files import Paths, StrPath, as_paths
 from treeprobe.graphs.sentence import Constituency, Dependencies, Sentence
-from treeprobe.graphs.treebank import read_treebank
-from treeprobe.models.embedding import MASK
+from treeprobe.graphs.treebanks.treebank import read_treebank
+from treeprobe.models.words.embedding import MASK
 from treeprobe.tasks.agreement.items import read_items
 
 MAX_SENTENCES = 20_000

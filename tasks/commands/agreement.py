@@ -23,7 +23,7 @@ from treeprobe.tasks.commands.options import (
 )
 from treeprobe.tasks.commands.terminal import progress_bar, show
 from treeprobe.tasks.commands.treebanks import Models, Neutral
-from treeprobe.tasks.tables import percent, table
+from treeprobe.tasks.reporting.tables import percent, table
 
 if TYPE_CHECKING:
     from treeprobe.tasks.agreement.extraction import Written
@@ -284,7 +284,7 @@ def predict(
     as_json: Json = False,
 ) -> None:
     """Give the probability of plural for each item, beside its gold label, or for a typed sentence."""
-    from treeprobe.graphs.files import check_output
+    from treeprobe.graphs.io.files import check_output
 
     if bool(items) == bool(text):
         raise BadParameter("give either ITEMS or --text")

@@ -12,7 +12,7 @@ from treeprobe.tasks.commands.lm import MODEL_HELP, Corrected, Tokenised, Vocabu
 from treeprobe.tasks.commands.options import Data, Device, Jobs, Json, ManyValues, Mirror, Overwrite, Scheduler, Threads
 from treeprobe.tasks.commands.terminal import note, progress_bar, show
 from treeprobe.tasks.coreference.wording import cautions, change_verdict, interval, p_value, verdict
-from treeprobe.tasks.tables import table
+from treeprobe.tasks.reporting.tables import table
 
 app = Typer(no_args_is_help=True, help="Principle C: probe language models, and audit and rewrite their corpora.")
 
@@ -133,9 +133,9 @@ def rank(
     as_json: Json = False,
 ) -> None:
     """Choose the names that are most frequent in a corpus, as the paper did."""
-    from treeprobe.graphs.files import check_output, write_text
+    from treeprobe.graphs.io.files import check_output, write_text
     from treeprobe.tasks.coreference.materials import doubtful_names, read_register
-    from treeprobe.tasks.storage import csv_text
+    from treeprobe.tasks.running.storage import csv_text
 
     check_output(out, overwrite)
     listed, shared = read_register(names)

@@ -9,7 +9,7 @@ from treeprobe.tasks import agreement
 from treeprobe.tasks.commands.agreement import ItemFiles, RunFolder, score_lines
 from treeprobe.tasks.commands.options import Backend, Device, EncoderFile, Json, Overwrite
 from treeprobe.tasks.commands.terminal import progress_bar, show
-from treeprobe.tasks.tables import percent
+from treeprobe.tasks.reporting.tables import percent
 
 
 def explain(
@@ -24,7 +24,7 @@ def explain(
     as_json: Json = False,
 ) -> None:
     """Draw one item's tree, with each node coloured by how much it carries the subject's number."""
-    from treeprobe.graphs.files import check_output
+    from treeprobe.graphs.io.files import check_output
 
     check_output(out, overwrite)
     found = agreement.explain(agreement.load_run(run, device, backend, encoder), items, item)

@@ -9,7 +9,7 @@ from treeprobe.graphs.errors import InputError
 from treeprobe.tasks import language
 from treeprobe.tasks.commands.options import Device, Json, ManyValues, Overwrite, Threads
 from treeprobe.tasks.commands.terminal import note, progress_bar, show
-from treeprobe.tasks.tables import percent, table
+from treeprobe.tasks.reporting.tables import percent, table
 
 app = Typer(no_args_is_help=True, help="Language models: train an LSTM, and score words and minimal pairs.")
 

@@ -8,7 +8,7 @@ from typer import Argument, BadParameter, Exit, Option, Typer
 
 from treeprobe.tasks.commands.options import EncoderOptions, Json, Overwrite
 from treeprobe.tasks.commands.terminal import note, show
-from treeprobe.tasks.tables import table
+from treeprobe.tasks.reporting.tables import table
 
 vectors = Typer(no_args_is_help=True, help="Check or train word vectors.")
 
@@ -18,7 +18,7 @@ def inspect_vectors(
     file: Annotated[Path, Argument(help="A GloVe or word2vec text file.")], as_json: Json = False
 ) -> None:
     """Check a vector file, and give its size."""
-    from treeprobe.models.vectors import read_vectors
+    from treeprobe.models.words.vectors import read_vectors
 
     found = read_vectors(file)
     (words, width), repeats = found.table.shape, found.duplicates
@@ -42,7 +42,7 @@ def train_vectors(
     as_json: Json = False,
 ) -> None:
     """Train lower-cased word2vec vectors."""
-    from treeprobe.graphs.files import check_output
+    from treeprobe.graphs.io.files import check_output
     from treeprobe.models import train_vectors, write_vectors
 
     check_output(out, overwrite)

@@ -12,7 +12,7 @@ from treeprobe.tasks.commands.options import Device, Json, Overwrite
 from treeprobe.tasks.commands.terminal import progress_bar, show
 from treeprobe.tasks.commands.treebanks import Models
 from treeprobe.tasks.coreference.wording import interval
-from treeprobe.tasks.tables import table
+from treeprobe.tasks.reporting.tables import table
 
 Command = Annotated[
     str, Option("--command", metavar="strict|extended", help="extended lets the object of `to` command its VP.")

@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option
 from treeprobe.tasks import agreement
 from treeprobe.tasks.commands.options import Data, Device, Jobs, Json, Mirror, Scheduler
 from treeprobe.tasks.commands.terminal import note, progress_bar, show
-from treeprobe.tasks.tables import percent, table
+from treeprobe.tasks.reporting.tables import percent, table
 
 
 def _summary(result: dict[str, Any]) -> list[str]:

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from treeprobe.tasks.commands.options import Conllu, Device, Jobs, Json, Overwrite, Scheduler, Trees
 from treeprobe.tasks.commands.terminal import progress_bar, show
-from treeprobe.tasks.tables import table
+from treeprobe.tasks.reporting.tables import table
 
 Models = Annotated[
     Path | None, Option(metavar="DIR", help="A stanza model folder. [default: the released models, downloaded once]")
@@ -17,7 +17,7 @@ Neutral = Annotated[bool, Option("--neutral/--no-neutral", help="Hide present-te
 
 def inspect(conllu: Conllu = None, trees: Trees = None, as_json: Json = False) -> None:
     """Check a treebank, and count what it holds."""
-    from treeprobe.graphs.treebank import describe_treebank
+    from treeprobe.graphs.treebanks.treebank import describe_treebank
 
     found = describe_treebank(conllu, trees)
     lengths = sorted(found["lengths"])
@@ -40,7 +40,7 @@ def draw(
 ) -> None:
     """Draw the graph that an encoder would run over."""
     from treeprobe.graphs.drawing import draw_text, write_svg
-    from treeprobe.graphs.treebank import find_tree
+    from treeprobe.graphs.treebanks.treebank import find_tree
 
     kind = graph or ("constituency" if trees else "dependency")
     words, tree = find_tree(conllu, trees, sentence, kind, branching)
@@ -77,7 +77,7 @@ def parse(
     as_json: Json = False,
 ) -> None:
     """Parse text with stanza into aligned dependencies and trees. Repeat the command to resume it."""
-    from treeprobe.graphs.parser import MAX_PARSED_WORDS
+    from treeprobe.graphs.text.parser import MAX_PARSED_WORDS
     from treeprobe.tasks import parsing
 
     with progress_bar() as update:

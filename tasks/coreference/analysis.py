@@ -6,7 +6,10 @@ from typing import Any
 import numpy as np
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.tasks.coreference.inference import (
+from treeprobe.tasks.coreference.materials import STRUCTURES
+from treeprobe.tasks.coreference.regression import regress
+from treeprobe.tasks.coreference.simulation import simulate
+from treeprobe.tasks.probing.inference import (
     ALPHA,
     Bootstrap,
     Effect,
@@ -16,9 +19,6 @@ from treeprobe.tasks.coreference.inference import (
     name_weights,
     sign_flip_p,
 )
-from treeprobe.tasks.coreference.materials import STRUCTURES
-from treeprobe.tasks.coreference.regression import regress
-from treeprobe.tasks.coreference.simulation import simulate
 
 BOUND = 0.2
 """An interaction under this share of the mismatch effect is negligible. The paper's were under a fifth."""

@@ -5,12 +5,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from treeprobe.graphs.c_command import CCommand
 from treeprobe.graphs.drawing import draw_svg, draw_text
 from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.files import StrPath, check_output, write_text
+from treeprobe.graphs.io.files import StrPath, check_output, write_text
 from treeprobe.graphs.sentence import Constituency, Sentence
-from treeprobe.graphs.treebank import read_treebank
+from treeprobe.graphs.syntax.c_command import CCommand
+from treeprobe.graphs.treebanks.treebank import read_treebank
 from treeprobe.graphs.trees import Tree
 from treeprobe.tasks.coreference.evidence import corpus_interaction
 from treeprobe.tasks.coreference.materials import PRONOUNS, read_names

@@ -8,14 +8,14 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.files import StrPath, read_lines, write_bytes
-from treeprobe.graphs.prose import locate_words, passage_lines
+from treeprobe.graphs.io.files import StrPath, read_lines, write_bytes
 from treeprobe.graphs.sentence import Constituency, Sentence
-from treeprobe.graphs.text import is_conllu
+from treeprobe.graphs.text.passages import is_conllu
+from treeprobe.graphs.text.prose import locate_words, passage_lines
 from treeprobe.tasks.coreference.pairs import Pair, Search
 
 if TYPE_CHECKING:
-    from treeprobe.graphs.parser import Parser
+    from treeprobe.graphs.text.parser import Parser
 
 MAX_WORDS = 150
 """A longer sentence is mostly a list, which parses slowly and badly."""

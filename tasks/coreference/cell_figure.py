@@ -5,8 +5,8 @@ from typing import Any
 
 from treeprobe.graphs.errors import printable
 from treeprobe.tasks.coreference.materials import STRUCTURES
-from treeprobe.tasks.figures import new_figure, series_styles
-from treeprobe.tasks.studies.pages import Picture
+from treeprobe.tasks.reporting.figures import new_figure, series_styles
+from treeprobe.tasks.reporting.pages import Picture
 
 _MOST_PANELS = 12
 """In each direction."""

@@ -6,16 +6,16 @@ from typing import Any
 
 import torch
 
-from treeprobe.graphs.files import write_text
+from treeprobe.graphs.io.files import write_text
 from treeprobe.models.devices import using_threads
 from treeprobe.tasks import language
 from treeprobe.tasks.coreference.materials import read_items, read_names
 from treeprobe.tasks.coreference.scores import Scored, score_materials
 from treeprobe.tasks.language.corpus import TRAIN, VALID, pack_corpus
 from treeprobe.tasks.language.settings import choose_settings
-from treeprobe.tasks.storage import read_tensors, write_tensors
-from treeprobe.tasks.studies.steps import Outcome, Output, Step
-from treeprobe.tasks.workers import Seat
+from treeprobe.tasks.running.steps import Outcome, Output, Step
+from treeprobe.tasks.running.storage import read_tensors, write_tensors
+from treeprobe.tasks.running.workers import Seat
 
 MODEL, _SCORES, _WORDS = "model", "scores.safetensors", "words.txt"
 

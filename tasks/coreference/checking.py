@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from treeprobe.graphs.errors import quote
-from treeprobe.graphs.files import StrPath
-from treeprobe.graphs.text import tokenise
+from treeprobe.graphs.io.files import StrPath
+from treeprobe.graphs.text.passages import tokenise
 from treeprobe.tasks.coreference import materials
 from treeprobe.tasks.coreference.materials import GENDERS, PRONOUNS, Context, Finding
 

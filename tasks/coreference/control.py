@@ -6,18 +6,18 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from treeprobe.graphs.files import StrPath, write_text
+from treeprobe.graphs.io.files import StrPath, write_text
 from treeprobe.tasks.coreference.cells import MODEL, read_scores, score_step, train_step
 from treeprobe.tasks.coreference.generated import COREFERENCE, generate_sentences, generated_items, generated_names
 from treeprobe.tasks.coreference.materials import CELLS, ITEM_COLUMNS
 from treeprobe.tasks.coreference.probe_report import result_blocks
 from treeprobe.tasks.coreference.probing import FORMAT_VERSION, compare
-from treeprobe.tasks.storage import csv_text
-from treeprobe.tasks.studies.folders import record_files, study_folder, write_report
-from treeprobe.tasks.studies.pages import Block, Paragraph
-from treeprobe.tasks.studies.provenance import environment, troubles
-from treeprobe.tasks.studies.steps import Step, run_steps
-from treeprobe.tasks.workers import Seat, open_workers
+from treeprobe.tasks.reporting.pages import Block, Paragraph
+from treeprobe.tasks.reporting.provenance import environment, troubles
+from treeprobe.tasks.running.folders import record_files, study_folder, write_report
+from treeprobe.tasks.running.steps import Step, run_steps
+from treeprobe.tasks.running.storage import csv_text
+from treeprobe.tasks.running.workers import Seat, open_workers
 
 LANGUAGES = {"with Principle C": True, "without": False}
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from treeprobe.tasks.coreference.inference import ALPHA, RESAMPLES, Floats
 from treeprobe.tasks.coreference.materials import STRUCTURES
 from treeprobe.tasks.coreference.pairs import Pair
+from treeprobe.tasks.probing.inference import ALPHA, RESAMPLES, Floats
 
 
 def _counts(pairs: Sequence[Pair]) -> tuple[int, ...]:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from treeprobe.graphs.c_command import CCommand
 from treeprobe.graphs.sentence import Constituency
+from treeprobe.graphs.syntax.c_command import CCommand
 from treeprobe.tasks.coreference.materials import CELLS, GENDERS, Item, read_names
 
 COREFERENCE = 0.8

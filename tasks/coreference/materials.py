@@ -9,8 +9,8 @@ from itertools import product
 from pathlib import Path
 
 from treeprobe.graphs.errors import InputError, quote, unknown_name
-from treeprobe.graphs.files import StrPath
-from treeprobe.graphs.spreadsheets import read_table
+from treeprobe.graphs.io.files import StrPath
+from treeprobe.graphs.io.spreadsheets import read_table
 
 SHIPPED = Path(__file__).with_name("shipped")
 ITEMS, NAMES = SHIPPED / "items.csv", SHIPPED / "names.csv"

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from treeprobe.graphs.c_command import CCommand, check_relation
 from treeprobe.graphs.errors import InputError, unknown_name
 from treeprobe.graphs.sentence import Constituency
+from treeprobe.graphs.syntax.c_command import CCommand, check_relation
 from treeprobe.tasks.coreference.materials import PRONOUNS, Names
 from treeprobe.tasks.coreference.persons import is_person
 

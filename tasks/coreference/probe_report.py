@@ -5,8 +5,8 @@ from typing import Any
 
 from treeprobe.tasks.coreference.cell_figure import cell_figure
 from treeprobe.tasks.coreference.wording import cautions, interval, p_value, verdict
-from treeprobe.tasks.studies.pages import Block, Cell, Grid, Heading, Paragraph
-from treeprobe.tasks.tables import percent
+from treeprobe.tasks.reporting.pages import Block, Cell, Grid, Heading, Paragraph
+from treeprobe.tasks.reporting.tables import percent
 
 Result = dict[str, Any]
 

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.files import Paths, StrPath, as_paths, digest
+from treeprobe.graphs.io.files import Paths, StrPath, as_paths, digest
 from treeprobe.models.devices import using_threads
 from treeprobe.tasks.coreference import materials
 from treeprobe.tasks.coreference.analysis import BOUND, analyse, contrasts, measure
 from treeprobe.tasks.coreference.checking import require_sound
-from treeprobe.tasks.coreference.inference import Flags
 from treeprobe.tasks.coreference.materials import Item, Names, read_items, read_names
 from treeprobe.tasks.coreference.probe_report import probe_blocks
 from treeprobe.tasks.coreference.scores import COLUMNS, Scored, score_materials, score_rows
 from treeprobe.tasks.language.loading import check_model, load_model
-from treeprobe.tasks.storage import csv_text, library_versions
-from treeprobe.tasks.studies.folders import record_files, study_folder, write_report
+from treeprobe.tasks.probing.inference import Flags
+from treeprobe.tasks.running.folders import record_files, study_folder, write_report
+from treeprobe.tasks.running.storage import csv_text, library_versions
 
 FORMAT_VERSION = 1
 

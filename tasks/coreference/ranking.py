@@ -3,8 +3,8 @@
 from collections import Counter
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.files import Paths, as_paths
-from treeprobe.graphs.prose import read_sentences
+from treeprobe.graphs.io.files import Paths, as_paths
+from treeprobe.graphs.text.prose import read_sentences
 from treeprobe.tasks.coreference.materials import GENDERS, Names, doubtful_names
 
 

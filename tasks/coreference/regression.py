@@ -3,7 +3,7 @@
 import numpy as np
 from statsmodels.regression.linear_model import WLS
 
-from treeprobe.tasks.coreference.inference import Flags, Floats, name_weights
+from treeprobe.tasks.probing.inference import Flags, Floats, name_weights
 
 Terms = dict[str, dict[str, float]]
 

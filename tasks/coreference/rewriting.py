@@ -8,16 +8,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from treeprobe.graphs.editing import Replacement, replace_words
 from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.files import StrPath, check_output, digest, plain_name, write_bytes
-from treeprobe.graphs.text import tokenise
+from treeprobe.graphs.io.editing import Replacement, replace_words
+from treeprobe.graphs.io.files import StrPath, check_output, digest, plain_name, write_bytes
+from treeprobe.graphs.text.passages import tokenise
 from treeprobe.tasks.coreference.candidates import MAX_WORDS, Candidate, find_candidates, parse_candidates
 from treeprobe.tasks.coreference.materials import GENDERS, Names, doubtful_names, read_names
 from treeprobe.tasks.coreference.pairs import PAPER_PRONOUNS, Search, nearest_pairs
 
 if TYPE_CHECKING:
-    from treeprobe.graphs.parser import Parser
+    from treeprobe.graphs.text.parser import Parser
 
 LOG_FORMAT, LOG_VERSION = "treeprobe rewrite log", 1
 
@@ -76,7 +76,7 @@ def apply_substitution(
 
 
 def open_parser(models: StrPath | None, device: str) -> "Parser":
-    from treeprobe.graphs.parser import load_parser
+    from treeprobe.graphs.text.parser import load_parser
 
     if not (parser := load_parser(models, "en", device)).models.has_trees:
         raise InputError("has no constituency model, and c-command needs trees; add one", parser.models.folder)

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from treeprobe.graphs.errors import InputError
 from treeprobe.models.language.scoring import LanguageModel, Reporter
-from treeprobe.tasks.coreference.inference import Floats
 from treeprobe.tasks.coreference.materials import CELLS, GENDERS, Item, Names
+from treeprobe.tasks.probing.inference import Floats
 
 COLUMNS = (
     "model", "construction", "item", "structure", "pronoun_gender", "context", "name", "name_gender", "match", "pieces",

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from treeprobe.tasks.coreference.inference import ALPHA, POWER, Bootstrap, Flags, Floats, name_weights
+from treeprobe.tasks.probing.inference import ALPHA, POWER, Bootstrap, Flags, Floats, name_weights
 
 _RESAMPLES = 1000
 

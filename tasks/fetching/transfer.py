@@ -10,7 +10,7 @@ from pathlib import Path
 import requests
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.files import DAMAGED_ARCHIVE, open_bytes
+from treeprobe.graphs.io.files import DAMAGED_ARCHIVE, open_bytes
 from treeprobe.tasks.fetching.catalogue import Remote
 
 Reporter = Callable[[str, int, int], None]

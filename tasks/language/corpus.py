@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.files import StrPath, write_bytes
-from treeprobe.graphs.prose import END, read_sentences
+from treeprobe.graphs.io.files import StrPath, write_bytes
+from treeprobe.graphs.text.prose import END, read_sentences
 from treeprobe.models.language.vocabulary import UNKNOWN, Lexicon
 from treeprobe.tasks.language.settings import Settings
 

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.files import StrPath
+from treeprobe.graphs.io.files import StrPath
 from treeprobe.models.devices import find_device
 from treeprobe.models.language.gulordava import load_gulordava
 from treeprobe.models.language.huggingface import load_huggingface

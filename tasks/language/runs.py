@@ -8,13 +8,13 @@ from typing import Any
 import torch
 
 from treeprobe.graphs.errors import InputError, quote
-from treeprobe.graphs.files import StrPath
+from treeprobe.graphs.io.files import StrPath
 from treeprobe.models.devices import find_device
 from treeprobe.models.language.lstm import WordLSTM
 from treeprobe.models.language.vocabulary import Lexicon
 from treeprobe.tasks.language.corpus import TRAIN, VALID
 from treeprobe.tasks.language.settings import Settings
-from treeprobe.tasks.storage import read_json, read_tensors, write_json, write_tensors
+from treeprobe.tasks.running.storage import read_json, read_tensors, write_json, write_tensors
 
 FORMAT, FORMAT_VERSION = "treeprobe language model", 1
 RECORD, WORDS, WEIGHTS, CHECKPOINT = "run.json", "words.json", "weights.safetensors", "checkpoint.safetensors"

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.files import Paths, StrPath, as_paths, check_folder, digest
+from treeprobe.graphs.io.files import Paths, StrPath, as_paths, check_folder, digest
 from treeprobe.models.devices import using_precision, using_threads
 from treeprobe.models.language.vocabulary import Lexicon, read_lexicon
 from treeprobe.tasks.language import runs
@@ -23,7 +23,7 @@ from treeprobe.tasks.language.runs import Run, load_run
 from treeprobe.tasks.language.settings import Settings, choose_settings
 from treeprobe.tasks.language.team import Team, join_team
 from treeprobe.tasks.language.trainer import Progress, Trainer
-from treeprobe.tasks.storage import library_versions, read_tensors, sole_writer, write_json, write_tensors
+from treeprobe.tasks.running.storage import library_versions, read_tensors, sole_writer, write_json, write_tensors
 
 CHECKPOINT_SECONDS = 60.0
 """The most work that an interruption can lose."""

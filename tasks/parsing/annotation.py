@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from itertools import chain
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.parser import MAX_PARSED_WORDS, Parser, Tokens
 from treeprobe.graphs.sentence import Sentence
-from treeprobe.graphs.text import MAX_PASSAGE, Passage, Span
-from treeprobe.graphs.writers import fits_brackets
+from treeprobe.graphs.text.parser import MAX_PARSED_WORDS, Parser, Tokens
+from treeprobe.graphs.text.passages import MAX_PASSAGE, Passage, Span
+from treeprobe.graphs.treebanks.writers import fits_brackets
 from treeprobe.tasks.parsing.neutral import VerbPassage, neutralise, present_verbs, with_known_verb
 from treeprobe.tasks.parsing.selection import EVERYTHING, Selection
 

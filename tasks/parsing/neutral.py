@@ -7,9 +7,9 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from treeprobe.graphs.parser import Parser
 from treeprobe.graphs.sentence import Sentence
-from treeprobe.graphs.text import Passage
+from treeprobe.graphs.text.parser import Parser
+from treeprobe.graphs.text.passages import Passage
 from treeprobe.tasks.agreement.extraction import verbs_and_nouns
 
 _PENN_PRESENT = ("VBZ", "VBP")

@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.files import StrPath, check_output, digest, read_lines, remove_drafts, write_text
-from treeprobe.graphs.parser import Parser
-from treeprobe.graphs.parser_models import Models
+from treeprobe.graphs.io.files import StrPath, check_output, digest, read_lines, remove_drafts, write_text
 from treeprobe.graphs.sentence import Constituency, Dependencies, Sentence
-from treeprobe.graphs.text import Passage
+from treeprobe.graphs.text.parser import Parser
+from treeprobe.graphs.text.parser_models import Models
+from treeprobe.graphs.text.passages import Passage
 from treeprobe.tasks.parsing.annotation import Options, Outcome, Parsed, Skip, parse_shard, shards
-from treeprobe.tasks.storage import read_json, sole_writer, write_json
-from treeprobe.tasks.workers import Seat, Workers
+from treeprobe.tasks.running.storage import read_json, sole_writer, write_json
+from treeprobe.tasks.running.workers import Seat, Workers
 
 FORMAT_VERSION = 1
 Report = Callable[[str, int, int], None]

@@ -9,19 +9,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from treeprobe.graphs.conllu import conllu_blocks
 from treeprobe.graphs.errors import InputError, quote
-from treeprobe.graphs.files import StrPath, check_input, digest, read_lines, write_bytes
-from treeprobe.graphs.parser import MAX_PARSED_WORDS
-from treeprobe.graphs.parser_models import find_models
-from treeprobe.graphs.text import looks_wrapped, read_passages
-from treeprobe.graphs.treebank import read_treebank
-from treeprobe.graphs.writers import bracket_text, conllu_text, document_comment, with_unbroken_words
+from treeprobe.graphs.io.files import StrPath, check_input, digest, read_lines, write_bytes
+from treeprobe.graphs.text.parser import MAX_PARSED_WORDS
+from treeprobe.graphs.text.parser_models import find_models
+from treeprobe.graphs.text.passages import looks_wrapped, read_passages
+from treeprobe.graphs.treebanks.conllu import conllu_blocks
+from treeprobe.graphs.treebanks.treebank import read_treebank
+from treeprobe.graphs.treebanks.writers import bracket_text, conllu_text, document_comment, with_unbroken_words
 from treeprobe.tasks.parsing.annotation import Options, Outcome, Parsed, Skip
 from treeprobe.tasks.parsing.progress import Report, make_recipe, open_progress
 from treeprobe.tasks.parsing.selection import EVERYTHING, Selection, find_selection
-from treeprobe.tasks.storage import csv_text, read_json, write_json
-from treeprobe.tasks.workers import open_workers
+from treeprobe.tasks.running.storage import csv_text, read_json, write_json
+from treeprobe.tasks.running.workers import open_workers
 
 _CONLLU, _TREES, _SKIPS, _RECORD = ".conllu", ".ptb", ".skipped.csv", ".parse.json"
 _SKIP_COLUMNS = ("line", "start", "document", "reason", "text")

@@ -7,8 +7,8 @@ from strategies import sentences
 
 from treeprobe import graphs
 from treeprobe.models import Batch, Batcher, Embedding
+from treeprobe.models.backends.fused import threads
 from treeprobe.models.encoders.bilstm import chains_to_focus
-from treeprobe.models.fused import threads
 
 
 @given(st.lists(sentences(), min_size=1, max_size=5), st.data())

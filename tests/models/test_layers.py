@@ -14,7 +14,7 @@ from oracle import FORESTS, LAYERS, assert_close, assert_matches_equations, shuf
 
 from treeprobe.graphs import Forest, GraphError, InputError, import_dgl
 from treeprobe.models import BinaryTreeLSTM, ChildSumTreeLSTM, TreeCell, TreeLayer
-from treeprobe.models.fused import function, threads
+from treeprobe.models.backends.fused import function, threads
 
 backends = pytest.mark.parametrize("backend", ["dgl", "torch", "fused"])
 cells = pytest.mark.parametrize("cell", LAYERS)
@@ -82,7 +82,7 @@ if sys.argv[1] == "sixteen lanes":
     import numba
     numba.njit(lambda: 0)()  # fixes the real target
     numba.config.CPU_FEATURES = "+avx512f"
-    from treeprobe.models.fused import simd
+    from treeprobe.models.backends.fused import simd
     numba.config.CPU_FEATURES = None
     assert simd.LANES == 16
 from oracle import *

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.files import write_bytes
+from treeprobe.graphs.io.files import write_bytes
 from treeprobe.models.devices import using_threads
-from treeprobe.models.vectors import write_vectors
-from treeprobe.models.word2vec import train_vectors
+from treeprobe.models.words.vectors import write_vectors
+from treeprobe.models.words.word2vec import train_vectors
 from treeprobe.tasks.agreement import baselines, runs
 from treeprobe.tasks.agreement.dataset import UnlabelledError
 from treeprobe.tasks.agreement.evaluation import predict
@@ -23,7 +23,7 @@ from treeprobe.tasks.agreement.items import read_item_files, read_items, write_i
 from treeprobe.tasks.agreement.lepori import import_lepori
 from treeprobe.tasks.agreement.training import train
 from treeprobe.tasks.agreement.yardstick import masked_log_odds
-from treeprobe.tasks.workers import Seat
+from treeprobe.tasks.running.workers import Seat
 
 ITEMS, VECTORS, RUN, ANSWERS = "items.jsonl", "vectors.txt", "run", "log-odds.npy"
 

@@ -9,7 +9,7 @@ from treeprobe.tasks.agreement.study.published import ENCODERS
 from treeprobe.tasks.agreement.study.results import FEWEST_JUDGED, MEASURES, Results, column_name
 from treeprobe.tasks.agreement.study.tables import shown, shown_lead
 from treeprobe.tasks.agreement.study.uncertainty import Estimate
-from treeprobe.tasks.studies.pages import Cell, Grid
+from treeprobe.tasks.reporting.pages import Cell, Grid
 
 MARGIN = 0.02
 """A smaller gain counts as none. The paper itself reads a gain of 1.7 points as no clear effect."""

@@ -8,7 +8,7 @@ from treeprobe.tasks.agreement.study.plan import Condition
 from treeprobe.tasks.agreement.study.results import MEASURES, Results, column_name
 from treeprobe.tasks.agreement.study.tables import Row, points, spelled_out, stage
 from treeprobe.tasks.agreement.study.uncertainty import LEVEL
-from treeprobe.tasks.studies.pages import Cell, Grid
+from treeprobe.tasks.reporting.pages import Cell, Grid
 
 _ALL_PAIRS_UP_TO = 5
 """With more than this many to compare, each is compared with the first alone."""

@@ -12,7 +12,7 @@ from treeprobe.models.encoders.options import complete_options
 from treeprobe.models.encoders.registry import split_name
 from treeprobe.tasks.agreement.grammar import GRAMMARS
 from treeprobe.tasks.agreement.settings import PRESETS, Settings, choose_settings
-from treeprobe.tasks.studies.configs import DATA, BadKey, Located, Several, Table, locate
+from treeprobe.tasks.running.configs import DATA, BadKey, Located, Several, Table, locate
 
 BASELINES = ("bag of words", "nearest noun")
 MAX_GENERATED = 10_000_000

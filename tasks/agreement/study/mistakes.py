@@ -11,7 +11,7 @@ from treeprobe.tasks.agreement.items import LABELS, Item, read_item_files
 from treeprobe.tasks.agreement.settings import Settings
 from treeprobe.tasks.agreement.study.plan import Condition
 from treeprobe.tasks.agreement.study.results import Results
-from treeprobe.tasks.studies.pages import Block, Heading, Paragraph, Picture
+from treeprobe.tasks.reporting.pages import Block, Heading, Paragraph, Picture
 
 _EACH = 3
 _LONGEST = 25

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from treeprobe.models.encoders.registry import split_name
-from treeprobe.models.vectors import vector_files
+from treeprobe.models.words.vectors import vector_files
 from treeprobe.tasks.agreement.settings import choose_settings
 from treeprobe.tasks.agreement.study import cells
 from treeprobe.tasks.agreement.study.config import BASELINES, Source, Study, Training, Vectors
-from treeprobe.tasks.studies.steps import Output, Step
+from treeprobe.tasks.running.steps import Output, Step
 
 _FIRST_AUGMENTATION_SEED = 2**32
 """Above any seed that a config can give, so that an augmentation set never retraces another set's draws."""

@@ -15,8 +15,8 @@ from treeprobe.tasks.agreement.study.plan import Condition
 from treeprobe.tasks.agreement.study.results import MEASURES, Results, column_name
 from treeprobe.tasks.agreement.study.tables import stage
 from treeprobe.tasks.agreement.study.uncertainty import Estimate
-from treeprobe.tasks.figures import add_legend, new_figure, series_styles
-from treeprobe.tasks.studies.pages import Picture
+from treeprobe.tasks.reporting.figures import add_legend, new_figure, series_styles
+from treeprobe.tasks.reporting.pages import Picture
 
 _GREY = "#777777"
 

@@ -6,8 +6,8 @@ from typing import Any
 from treeprobe.tasks.agreement.study import claims, comparisons, plots, tables
 from treeprobe.tasks.agreement.study.mistakes import confident_errors
 from treeprobe.tasks.agreement.study.results import MEASURES, Results
-from treeprobe.tasks.studies.pages import Block, Heading, Paragraph
-from treeprobe.tasks.studies.provenance import environment, troubles
+from treeprobe.tasks.reporting.pages import Block, Heading, Paragraph
+from treeprobe.tasks.reporting.provenance import environment, troubles
 
 _TASK = (
     "A present-tense verb is masked, and a model says whether it was singular or plural (Lepori, Linzen and McCoy "

@@ -15,7 +15,7 @@ from treeprobe.tasks.agreement.study.config import Study
 from treeprobe.tasks.agreement.study.plan import Condition, Plan
 from treeprobe.tasks.agreement.study.published import ENCODERS, published_accuracy
 from treeprobe.tasks.agreement.study.uncertainty import Estimate, Values
-from treeprobe.tasks.studies.steps import Outcome
+from treeprobe.tasks.running.steps import Outcome
 
 MEASURES = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced accuracy"}
 FEWEST_SHOWN = 20

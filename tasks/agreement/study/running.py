@@ -4,16 +4,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from treeprobe.graphs.files import StrPath, check_folder
+from treeprobe.graphs.io.files import StrPath, check_folder
 from treeprobe.tasks.agreement.study.config import Study
 from treeprobe.tasks.agreement.study.plan import make_plan
 from treeprobe.tasks.agreement.study.report import compose
 from treeprobe.tasks.agreement.study.results import Results
 from treeprobe.tasks.fetching.collection import DataFolder
-from treeprobe.tasks.studies.configs import read_config
-from treeprobe.tasks.studies.folders import record_files, study_folder, whereabouts, write_report
-from treeprobe.tasks.studies.steps import run_steps
-from treeprobe.tasks.workers import core_count, open_workers
+from treeprobe.tasks.running.configs import read_config
+from treeprobe.tasks.running.folders import record_files, study_folder, whereabouts, write_report
+from treeprobe.tasks.running.steps import run_steps
+from treeprobe.tasks.running.workers import core_count, open_workers
 
 _MOST_JOBS = 4
 """On a CPU, unless more are asked for: each holds its own items and vectors."""

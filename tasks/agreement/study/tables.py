@@ -7,8 +7,8 @@ from treeprobe.tasks.agreement.metrics import ATTRACTOR_GROUPS
 from treeprobe.tasks.agreement.study.plan import Condition
 from treeprobe.tasks.agreement.study.results import MEASURES, Results, column_name
 from treeprobe.tasks.agreement.study.uncertainty import LEVEL, Estimate
-from treeprobe.tasks.studies.pages import Cell, Grid
-from treeprobe.tasks.tables import percent
+from treeprobe.tasks.reporting.pages import Cell, Grid
+from treeprobe.tasks.reporting.tables import percent
 
 Row = dict[str, Any]
 

@@ -10,7 +10,7 @@ from treeprobe.tasks.coreference.analysis import BOUND
 from treeprobe.tasks.coreference.candidates import MAX_WORDS
 from treeprobe.tasks.coreference.pairs import PAPER_PRONOUNS, Search
 from treeprobe.tasks.language.settings import INHERITED, Settings, choose_settings
-from treeprobe.tasks.studies.configs import BadKey, Located, Several, Table
+from treeprobe.tasks.running.configs import BadKey, Located, Several, Table
 
 if TYPE_CHECKING:
 

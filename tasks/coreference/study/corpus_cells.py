@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.files import write_bytes
-from treeprobe.graphs.prose import END, read_sentences
+from treeprobe.graphs.io.files import write_bytes
+from treeprobe.graphs.text.prose import END, read_sentences
 from treeprobe.models.devices import using_threads
 from treeprobe.tasks.coreference.candidates import (
     Candidate,
@@ -25,7 +25,7 @@ from treeprobe.tasks.coreference.materials import read_names
 from treeprobe.tasks.coreference.pairs import Search, nearest_pairs
 from treeprobe.tasks.coreference.rewriting import apply_substitution, open_parser
 from treeprobe.tasks.language.corpus import is_held_out
-from treeprobe.tasks.workers import Seat
+from treeprobe.tasks.running.workers import Seat
 
 CANDIDATES, SENTENCES, TEXT, LOG, HELD_OUT = (
     "candidates.jsonl",

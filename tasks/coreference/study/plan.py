@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from treeprobe.graphs.parser_models import find_models
+from treeprobe.graphs.text.parser_models import find_models
 from treeprobe.tasks.coreference import materials
 from treeprobe.tasks.coreference.cells import MODEL, Source, score_step, train_step, vocabulary_of
 from treeprobe.tasks.coreference.study import corpus_cells as cells
 from treeprobe.tasks.coreference.study.config import Study
 from treeprobe.tasks.coreference.study.corpus_cells import CANDIDATES, HELD_OUT, SENTENCES, TEXT
-from treeprobe.tasks.studies.steps import Output, Step
+from treeprobe.tasks.running.steps import Output, Step
 
 BASE, CONTROL, EDITED = "base", "control", "edited"
 

@@ -6,7 +6,7 @@ from typing import Any
 from treeprobe.tasks.coreference.probe_report import effect_cell, result_blocks
 from treeprobe.tasks.coreference.study.config import Study
 from treeprobe.tasks.coreference.wording import change_verdict, p_value
-from treeprobe.tasks.studies.pages import Block, Cell, Grid, Heading, Paragraph
+from treeprobe.tasks.reporting.pages import Block, Cell, Grid, Heading, Paragraph
 
 
 def _scale(study: Study, record: dict[str, Any]) -> str:

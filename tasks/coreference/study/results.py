@@ -7,12 +7,12 @@ import numpy as np
 
 from treeprobe.tasks.coreference.analysis import contrasts, measure
 from treeprobe.tasks.coreference.cells import read_scores
-from treeprobe.tasks.coreference.inference import match_advantage
 from treeprobe.tasks.coreference.materials import STRUCTURES, Item, Names
 from treeprobe.tasks.coreference.probing import by_construction, compare, shared_names
 from treeprobe.tasks.coreference.scores import Scored
 from treeprobe.tasks.coreference.study.plan import BASE, CONTROL, EDITED, Plan
-from treeprobe.tasks.studies.steps import Outcome
+from treeprobe.tasks.probing.inference import match_advantage
+from treeprobe.tasks.running.steps import Outcome
 
 _TRAINING = ("parameters", "train_tokens", "tokens_seen", "perplexity", "cpu_seconds")
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from treeprobe.graphs.files import StrPath, check_folder, digest
+from treeprobe.graphs.io.files import StrPath, check_folder, digest
 from treeprobe.tasks.coreference.checking import require_sound
 from treeprobe.tasks.coreference.materials import read_items, read_names
 from treeprobe.tasks.coreference.probing import FORMAT_VERSION
@@ -14,11 +14,11 @@ from treeprobe.tasks.coreference.study.report import study_blocks
 from treeprobe.tasks.coreference.study.results import collect
 from treeprobe.tasks.fetching.collection import DataFolder
 from treeprobe.tasks.language.runs import load_run
-from treeprobe.tasks.studies.configs import read_config
-from treeprobe.tasks.studies.folders import record_files, study_folder, whereabouts, write_report
-from treeprobe.tasks.studies.provenance import environment, troubles
-from treeprobe.tasks.studies.steps import run_steps
-from treeprobe.tasks.workers import open_workers
+from treeprobe.tasks.reporting.provenance import environment, troubles
+from treeprobe.tasks.running.configs import read_config
+from treeprobe.tasks.running.folders import record_files, study_folder, whereabouts, write_report
+from treeprobe.tasks.running.steps import run_steps
+from treeprobe.tasks.running.workers import open_workers
 
 
 def _base_warnings(study: Study) -> list[str]:

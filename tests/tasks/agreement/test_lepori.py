@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from mirror import authors_entry
 from strategies import sentences
 
-from treeprobe.graphs import InputError, build_tree, pickles
-from treeprobe.graphs.pickles import read_pickle
+from treeprobe.graphs import InputError, build_tree
+from treeprobe.graphs.io import pickles
+from treeprobe.graphs.io.pickles import read_pickle
 from treeprobe.tasks.agreement import Item
 from treeprobe.tasks.agreement.lepori import import_lepori, read_lepori
 

@@ -6,7 +6,7 @@ import torch
 
 from treeprobe.graphs import Sentence
 from treeprobe.models import Batcher, Embedding, find_encoder
-from treeprobe.models.embedding import MASK, UNKNOWN, Vocabulary
+from treeprobe.models.words.embedding import MASK, UNKNOWN, Vocabulary
 from treeprobe.tasks import agreement
 from treeprobe.tasks.agreement.dataset import DatasetBuilder
 from treeprobe.tasks.agreement.noise import Noise, swappable_nouns

@@ -14,7 +14,7 @@ from treeprobe.tasks import agreement
 from treeprobe.tasks.agreement import training
 from treeprobe.tasks.agreement.settings import Settings, choose_settings
 from treeprobe.tasks.agreement.trainer import should_stop
-from treeprobe.tasks.storage import sole_writer
+from treeprobe.tasks.running.storage import sole_writer
 
 
 @pytest.fixture

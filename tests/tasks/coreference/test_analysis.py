@@ -7,11 +7,11 @@ from scipy import stats
 
 from treeprobe.tasks.coreference import read_items, read_names
 from treeprobe.tasks.coreference.analysis import analyse, contrasts
-from treeprobe.tasks.coreference.inference import Bootstrap, name_weights, sign_flip_p
 from treeprobe.tasks.coreference.probing import compare
 from treeprobe.tasks.coreference.regression import regress
 from treeprobe.tasks.coreference.scores import score_materials
 from treeprobe.tasks.coreference.simulation import simulate
+from treeprobe.tasks.probing.inference import Bootstrap, name_weights, sign_flip_p
 
 MALE = np.arange(30) < 20
 

@@ -13,7 +13,7 @@ from treeprobe.tasks.coreference.candidates import Candidate, write_candidates
 from treeprobe.tasks.coreference.study import corpus_cells
 from treeprobe.tasks.coreference.study.config import Study
 from treeprobe.tasks.language.settings import choose_settings
-from treeprobe.tasks.studies.configs import read_config
+from treeprobe.tasks.running.configs import read_config
 
 SHIPPED = Path(__file__).parents[3] / "artifacts/coreference"
 SIZES = "\n".join(f"{name} = {value}" for name, value in SMALL.items())

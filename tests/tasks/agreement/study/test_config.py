@@ -5,7 +5,7 @@ import pytest
 from treeprobe.graphs import InputError
 from treeprobe.tasks.agreement.study.config import Study
 from treeprobe.tasks.fetching import CATALOGUE
-from treeprobe.tasks.studies.configs import read_config
+from treeprobe.tasks.running.configs import read_config
 
 CONFIG = """encoders = ["bilstm", { name = "wide", encoder = "head", hidden_size = 200 }]
 seeds = [0, 1]

@@ -10,8 +10,8 @@ from treeprobe.tasks.agreement.study.config import Study
 from treeprobe.tasks.agreement.study.plan import Condition, make_plan
 from treeprobe.tasks.agreement.study.report import caveats
 from treeprobe.tasks.agreement.study.tables import shown
-from treeprobe.tasks.studies.configs import read_config
-from treeprobe.tasks.studies.steps import Outcome
+from treeprobe.tasks.running.configs import read_config
+from treeprobe.tasks.running.steps import Outcome
 
 CONFIG = """
 encoders = [

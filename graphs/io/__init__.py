@@ -1,0 +1,1 @@
+"""Bytes: files, tables, edits in place, and pickles that are read without being run."""

@@ -1,0 +1,119 @@
+"""Tables as spreadsheets and scripts save them: separated by commas, semicolons or tabs."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+
+from treeprobe.graphs.errors import InputError, quote
+from treeprobe.graphs.io.files import StrPath, read_lines
+
+_SEPARATORS = {"\t": "tab", ",": "comma", ";": "semicolon"}
+_OPENING_LINES = 30
+"""A table must start within this many lines that are not blank."""
+
+Lines = Iterator[tuple[int, str]]
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    """One line's cells. Scripts write tab-separated text without quoting, so there a stray quote is text."""
+    try:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True), [])
+    except csv.Error:
+        cells = line.split(separator)
+    return [cell.strip() for cell in cells]
+
+
+def _records(lines: Lines, separator: str, path: StrPath) -> Iterator[tuple[int, list[str]]]:
+    for first, line in lines:
+        if separator == "\t":
+            cells = _cells(line, separator)
+        else:
+            # A quoted cell may go on over the next lines, which the reader then takes from the same iterator.
+            text = (f"{part}\n" for part in chain([line.rstrip()], (more.rstrip() for _, more in lines)))
+            try:
+                cells = next(csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True))
+            except csv.Error as error:
+                advice = 'put quotes round the whole cell, and write a quote inside it as ""'
+                raise InputError(f"cannot read the row ({error}); {advice}", path, first) from None
+            cells = [cell.strip() for cell in cells]
+        if any(cells):
+            yield first, cells
+
+
+def _opening(lines: Lines, path: StrPath) -> list[tuple[int, str]]:
+    opening = list(islice((numbered for numbered in lines if numbered[1].strip(" \t,;")), _OPENING_LINES))
+    if not opening:
+        raise InputError("is empty; check that it is the right file", path)
+    return opening
+
+
+def _fitted(
+    records: Iterable[tuple[int, list[str]]], width: int, separator: str, path: StrPath
+) -> Iterator[tuple[int, list[str]]]:
+    for line, cells in records:
+        if any(cells[width:]):
+            cause = f"the row has {len(cells)} cells, not {width}"
+            raise InputError(f"{cause}; put quotes round a cell that holds a {_SEPARATORS[separator]}", path, line)
+        yield line, cells[:width] + [""] * (width - len(cells))
+
+
+def _column_name(cell: str) -> str:
+    return re.sub(r"[\s_-]+", "_", cell.lower())
+
+
+def read_table(
+    path: StrPath, columns: Sequence[str], optional: Sequence[str] = ()
+) -> Iterator[tuple[int, dict[str, str]]]:
+    """Yield each row's line and its cells by column, without the white space around them.
+
+    The header may name its columns in any order and letter case, beside others, and under a title.
+    A cell of ``columns`` is never empty; one of ``optional`` is "" where it is empty or absent.
+    """
+    lines = read_lines(path)
+    opening = _opening(lines, path)
+    guesses = (
+        (place, separator, [_column_name(cell) for cell in _cells(line, separator)])
+        for place, (_, line) in enumerate(opening)
+        for separator in _SEPARATORS
+    )
+    place, separator, names = max(guesses, key=lambda guess: len(set(columns) & set(guess[2])))
+    header = opening[place][0]
+    if missing := [name for name in columns if name not in names]:
+        cause = f"the header has no column {', '.join(map(repr, missing))}"
+        raise InputError(f"{cause}; start the table with the row {','.join(columns)}", path, header)
+    if repeated := [name for name in (*columns, *optional) if names.count(name) > 1]:
+        raise InputError(f"two columns are named {repeated[0]!r}; remove or rename one", path, header)
+    width = max(place for place, name in enumerate(names, 1) if name)
+    found = False
+    for line, cells in _fitted(_records(chain(opening[place + 1 :], lines), separator, path), width, separator, path):
+        row = dict(zip(names, cells))
+        if all(_column_name(row[name]) == name for name in columns):
+            continue  # files that were joined have a header at each joint
+        if empty := [name for name in columns if not row[name]]:
+            raise InputError(f"the row has no {empty[0]}; fill it in, or remove the row", path, line)
+        found = True
+        yield line, {name: row.get(name, "") for name in (*columns, *optional)}
+    if not found:
+        raise InputError("has a header but no rows; check that it is the right file", path, header)
+
+
+def read_rows(path: StrPath, width: int) -> Iterator[tuple[int, list[str]]]:
+    """Yield the line and the ``width`` cells of each row of a table without a header. One title row is passed over."""
+    lines = read_lines(path)
+    opening = _opening(lines, path)
+
+    def filled(line: str, separator: str) -> int:
+        return sum(map(bool, _cells(line, separator)))
+
+    separator = max(_SEPARATORS, key=lambda each: sum(filled(line, each) == width for _, line in opening))
+    if not any(filled(line, separator) == width for _, line in opening):
+        cause = f"expected {width} cells, separated by tabs, commas or semicolons, but found {quote(opening[0][1])}"
+        raise InputError(f"{cause}; check that it is the right file", path, opening[0][0])
+    titled = filled(opening[0][1], separator) <= 1 < width
+    for line, cells in _fitted(_records(chain(opening[titled:], lines), separator, path), width, separator, path):
+        if not all(cells):
+            raise InputError(
+                f"cell {cells.index('') + 1} of {width} is empty; fill it in, or remove the row", path, line
+            )
+        yield line, cells

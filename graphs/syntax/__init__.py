@@ -1,0 +1,1 @@
+"""Questions about a parse: c-command, subjects and their verbs, and control trees."""

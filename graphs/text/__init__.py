@@ -1,0 +1,1 @@
+"""Raw text: splitting it into sentences and words, and parsing it with stanza."""

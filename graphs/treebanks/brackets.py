@@ -1,0 +1,144 @@
+"""A streaming reader for Penn-style bracketed trees."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from treeprobe.graphs.errors import InputError, quote
+from treeprobe.graphs.io.files import StrPath, plain_name, read_lines
+from treeprobe.graphs.sentence import MAX_PHRASES, MAX_WORDS, Constituency, Located, Sentence
+from treeprobe.graphs.treebanks.conllu import is_word_line
+
+# ASCII white space alone separates tokens: a no-break space can be part of a word.
+_TOKEN = re.compile(r"[()]|[^ \t\f\v()]+")
+_TREE_START = re.compile(r"\((?:\s*\(|(?:ROOT|TOP)\b)")
+_LABEL = re.compile(r"([^-=|]+)[-=|]?(.*)")
+_ESCAPES = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}
+_ESCAPE = re.compile("|".join(_ESCAPES))
+_WRAPPERS = ("", "ROOT", "TOP", "S1")
+
+
+def unescape(word: str) -> str:
+    """Turn -LRB- and its kin back into brackets, inside a token too."""
+    return _ESCAPE.sub(lambda match: _ESCAPES[match[0]], word) if "B-" in word else word
+
+
+@dataclass(slots=True)
+class _Open:
+    """A bracket that has not closed yet."""
+
+    label: str = ""
+    word: str | None = None
+    nested: bool = False
+    children: list[int] = field(default_factory=list)
+    """Word i is i, and phrase j is ~j, until the number of words is known."""
+
+
+@dataclass
+class _Draft:
+    """The finished parts of the tree being read."""
+
+    line: int
+    words: list[str] = field(default_factory=list)
+    tags: list[str] = field(default_factory=list)
+    lines: list[int] = field(default_factory=list)
+    phrases: list[_Open] = field(default_factory=list)
+
+    def close(self, bracket: _Open, line: int, outermost: bool) -> int | None:
+        """Record a bracket and return its node. Traces, and phrases that hold only traces, give none."""
+        if bracket.word is not None:
+            if bracket.label == "-NONE-":
+                return None
+            self.words.append(unescape(bracket.word))
+            self.tags.append(bracket.label)
+            self.lines.append(line)
+            return len(self.words) - 1
+        if not bracket.children:
+            return None
+        if outermost and bracket.label in _WRAPPERS:
+            if len(bracket.children) == 1:
+                return bracket.children[0]
+            bracket.label = "ROOT"
+        self.phrases.append(bracket)
+        return ~(len(self.phrases) - 1)
+
+    def sentence(self, id: str, document: str) -> Sentence:
+        phrases, function_tags = [], []
+        for phrase in self.phrases:
+            parts = _LABEL.fullmatch(phrase.label)
+            phrases.append((parts[1] if parts else phrase.label, phrase.children))
+            function_tags.append(parts[2] if parts else "")
+        return Sentence(
+            tuple(self.words),
+            constituency=Constituency.from_phrases(len(self.words), phrases),
+            id=id,
+            document=document,
+            xpos=tuple(self.tags),
+            function_tags=tuple(function_tags),
+        )
+
+
+def _outside_a_tree(token: str, line: str) -> str:
+    if is_word_line(line) or re.match(r"#\s*(newdoc|sent_id|text|global)", line):
+        return "holds CoNLL-U, not bracketed trees; pass it as --conllu"
+    if token == ")":
+        return "a ) closes no tree; remove it, or write -RRB- if it is a word"
+    return f"{quote(token)} stands outside any tree; remove it"
+
+
+def read_brackets(path: StrPath) -> Iterator[Located]:
+    """Yield a file's trees, however they are spread over lines, without traces or an outer ROOT."""
+    unclosed = "the tree that opens here never closes; add the missing )"
+    escape_advice = "if a bracket is a word, write it as -LRB- or -RRB-"
+    document = plain_name(path).stem
+    stack: list[_Open] = []
+    draft, count = _Draft(0), 0
+    for number, line in read_lines(path):
+        if draft.words and stack and _TREE_START.match(line):
+            raise InputError(unclosed, path, draft.line)
+        for match in _TOKEN.finditer(line):
+            token = match[0]
+            if token == "(":
+                if not stack:
+                    draft = _Draft(number)
+                elif stack[-1].word is not None:
+                    raise InputError(f"a ( follows the word {quote(stack[-1].word)}; {escape_advice}", path, number)
+                else:
+                    stack[-1].nested = True
+                stack.append(_Open())
+                if len(draft.words) > MAX_WORDS or len(stack) + len(draft.phrases) > MAX_PHRASES + MAX_WORDS:
+                    raise _too_large(path, draft.line)
+            elif not stack:
+                if not token.isspace():
+                    raise InputError(_outside_a_tree(token, line), path, number)
+            elif token == ")":
+                bracket = stack.pop()
+                if bracket.word is None and not bracket.nested:
+                    cause = f"the bracket ({bracket.label}) has no word"
+                    raise InputError(f"{cause}; parse the sentence again, or {escape_advice}", path, number)
+                node = draft.close(bracket, number, outermost=not stack)
+                if stack:
+                    if node is not None:
+                        stack[-1].children.append(node)
+                elif node is None:
+                    raise InputError("the tree has no words but traces; remove it", path, draft.line)
+                elif len(draft.words) > MAX_WORDS or len(draft.phrases) > MAX_PHRASES:
+                    raise _too_large(path, draft.line)
+                else:
+                    count += 1
+                    yield Located(draft.sentence(str(count), document), str(path), tuple(draft.lines))
+            elif stack[-1].nested or stack[-1].word is not None:
+                raise InputError(f"the word {quote(token)} has no tag; write it as (TAG word)", path, number)
+            elif stack[-1].label:
+                stack[-1].word = token
+            else:
+                stack[-1].label = token
+    if stack:
+        raise InputError(unclosed, path, draft.line)
+    if not count:
+        raise InputError("has no trees; check that it is the right file", path)
+
+
+def _too_large(path: StrPath, line: int) -> InputError:
+    limits = f"{MAX_WORDS:,} words or {MAX_PHRASES:,} phrases"
+    return InputError(f"the tree that opens here has over {limits}; split it, or add a missing )", path, line)

@@ -1,0 +1,129 @@
+"""Treebanks: one parse or both, from files or from folders of files paired by stem."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+from treeprobe.graphs.errors import InputError, quote
+from treeprobe.graphs.io.files import StrPath, plain_name
+from treeprobe.graphs.sentence import Located, Sentence
+from treeprobe.graphs.treebanks.brackets import read_brackets, unescape
+from treeprobe.graphs.treebanks.conllu import read_conllu
+from treeprobe.graphs.trees import MissingParseError, Tree, build_tree
+
+CONLLU_SUFFIXES = (".conllu", ".conll", ".conllx")
+TREE_SUFFIXES = (".ptb", ".mrg", ".tree", ".trees", ".parse", ".penn")
+
+
+def read_treebank(conllu: StrPath | None = None, trees: StrPath | None = None) -> Iterator[Sentence]:
+    """Stream the sentences of a CoNLL-U source, a bracket source, or both, checked word against word."""
+    if conllu is not None and trees is not None:
+        for dependency_file, tree_file in _pair_files(Path(conllu), Path(trees)):
+            yield from _read_pair(dependency_file, tree_file)
+    elif conllu is not None:
+        for path in _files(Path(conllu), CONLLU_SUFFIXES).values():
+            yield from (located.sentence for located in read_conllu(path))
+    elif trees is not None:
+        for path in _files(Path(trees), TREE_SUFFIXES).values():
+            yield from (located.sentence for located in read_brackets(path))
+    else:
+        raise InputError("no treebank was named; pass --conllu, --trees or both")
+
+
+def describe_treebank(conllu: StrPath | None = None, trees: StrPath | None = None) -> dict[str, Any]:
+    """Read a whole treebank, and count its documents, sentences and words."""
+    lengths, documents = [], set()
+    for sentence in read_treebank(conllu, trees):
+        lengths.append(len(sentence.words))
+        documents.add(sentence.document)
+    possible = {"constituency": trees, "dependency": conllu, "head": trees and conllu}
+    return {
+        "documents": len(documents),
+        "sentences": len(lengths),
+        "words": sum(lengths),
+        "graphs": [kind for kind, source in possible.items() if source],
+        "lengths": lengths,
+    }
+
+
+def find_tree(
+    conllu: StrPath | None, trees: StrPath | None, number: int, kind: str, branching: str = "right"
+) -> tuple[tuple[str, ...], Tree]:
+    """The words and one graph of a treebank's sentence, counting from 1."""
+    count = 0
+    for count, sentence in enumerate(read_treebank(conllu, trees), 1):
+        if count == number:
+            try:
+                return sentence.words, build_tree(sentence, kind, branching)
+            except MissingParseError as error:
+                raise InputError(f"{error}, which a {kind} graph needs; add it", conllu or trees) from None
+    raise InputError(f"has no sentence {number:,}; choose one from 1 to {count:,}", conllu or trees)
+
+
+def _files(source: Path, suffixes: tuple[str, ...]) -> dict[str, Path]:
+    """A source's files by stem. A folder gives those with a usual suffix, from its subfolders too."""
+    if not source.is_dir():
+        return {"": source}
+    found: dict[str, Path] = {}
+    for path in sorted(source.rglob("*")):
+        relative, name = path.relative_to(source), plain_name(path)
+        hidden = any(part.startswith(".") for part in relative.parts)
+        if name.suffix.lower() in suffixes and not hidden and not path.is_dir():
+            stem = (relative.parent / name.stem).as_posix()
+            if stem in found:
+                raise InputError(f"has the same stem as {found[stem].name}; keep only one of them", path)
+            found[stem] = path
+    if not found:
+        raise InputError(f"has no file ending in {', '.join(suffixes)}; rename them, or name one file", source)
+    return found
+
+
+def _pair_files(conllu: Path, trees: Path) -> list[tuple[Path, Path]]:
+    if conllu.exists() and trees.exists() and conllu.is_dir() != trees.is_dir():
+        raise InputError(f"cannot be paired with {trees}; name two files or two folders", conllu)
+    for source in (conllu, trees):
+        if not source.exists():
+            raise InputError("no such file or folder; check the path", source)
+    left, right = _files(conllu, CONLLU_SUFFIXES), _files(trees, TREE_SUFFIXES)
+    for own, other, folder in ((left, right, trees), (right, left, conllu)):
+        for stem in own:
+            if stem not in other:
+                raise InputError(f"has no partner with its stem in {folder}; add one, or move it", own[stem])
+    return [(left[stem], right[stem]) for stem in left]
+
+
+def _spelling(word: str) -> str:
+    """What is left of a word once the Penn Treebank's spelling conventions are undone."""
+    word = unescape(word).strip().replace("\\/", "/").replace("\\*", "*")
+    return '"' if word in ("``", "''", "“", "”") else "'" if word in ("`", "‘", "’") else word  # noqa: RUF001
+
+
+def _read_pair(conllu: Path, trees: Path) -> Iterator[Sentence]:
+    for number, (left, right) in enumerate(zip_longest(read_conllu(conllu), read_brackets(trees)), 1):
+        if left is None or right is None:
+            extra, short = (left, trees) if right is None else (right, conllu)
+            cause = f"sentence {number} has no partner, as {short} ends after {number - 1}"
+            raise InputError(f"{cause}; the files must hold the same sentences", extra.path, extra.lines[0])
+        if left.sentence.words != right.sentence.words:
+            _check_words(left, right, number)
+        yield replace(
+            left.sentence,
+            constituency=right.sentence.constituency,
+            function_tags=right.sentence.function_tags,
+            xpos=left.sentence.xpos or right.sentence.xpos,
+        )
+
+
+def _check_words(left: Located, right: Located, number: int) -> None:
+    for position, (word, leaf) in enumerate(zip_longest(left.sentence.words, right.sentence.words)):
+        if word is None or leaf is None or _spelling(word) != _spelling(leaf):
+            here, there = (side.lines[min(position, len(side.lines) - 1)] for side in (left, right))
+            word, leaf = ("missing" if text is None else quote(text) for text in (word, leaf))
+            raise InputError(
+                f"word {position + 1} of sentence {number} is {word} here but {leaf} at {right.path}:{there} "
+                f"({len(left.lines)} words against {len(right.lines)}); both parses must have the same words",
+                left.path,
+                here,
+            )

@@ -1,0 +1,139 @@
+"""The fused back end as one autograd function."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from treeprobe.graphs.forest import Forest, Indices
+from treeprobe.models.backends.fused import sweeps
+from treeprobe.models.backends.fused.plan import Plan, make_plan
+from treeprobe.models.backends.fused.sweeps import Floats
+from treeprobe.models.backends.fused.threads import run_shares, thread_count
+
+_SHARE_WORK = 1_500_000
+"""The least nodes x hidden size squared that repays waking another thread."""
+
+_spare_workspaces: list[Floats] = []
+"""Reused, because the first touch of fresh memory costs about as much as the arithmetic done in it."""
+
+
+class _Share:
+    """One thread's trees, and the workspace that holds their activations while autograd holds this."""
+
+    def __init__(self, plan: Plan):
+        self.plan = plan
+        self._spares = _spare_workspaces
+        try:
+            self.workspace = self._spares.pop()
+        except IndexError:
+            self.workspace = np.empty((1, 0), np.float32)
+
+    def __del__(self) -> None:
+        if len(self._spares) < 64:
+            self._spares.append(self.workspace)
+
+
+def release_workspaces() -> None:
+    """Give back the memory that is kept between steps."""
+    _spare_workspaces.clear()
+
+
+def _floats(tensor: Tensor) -> Floats:
+    return tensor.contiguous().numpy()  # only ever called with gradients off, or for a tensor that has none
+
+
+def _sweep_up(
+    x: Tensor, w: Tensor, u: Tensor, b: Tensor, forest: Forest, rows: Indices, at: Indices, binary: bool,
+    training: bool,
+) -> tuple[Tensor, list[_Share]]:  # fmt: skip
+    size = w.shape[0] // 4
+    count = max(1, min(thread_count(), len(forest.roots), len(forest) * size * size // _SHARE_WORK))
+    slot = forest.height if forest.slot is None else forest.slot  # without slots, any array of that length
+    out = np.empty((len(at), size), np.float32)
+    arrays = _floats(x), _floats(w), _floats(u), _floats(b)[None]
+
+    def sweep(number: int) -> _Share:
+        plan = make_plan(
+            forest.parent, slot, forest.height, forest.tree, rows, at, len(arrays[0]), binary, number, count
+        )
+        share = _Share(plan)
+        while (
+            needed := sweeps.forward(plan, share.workspace, *arrays, at, out, binary, training)
+        ) > share.workspace.size:
+            share.workspace = np.empty((1, needed + needed // 4), np.float32)
+        return share
+
+    shares = run_shares(sweep, count)
+    return torch.from_numpy(out), shares
+
+
+class _TreeLSTM(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, x: Tensor, w: Tensor, u: Tensor, b: Tensor, forest: Forest, rows: Indices, at: Indices, binary: bool
+    ) -> Tensor:
+        out, ctx.shares = _sweep_up(x, w, u, b, forest, rows, at, binary, training=True)
+        ctx.save_for_backward(w, u)
+        ctx.at, ctx.binary, ctx.x_shape = at.copy(), binary, x.shape
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
+        if torch.is_grad_enabled():
+            raise RuntimeError('the fused back end has no second derivatives; use backend="torch"')
+        w, u = map(_floats, ctx.saved_tensors)
+        shares, at, binary, gradient = ctx.shares, ctx.at, ctx.binary, _floats(d_out)
+        wants_dx = ctx.needs_input_grad[0]
+
+        def sweep(number: int) -> tuple[Floats, Floats, Floats, Floats]:
+            share = shares[number]
+            dx = np.empty((len(share.plan.inputs) if wants_dx else 0, w.shape[1]), np.float32)
+            dw, du, db = np.empty_like(w), np.empty_like(u), np.empty((1, len(w)), np.float32)
+            sweeps.backward(share.plan, share.workspace, w, u, at, gradient, dx, dw, du, db, binary)
+            return dx, dw, du, db[0]
+
+        results = run_shares(sweep, len(shares))
+        if not torch._C._autograd._get_current_graph_task_keep_graph():
+            ctx.shares = None  # autograd frees only saved tensors, and a caller may keep the loss for long
+        for result in results[1:]:
+            for total, part in zip(results[0][1:], result[1:]):
+                total += part
+        dx = None
+        if wants_dx:
+            summed = np.zeros(ctx.x_shape, np.float32)
+            for share, result in zip(shares, results):
+                summed[share.plan.inputs] += result[0]
+            dx = torch.from_numpy(summed)
+        return dx, *map(torch.from_numpy, results[0][1:]), None, None, None, None
+
+
+def backward_directly(h: Tensor, gradient: Tensor) -> bool:
+    """If ``h`` came from one sweep over frozen inputs, set its weights' gradients and return True.
+
+    Autograd's engine would add a tenth to a one-sentence step. Gradient hooks are not called.
+    """
+    node: Any = h.grad_fn
+    is_sweep = getattr(node, "_forward_cls", None) is _TreeLSTM
+    if not is_sweep or node.needs_input_grad[:4] != (False, True, True, True):
+        return False
+    weights = [getattr(function, "variable", None) for function, _ in node.next_functions[1:4]]
+    if any(weight is None or weight.grad is not None for weight in weights):
+        return False
+    with torch.no_grad():
+        gradients = _TreeLSTM.backward(node, gradient)
+    node.shares = None
+    for weight, own in zip(weights, gradients[1:4]):
+        weight.grad = own  # type: ignore[union-attr]
+    return True
+
+
+def tree_lstm(
+    x: Tensor, w: Tensor, u: Tensor, b: Tensor, forest: Forest, rows: Indices, at: Indices, binary: bool
+) -> Tensor:
+    """h at the nodes ``at``, for float32 tensors on the CPU whose shapes the layer has checked."""
+    if torch.is_grad_enabled() and (x.requires_grad or w.requires_grad or u.requires_grad or b.requires_grad):
+        out: Tensor = _TreeLSTM.apply(x, w, u, b, forest, rows, at, binary)  # type: ignore[no-untyped-call]
+        return out
+    return _sweep_up(x, w, u, b, forest, rows, at, binary, training=False)[0]

@@ -1,0 +1,1 @@
+"""Word inputs: tables of vectors, and the files that they come from."""

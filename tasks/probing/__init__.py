@@ -1,0 +1,1 @@
+"""Putting questions to a language model, and the statistics of its answers."""

@@ -1,0 +1,1 @@
+"""What long jobs share: settings, run folders, checkpoints, workers, cached steps and studies."""

@@ -1,1 +1,0 @@
-"""What the studies share: configs, steps that resume, and reports."""

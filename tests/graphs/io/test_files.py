@@ -1,0 +1,74 @@
+import bz2
+import errno
+import gzip
+import lzma
+import os
+
+import pytest
+
+from treeprobe.graphs import InputError
+from treeprobe.graphs.io import files
+
+TEXT = "caf\u00e9 \u0085 one\n\ntwo \u2028 words\n"
+LINES = [(1, "caf\u00e9 \u0085 one"), (2, ""), (3, "two \u2028 words")]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("compress", [bytes, gzip.compress, lzma.compress, bz2.compress])
+def test_text_reads_the_same_however_it_was_saved(tmp_path, encoding, ending, compress):
+    (tmp_path / "file").write_bytes(compress(TEXT.replace("\n", ending).encode(encoding)))
+    assert list(files.read_lines(tmp_path / "file")) == LINES
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, lzma.compress, bz2.compress])
+def test_an_archive_cut_short_is_refused(tmp_path, compress):
+    (tmp_path / "file").write_bytes(compress(TEXT.encode() * 999)[:-9])
+    with pytest.raises(InputError, match="cut short"):
+        list(files.read_lines(tmp_path / "file"))
+
+
+def test_an_overlong_line_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "MAX_LINE", 10)
+    (tmp_path / "file").write_text("x" * 10 + "\n" + "x" * 11)
+    with pytest.raises(InputError, match="file:2: line is over 10"):
+        list(files.read_lines(tmp_path / "file"))
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.gz", "a.xz", "new/a.bz2"])
+def test_what_is_written_reads_back(tmp_path, name):
+    files.write_text(tmp_path / name, TEXT)
+    assert list(files.read_lines(tmp_path / name)) == LINES
+    assert ((tmp_path / name).read_bytes() == TEXT.encode()) == name.endswith("txt")
+
+
+def test_nothing_is_replaced_unasked(tmp_path):
+    files.write_text(tmp_path / "a", "first")
+    with pytest.raises(InputError, match="--overwrite"):
+        files.write_text(tmp_path / "a", "second")
+    assert (tmp_path / "a").read_text() == "first"
+
+
+@pytest.mark.parametrize("name", ["old", "new/folder/file"])
+def test_a_full_disk_leaves_things_as_they_were(tmp_path, name):
+    (tmp_path / "old").write_text("kept")
+
+    def write():
+        with files.write_bytes(tmp_path / name, overwrite=True) as stream:
+            stream.write(b"half")
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    with pytest.raises(InputError, match="No space left"):
+        write()
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("old", "kept")]
+
+
+def test_checking_a_pipe_takes_nothing_from_it():
+    reader, writer = os.pipe()
+    os.write(writer, TEXT.encode())
+    os.close(writer)
+    files.check_input(f"/dev/fd/{reader}")
+    with pytest.raises(InputError, match="is a pipe"):
+        files.digest(f"/dev/fd/{reader}")
+    assert list(files.read_lines(f"/dev/fd/{reader}")) == LINES
+    os.close(reader)
