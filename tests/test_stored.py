@@ -5,8 +5,11 @@ import shutil
 from pathlib import Path
 
 import pytest
+import torch
+from safetensors.torch import load_file
 
-from treeprobe.tasks import agreement
+from treeprobe.tasks import agreement, language
+from treeprobe.tasks.language.corpus import pack_corpus
 
 STORED = Path(__file__).parent / "stored"
 
@@ -33,3 +36,55 @@ def test_a_stored_studys_cells_are_all_used_again(folder, tmp_path):
     shutil.copytree(folder, tmp_path / "study")
     result = agreement.run_study(tmp_path / "study/study.toml", tmp_path / "study", jobs=1)
     assert (result["cells"], result["failures"]) == ({"ran": 0, "finished": 9}, [])
+
+
+def assert_resumed(run, steps, stopped, expected):
+    """Starting afresh would reach the same weights, so the steps that were taken are checked too."""
+    assert steps == list(range(stopped + 1, run.record["training"]["steps"] + 1))
+    torch.testing.assert_close(load_file(run.folder / "weights.safetensors"), load_file(expected), atol=1e-4, rtol=0)
+
+
+def test_an_unfinished_classifier_resumes_to_the_released_weights(tmp_path):
+    stored, steps = STORED / "1/unfinished", []
+    run = agreement.train(
+        STORED / "1/items.jsonl",
+        shutil.copytree(stored / "classifier", tmp_path / "run"),
+        vectors=stored / "vectors.txt",
+        report=lambda progress, _: steps.append(progress.steps),
+        encoder="head",
+        hidden_size=3,
+        batch_size=2,
+        epochs=4,
+        learning_rate=0.05,
+        averaging=0.5,
+        word_dropout=0.3,
+        noun_swaps=0.5,
+        tune_vectors=True,
+    )
+    assert_resumed(run, steps, 5, stored / "classifier.safetensors")
+
+
+def test_an_unfinished_language_model_resumes_to_the_released_weights(tmp_path):
+    stored, steps = STORED / "1/unfinished", []
+    run = language.train(
+        stored / "text.txt",
+        shutil.copytree(stored / "language-model", tmp_path / "run"),
+        report=lambda _, done, total: steps.append(done),
+        embedding_size=3,
+        hidden_size=4,
+        batch_size=4,
+        steps=8,
+        epochs=2,
+        hold_out=4,
+        dropout=0.2,
+        learning_rate=0.05,
+    )
+    assert_resumed(run, steps, 4, stored / "language-model.safetensors")
+
+
+def test_a_text_gives_the_words_and_tokens_that_it_gave(tmp_path):
+    stored = STORED / "1/unfinished"
+    lexicon = pack_corpus([stored / "text.txt"], [], tmp_path, language.Settings(hold_out=4))
+    assert list(lexicon.words) == json.loads((stored / "language-model/tokens.json").read_text())
+    for name in ("train.tokens", "valid.tokens"):
+        assert (tmp_path / name).read_bytes() == (stored / "language-model" / name).read_bytes()
