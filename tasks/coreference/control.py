@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from treeprobe.graphs.io.files import StrPath, write_text
-from treeprobe.tasks.coreference.cells import MODEL, read_scores, score_step, train_step
 from treeprobe.tasks.coreference.generated import COREFERENCE, generate_sentences, generated_items, generated_names
+from treeprobe.tasks.coreference.jobs import MODEL, read_scores, score_step, train_step
 from treeprobe.tasks.coreference.materials import CELLS, ITEM_COLUMNS
 from treeprobe.tasks.coreference.probe_report import result_blocks
 from treeprobe.tasks.coreference.probing import FORMAT_VERSION, compare
 from treeprobe.tasks.reporting.pages import Block, Paragraph
 from treeprobe.tasks.reporting.provenance import environment, troubles
 from treeprobe.tasks.running.folders import record_files, study_folder, write_report
-from treeprobe.tasks.running.steps import Step, run_steps
+from treeprobe.tasks.running.steps import Job, Step, run_steps
 from treeprobe.tasks.running.storage import csv_text
-from treeprobe.tasks.running.workers import Seat, open_workers
+from treeprobe.tasks.running.workers import open_workers
 
 LANGUAGES = {"with Principle C": True, "without": False}
 
@@ -28,7 +28,7 @@ _SETTINGS = {
 }  # fmt: skip
 
 
-def _generate(folder: Path, seat: Seat, constrained: bool, sentences: int) -> None:
+def _generate(job: Job, constrained: bool, sentences: int) -> None:
     items = generated_items(_ITEMS)
     rows = [(item.id, item.construction, *cell, text) for item in items for cell, text in zip(CELLS, item.contexts)]
     files = {
@@ -37,7 +37,7 @@ def _generate(folder: Path, seat: Seat, constrained: bool, sentences: int) -> No
         "names.csv": csv_text(("name", "gender"), generated_names().items()),
     }
     for name, text in files.items():
-        write_text(folder / name, text, overwrite=True)
+        write_text(job.folder / name, text, overwrite=True)
 
 
 def run_control(

@@ -19,7 +19,7 @@ from treeprobe.graphs.text.parser_models import Models
 from treeprobe.graphs.text.passages import Passage
 from treeprobe.tasks.parsing.annotation import Options, Outcome, Parsed, Skip, parse_shard, shards
 from treeprobe.tasks.running.storage import read_json, sole_writer, write_json
-from treeprobe.tasks.running.workers import Seat, Workers
+from treeprobe.tasks.running.workers import Placement, Workers
 
 FORMAT_VERSION = 1
 Report = Callable[[str, int, int], None]
@@ -82,12 +82,14 @@ def _loaded(models: Models, digests: tuple[str, ...], device: str) -> Parser:
     return Parser(models, device)
 
 
-def _work(passages: list[Passage], models: Models, digests: tuple[str, ...], options: Options, seat: Seat) -> str:
+def _work(
+    passages: list[Passage], models: Models, digests: tuple[str, ...], options: Options, placement: Placement
+) -> str:
     from treeprobe.models.devices import find_device, using_threads
 
     # Sums differ in their last bits with the number of threads, and a close decision could follow them.
     with using_threads(1):
-        parser = _loaded(models, digests, str(find_device(seat.device)))
+        parser = _loaded(models, digests, str(find_device(placement.device)))
         return "".join(map(_stored, parse_shard(parser, passages, options)))
 
 

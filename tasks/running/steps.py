@@ -23,15 +23,24 @@ from typing import Any
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.files import digest
 from treeprobe.tasks.running.storage import library_versions, read_json, write_json
-from treeprobe.tasks.running.workers import Seat, Workers
+from treeprobe.tasks.running.workers import Placement, Workers
 
 FORMAT_VERSION = 1
 _RECORD = "cell.json"
 
 
+@dataclass(frozen=True)
+class Job:
+    """A step as it is being done: the folder that will keep it, and what it may use."""
+
+    folder: Path
+    device: str
+    threads: int | None
+
+
 @dataclass(frozen=True, eq=False)
 class Step:
-    """A call of ``function(folder, seat, **arguments)``, which writes files into the folder and returns JSON.
+    """A call of ``function(job, **arguments)``, which writes files into the job's folder and returns JSON.
 
     The arguments are JSON values, in which a ``Path`` stands for an input file or folder and an ``Output`` for
     what another step wrote. The function must be importable, and may find an interrupted attempt in its folder.
@@ -133,7 +142,7 @@ def _empty(folder: Path) -> None:
 
 
 def _perform(
-    function: Callable[..., Any], folder: Path, arguments: dict[str, Any], expected: dict[Path, Any], seat: Seat
+    function: Callable[..., Any], folder: Path, arguments: dict[str, Any], expected: dict[Path, Any], where: Placement
 ) -> None:
     from filelock import FileLock
 
@@ -152,7 +161,7 @@ def _perform(
         _check_unchanged(expected)
         started = time.perf_counter()
         try:
-            result = function(folder, seat, **arguments)
+            result = function(Job(folder, where.device, where.threads), **arguments)
         except (InputError, OSError):
             raise
         except Exception:
@@ -172,7 +181,7 @@ def _perform(
             "sizes": {name: path.stat().st_size for name, path in files.items()},
             "seconds": time.perf_counter() - started,
             "warnings": list(dict.fromkeys(str(each.message) for each in caught if each.category is UserWarning)),
-            "environment": {"device": seat.device, "threads": seat.threads, **library_versions()},
+            "environment": {"device": where.device, "threads": where.threads, **library_versions()},
         }
         write_json(folder / _RECORD, record)
 

@@ -19,7 +19,7 @@ _CONNECT_SECONDS = 10
 
 
 @dataclass(frozen=True)
-class Seat:
+class Placement:
     """What one piece of work may use."""
 
     device: str = "cpu"
@@ -32,19 +32,19 @@ class Workers(Protocol):
         """How many pieces can run at once."""
 
     def submit(self, function: Callable[..., Result], *arguments: Any) -> Future[Result]:
-        """Call ``function(*arguments, seat)``. Paths among the arguments must be absolute."""
+        """Call ``function(*arguments, placement)``. Paths among the arguments must be absolute."""
 
 
 class _ThisProcess:
     slots = 1
 
-    def __init__(self, seat: Seat):
-        self._seat = seat
+    def __init__(self, placement: Placement):
+        self._placement = placement
 
     def submit(self, function: Callable[..., Result], *arguments: Any) -> Future[Result]:
         future: Future[Result] = Future()
         try:
-            future.set_result(function(*arguments, self._seat))
+            future.set_result(function(*arguments, self._placement))
         except Exception as error:  # whoever reads the future gets it, as from any other worker
             future.set_exception(error)
         return future
@@ -64,10 +64,10 @@ def _end_with(parent: int) -> None:
 
 
 class _Processes:
-    """Each seat has a pool of one process, since a process that dies takes its whole pool's work with it."""
+    """Each placement has a pool of one process, since a process that dies takes its whole pool's work with it."""
 
-    def __init__(self, seats: list[Seat]):
-        self.slots, self._seats = len(seats), seats
+    def __init__(self, placements: list[Placement]):
+        self.slots, self._placements = len(placements), placements
         self._pools: dict[int, Any] = {}
         self._free: queue.LifoQueue[int] = queue.LifoQueue()
         for place in reversed(range(self.slots)):
@@ -88,7 +88,7 @@ class _Processes:
                     raise BrokenExecutor
                 if place not in self._pools:
                     self._pools[place] = ProcessPoolExecutor(1, initializer=_end_with, initargs=(os.getpid(),))
-                running: Future[Result] = self._pools[place].submit(function, *arguments, self._seats[place])
+                running: Future[Result] = self._pools[place].submit(function, *arguments, self._placements[place])
             return running.result()
         except BrokenExecutor:
             self._pools.pop(place, None)
@@ -115,7 +115,7 @@ def _alone(function: Callable[..., Result], *arguments: Any) -> Result:
 
 
 class _Cluster:
-    def __init__(self, address: str, seat: Seat):
+    def __init__(self, address: str, placement: Placement):
         try:
             from distributed import Client
         except ImportError:
@@ -128,14 +128,14 @@ class _Cluster:
         except (OSError, ValueError) as error:
             cause = f"no Dask scheduler answers at {quote(address)} ({quote(str(error), 120)})"
             raise InputError(f"{cause}; check the address that `dask scheduler` printed") from None
-        self._seat, self._executor = seat, self._client.get_executor(pure=False)
+        self._placement, self._executor = placement, self._client.get_executor(pure=False)
 
     @property
     def slots(self) -> int:
         return max(1, len(self._client.nthreads()))
 
     def submit(self, function: Callable[..., Result], *arguments: Any) -> Future[Result]:
-        future: Future[Result] = self._executor.submit(_alone, function, *arguments, self._seat)
+        future: Future[Result] = self._executor.submit(_alone, function, *arguments, self._placement)
         return future
 
     def close(self) -> None:
@@ -149,7 +149,7 @@ def core_count() -> int:
     return int(cpu_count())
 
 
-def choose_seats(jobs: int | None, device: str, threads: int | None) -> list[Seat]:
+def choose_placements(jobs: int | None, device: str, threads: int | None) -> list[Placement]:
     """Jobs share the cores equally and take the GPUs in turn. By default there is one job, or one for each GPU."""
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs must be at least 1, not {jobs}")
@@ -164,7 +164,7 @@ def choose_seats(jobs: int | None, device: str, threads: int | None) -> list[Sea
             devices = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     jobs = jobs or len(devices)
     threads = threads or (max(1, core_count() // jobs) if jobs > 1 else None)
-    return [Seat(devices[place % len(devices)], threads) for place in range(jobs)]
+    return [Placement(devices[place % len(devices)], threads) for place in range(jobs)]
 
 
 @contextmanager
@@ -176,11 +176,11 @@ def open_workers(
     if scheduler is not None:
         if jobs not in (None, 1):
             raise InputError("with --scheduler the cluster's workers are the jobs; leave out --jobs")
-        workers = _Cluster(scheduler, Seat(device, threads))
-    elif len(seats := choose_seats(jobs, device, threads)) > 1:
-        workers = _Processes(seats)
+        workers = _Cluster(scheduler, Placement(device, threads))
+    elif len(placements := choose_placements(jobs, device, threads)) > 1:
+        workers = _Processes(placements)
     else:
-        yield _ThisProcess(seats[0])
+        yield _ThisProcess(placements[0])
         return
     try:
         yield workers

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from treeprobe.models.encoders.registry import split_name
 from treeprobe.models.words.vectors import vector_files
 from treeprobe.tasks.agreement.settings import choose_settings
-from treeprobe.tasks.agreement.study import cells
+from treeprobe.tasks.agreement.study import jobs
 from treeprobe.tasks.agreement.study.config import BASELINES, Source, Study, Training, Vectors
 from treeprobe.tasks.running.steps import Output, Step
 
@@ -52,12 +52,12 @@ def _items(title: str, sources: Sequence[Source], avoid: Sequence[Output] = ()) 
         arguments = {key: value for key, value in source if value != Source.model_fields[key].default}
         arguments |= {"exclude": avoid} if source.grammar else {}
         part = f", source {number}" * (len(sources) > 1)
-        steps.append(Step("items", f"making the {title}{part}", cells.make_items, arguments))
+        steps.append(Step("items", f"making the {title}{part}", jobs.make_items, arguments))
     return steps
 
 
 def _files(steps: Sequence[Step]) -> list[Output]:
-    return [step / cells.ITEMS for step in steps]
+    return [step / jobs.ITEMS for step in steps]
 
 
 def _vectors(plan: Plan, vectors: Vectors | None) -> Sequence[Path | Output]:
@@ -65,8 +65,8 @@ def _vectors(plan: Plan, vectors: Vectors | None) -> Sequence[Path | Output]:
         return []
     if vectors.file:
         return list(map(Path, vector_files(vectors.file)))
-    plan.vectors.append(Step("vectors", "training word vectors", cells.make_vectors, {"text": vectors.text}))
-    return [plan.vectors[-1] / cells.VECTORS]
+    plan.vectors.append(Step("vectors", "training word vectors", jobs.make_vectors, {"text": vectors.text}))
+    return [plan.vectors[-1] / jobs.VECTORS]
 
 
 def _own_encoder(study: Study, model: str) -> dict[str, Any]:
@@ -84,10 +84,10 @@ def _add_training(plan: Plan, study: Study, name: str, training: Training, tests
 
     nouns = _files(_items("items that mark nouns", study.nouns)) or train
     work: list[tuple[Callable[..., None], dict[str, Any]]] = [
-        (cells.answer_by_words, {"train": train, "valid": valid}),
-        (cells.answer_by_nearest_noun, {"nouns": nouns}),
+        (jobs.answer_by_words, {"train": train, "valid": valid}),
+        (jobs.answer_by_nearest_noun, {"nouns": nouns}),
     ]
-    work += [(cells.answer_by_masked_model, {"model": model}) for model in study.yardsticks]
+    work += [(jobs.answer_by_masked_model, {"model": model}) for model in study.yardsticks]
     for baseline, (function, arguments) in zip(study.baselines, work):
         for test, items in tests.items():
             step = Step(
@@ -109,7 +109,7 @@ def _add_training(plan: Plan, study: Study, name: str, training: Training, tests
             del choices["encoder"]
         for seed in study.seeds:
             condition, seeded = Condition(name, label), {**sources, "choices": {**choices, "seed": seed}}
-            plan.runs[condition, seed] = Step("train", f"training {condition}, seed {seed}", cells.train_model, seeded)
+            plan.runs[condition, seed] = Step("train", f"training {condition}, seed {seed}", jobs.train_model, seeded)
 
 
 def _add_fine_tuning(plan: Plan, study: Study, held_out: list[Output]) -> None:
@@ -121,16 +121,16 @@ def _add_fine_tuning(plan: Plan, study: Study, held_out: list[Output]) -> None:
         source = {"grammar": study.augmentation.grammar, "count": size, "exclude": held_out}
         drawn = {
             seed: Step(
-                "items", f"generating {size:,} sentences, seed {seed}", cells.make_items,
+                "items", f"generating {size:,} sentences, seed {seed}", jobs.make_items,
                 {**source, "seed": _FIRST_AUGMENTATION_SEED + seed},
             )
             for seed in study.seeds
         }  # fmt: skip
         for (condition, seed), base in bases.items():
             tuned = condition._replace(size=size)
-            arguments = {"items": _files([drawn[seed]]), "init": base / cells.RUN, "choices": {**choices, "seed": seed}}
+            arguments = {"items": _files([drawn[seed]]), "init": base / jobs.RUN, "choices": {**choices, "seed": seed}}
             arguments |= _own_encoder(study, condition.model)
-            plan.runs[tuned, seed] = Step("tune", f"training {tuned}, seed {seed}", cells.train_model, arguments)
+            plan.runs[tuned, seed] = Step("tune", f"training {tuned}, seed {seed}", jobs.train_model, arguments)
 
 
 def make_plan(study: Study) -> Plan:
@@ -143,7 +143,7 @@ def make_plan(study: Study) -> Plan:
     _add_fine_tuning(plan, study, [file for files in tests.values() for file in files])
     for (condition, seed), run in plan.runs.items():
         for name, items in tests.items():
-            title, arguments = f"scoring {condition}, seed {seed}, on {name}", {"run": run / cells.RUN, "items": items}
+            title, arguments = f"scoring {condition}, seed {seed}, on {name}", {"run": run / jobs.RUN, "items": items}
             arguments |= _own_encoder(study, condition.model)
-            plan.answers[condition, seed, name] = Step("score", title, cells.answer, arguments)
+            plan.answers[condition, seed, name] = Step("score", title, jobs.answer, arguments)
     return plan

@@ -10,7 +10,7 @@ import numpy as np
 from treeprobe.graphs.forest import Indices
 from treeprobe.tasks.agreement.items import Item, read_item_files, read_items
 from treeprobe.tasks.agreement.metrics import ATTRACTOR_GROUPS, Flags, attractor_groups
-from treeprobe.tasks.agreement.study import cells, uncertainty
+from treeprobe.tasks.agreement.study import jobs, uncertainty
 from treeprobe.tasks.agreement.study.config import Study
 from treeprobe.tasks.agreement.study.plan import Condition, Plan
 from treeprobe.tasks.agreement.study.published import ENCODERS, published_accuracy
@@ -92,13 +92,13 @@ class Results:
         self.log_odds: dict[tuple[Condition, str], dict[int | None, Values]] = {}
         """For each condition and test, by seed."""
         for (condition, seed, test), step in plan.answers.items():
-            if step in outcome.finished and (path := outcome.finished[step].folder / cells.ANSWERS).exists():
+            if step in outcome.finished and (path := outcome.finished[step].folder / jobs.ANSWERS).exists():
                 self.log_odds.setdefault((condition, test), {})[seed] = np.load(path, allow_pickle=False)
 
     def files(self, role: str, name: str) -> list[Path]:
         """A set's item files, or none unless all of them were made."""
         steps, finished = self.plan.sets[role, name], self.outcome.finished
-        return [finished[step].folder / cells.ITEMS for step in steps] if set(steps) <= finished.keys() else []
+        return [finished[step].folder / jobs.ITEMS for step in steps] if set(steps) <= finished.keys() else []
 
     @cached_property
     def paper_models(self) -> dict[str, str]:

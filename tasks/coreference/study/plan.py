@@ -6,10 +6,10 @@ from typing import Any
 
 from treeprobe.graphs.text.parser_models import find_models
 from treeprobe.tasks.coreference import materials
-from treeprobe.tasks.coreference.cells import MODEL, Source, score_step, train_step, vocabulary_of
-from treeprobe.tasks.coreference.study import corpus_cells as cells
+from treeprobe.tasks.coreference.jobs import MODEL, Source, score_step, train_step, vocabulary_of
+from treeprobe.tasks.coreference.study import corpus_jobs as jobs
 from treeprobe.tasks.coreference.study.config import Study
-from treeprobe.tasks.coreference.study.corpus_cells import CANDIDATES, HELD_OUT, SENTENCES, TEXT
+from treeprobe.tasks.coreference.study.corpus_jobs import CANDIDATES, HELD_OUT, SENTENCES, TEXT
 from treeprobe.tasks.running.steps import Output, Step
 
 BASE, CONTROL, EDITED = "base", "control", "edited"
@@ -45,18 +45,18 @@ class _Corpus:
         }
 
     def gather(self, title: str, text: Source) -> Step:
-        return Step("candidates", f"finding the candidates of {title}", cells.gather, {"text": text, **self.reading})
+        return Step("candidates", f"finding the candidates of {title}", jobs.gather, {"text": text, **self.reading})
 
     def parse(self, title: str, found: Step, known: list[Output]) -> list[Output]:
         parts = []
         for shard in range(self.rewrite.shards):
             arguments = {"candidates": found / CANDIDATES, "shard": shard, "known": known[shard : shard + 1]}
-            parts.append(Step("trees", f"parsing {title}, part {shard + 1}", cells.parse, arguments | self.parsing))
+            parts.append(Step("trees", f"parsing {title}, part {shard + 1}", jobs.parse, arguments | self.parsing))
         return [part / CANDIDATES for part in parts]
 
     def audit_again(self, title: str, before: list[Output], after: list[Output]) -> Step:
         return Step(
-            "second audit", f"auditing {title}", cells.audit_again, {"before": before, "after": after, **self.judging}
+            "second audit", f"auditing {title}", jobs.audit_again, {"before": before, "after": after, **self.judging}
         )
 
 
@@ -66,7 +66,7 @@ def make_plan(study: Study) -> Plan:
     found = corpus.gather("the corpus", text)
     parsed = corpus.parse("the corpus", found, [])
     plan = Plan(
-        found, {"original": Step("audit", "auditing the corpus", cells.audit, {"parsed": parsed, **corpus.judging})}
+        found, {"original": Step("audit", "auditing the corpus", jobs.audit, {"parsed": parsed, **corpus.judging})}
     )
 
     valid: list[Source] = [study.corpus.valid] if study.corpus.valid else []
@@ -79,7 +79,7 @@ def make_plan(study: Study) -> Plan:
             base = plan.models[BASE, 0] / MODEL
         plan.scores[BASE, 0] = score_step("the base", base, items, names)
         arguments = {"text": text, **corpus.reading, "share": more.background}
-        plan.background = Step("background", "sampling the other sentences", cells.sample, arguments)
+        plan.background = Step("background", "sampling the other sentences", jobs.sample, arguments)
         options = {**study.options(more.training), "init": base, "valid": valid or [plan.background / HELD_OUT]}
         others = [plan.background / SENTENCES] if more.background else []
     elif not study.corpus.vocabulary:
@@ -88,7 +88,7 @@ def make_plan(study: Study) -> Plan:
 
     for seed in study.seeds:
         title, arguments = f"rewritten, seed {seed}", {"text": text, "parsed": parsed, **corpus.judging, "seed": seed}
-        plan.rewrites[seed] = rewritten = Step("rewrite", f"rewriting, seed {seed}", cells.substitute, arguments)
+        plan.rewrites[seed] = rewritten = Step("rewrite", f"rewriting, seed {seed}", jobs.substitute, arguments)
         again = corpus.gather(title, rewritten / TEXT)
         plan.audits[title] = corpus.audit_again(title, parsed, [again / CANDIDATES])
         if seed == study.seeds[0]:

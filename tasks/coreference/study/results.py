@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from treeprobe.tasks.coreference.analysis import contrasts, measure
-from treeprobe.tasks.coreference.cells import read_scores
+from treeprobe.tasks.coreference.jobs import read_scores
 from treeprobe.tasks.coreference.materials import STRUCTURES, Item, Names
 from treeprobe.tasks.coreference.probing import by_construction, compare, shared_names
 from treeprobe.tasks.coreference.scores import Scored

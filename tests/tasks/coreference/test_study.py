@@ -10,7 +10,7 @@ from treeprobe.graphs import Constituency
 from treeprobe.tasks import language
 from treeprobe.tasks.coreference import materials
 from treeprobe.tasks.coreference.candidates import Candidate, write_candidates
-from treeprobe.tasks.coreference.study import corpus_cells
+from treeprobe.tasks.coreference.study import corpus_jobs
 from treeprobe.tasks.coreference.study.config import Study
 from treeprobe.tasks.language.settings import choose_settings
 from treeprobe.tasks.running.configs import read_config
@@ -94,7 +94,7 @@ def test_the_second_audit_sees_a_wrong_edit(tmp_path):
         old = Candidate(1, 0, ("he", "left", "Mary"), (0, 3, 8), Constituency.from_phrases(3, tree))
         write_candidates(tmp_path / "old", [old])
         write_candidates(tmp_path / "new", [replace(old, words=words, tree=None)])
-        found = corpus_cells.audit_again(
+        found = corpus_jobs.audit_again(
             tmp_path, None, [tmp_path / "old"], [tmp_path / "new"], materials.NAMES, ["he"], "strict"
         )
         return [

@@ -13,7 +13,7 @@ def study(tmp_path):
     """Runs the steps "upper a", "upper b" and a join of each with itself, and gives what ran."""
     calls = []
 
-    def upper(folder, seat, source):
+    def upper(folder, placement, source):
         calls.append(f"upper {source.name}")
         text = source.read_text()
         if text == "bad":
@@ -27,7 +27,7 @@ def study(tmp_path):
         (folder / "out").write_text(text.upper())
         return 1 / len(text)
 
-    def join(folder, seat, parts):
+    def join(folder, placement, parts):
         calls.append(f"join {parts[0].read_text()}")
         return "".join(part.read_text() for part in parts)
 

@@ -5,32 +5,32 @@ import pytest
 import torch
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.tasks.running.workers import Seat, choose_seats, open_workers
+from treeprobe.tasks.running.workers import Placement, choose_placements, open_workers
 
 
 def test_jobs_take_the_gpus_in_turn(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
-    assert [seat.device for seat in choose_seats(None, "cuda", 1)] == ["cuda:0", "cuda:1"]
-    assert [seat.device for seat in choose_seats(3, "cuda", 1)] == ["cuda:0", "cuda:1", "cuda:0"]
-    assert [seat.device for seat in choose_seats(2, "cuda:1", 1)] == ["cuda:1", "cuda:1"]
+    assert [placement.device for placement in choose_placements(None, "cuda", 1)] == ["cuda:0", "cuda:1"]
+    assert [placement.device for placement in choose_placements(3, "cuda", 1)] == ["cuda:0", "cuda:1", "cuda:0"]
+    assert [placement.device for placement in choose_placements(2, "cuda:1", 1)] == ["cuda:1", "cuda:1"]
 
 
 def test_jobs_share_the_cores(monkeypatch):
     monkeypatch.setattr("treeprobe.tasks.running.workers.core_count", lambda: 8)
-    assert choose_seats(3, "cpu", None) == [Seat("cpu", 2)] * 3
-    assert choose_seats(None, "cpu", None) == [Seat("cpu", None)]
+    assert choose_placements(3, "cpu", None) == [Placement("cpu", 2)] * 3
+    assert choose_placements(None, "cpu", None) == [Placement("cpu", None)]
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_an_error_stays_with_its_own_piece(jobs):
     with open_workers(jobs, threads=1) as workers:
-        futures = [workers.submit(lambda number, seat: (6 // number, seat), number) for number in (2, 0, 3)]
+        futures = [workers.submit(lambda number, placement: (6 // number, placement), number) for number in (2, 0, 3)]
         assert isinstance(futures[1].exception(), ZeroDivisionError)
-        assert [futures[0].result(), futures[2].result()] == [(3, Seat("cpu", 1)), (2, Seat("cpu", 1))]
+        assert [futures[0].result(), futures[2].result()] == [(3, Placement("cpu", 1)), (2, Placement("cpu", 1))]
 
 
 def test_a_killed_process_loses_only_its_own_piece():
-    def work(number, seat):
+    def work(number, placement):
         return number if number else os.kill(os.getpid(), signal.SIGKILL)
 
     with open_workers(2) as workers:

@@ -1,4 +1,4 @@
-"""The steps that find, parse, rewrite and audit a corpus. Each takes its folder and seat first."""
+"""The steps that find, parse, rewrite and audit a corpus."""
 
 import random
 from collections import Counter
@@ -25,7 +25,7 @@ from treeprobe.tasks.coreference.materials import read_names
 from treeprobe.tasks.coreference.pairs import Search, nearest_pairs
 from treeprobe.tasks.coreference.rewriting import apply_substitution, open_parser
 from treeprobe.tasks.language.corpus import is_held_out
-from treeprobe.tasks.running.workers import Seat
+from treeprobe.tasks.running.steps import Job
 
 CANDIDATES, SENTENCES, TEXT, LOG, HELD_OUT = (
     "candidates.jsonl",
@@ -44,30 +44,28 @@ def _in_order(shards: Iterable[Path]) -> Iterator[Candidate]:
     return merge(*map(read_candidates, shards), key=lambda candidate: (candidate.line, candidate.starts[0]))
 
 
-def gather(
-    folder: Path, seat: Seat, text: Path, tokenised: bool, hold_out: int, names: Path, pronouns: list[str]
-) -> Any:
+def gather(job: Job, text: Path, tokenised: bool, hold_out: int, names: Path, pronouns: list[str]) -> Any:
     """The training passages' candidates, with their places and as text."""
     found = find_candidates(text, Search(read_names(names), pronouns), tokenised)
-    count = write_candidates(folder / CANDIDATES, (each for each in found if not is_held_out(each.passage, hold_out)))
+    count = write_candidates(
+        job.folder / CANDIDATES, (each for each in found if not is_held_out(each.passage, hold_out))
+    )
     if not count:
         raise InputError(f"has no sentence with {' or '.join(pronouns)} before a listed name; check the names", text)
     tokens = 0
-    with write_bytes(folder / SENTENCES, overwrite=True) as stream:
-        for candidate in read_candidates(folder / CANDIDATES):
+    with write_bytes(job.folder / SENTENCES, overwrite=True) as stream:
+        for candidate in read_candidates(job.folder / CANDIDATES):
             stream.write(_line(candidate.words))
             tokens += len(candidate.words) + 1
     return {"sentences": count, "tokens": tokens}
 
 
-def sample(
-    folder: Path, seat: Seat, text: Path, tokenised: bool, hold_out: int, names: Path, pronouns: list[str], share: float
-) -> Any:
+def sample(job: Job, text: Path, tokenised: bool, hold_out: int, names: Path, pronouns: list[str], share: float) -> Any:
     """A share of the training sentences that are no candidates, and the held-out passages."""
     search, generator, counts = Search(read_names(names), pronouns), random.Random(0), Counter[str]()
     with (
-        write_bytes(folder / SENTENCES, overwrite=True) as chosen,
-        write_bytes(folder / HELD_OUT, overwrite=True) as held,
+        write_bytes(job.folder / SENTENCES, overwrite=True) as chosen,
+        write_bytes(job.folder / HELD_OUT, overwrite=True) as held,
     ):
         for passage, words in read_sentences(text, tokenised):
             if is_held_out(passage, hold_out):
@@ -81,8 +79,7 @@ def sample(
 
 
 def parse(
-    folder: Path,
-    seat: Seat,
+    job: Job,
     candidates: Path,
     shard: int,
     shards: int,
@@ -98,28 +95,28 @@ def parse(
     mine = list(islice(read_candidates(candidates), shard, None, shards))
     trees = {each.words: each.tree for each in _in_order(known)}
     if new := [each for each in mine if each.words not in trees]:
-        with using_threads(seat.threads):
+        with using_threads(job.threads):
             trees |= {
-                each.words: each.tree for each in parse_candidates(new, open_parser(parser, seat.device), max_words)
+                each.words: each.tree for each in parse_candidates(new, open_parser(parser, job.device), max_words)
             }
-    write_candidates(folder / CANDIDATES, (replace(each, tree=trees[each.words]) for each in mine))
+    write_candidates(job.folder / CANDIDATES, (replace(each, tree=trees[each.words]) for each in mine))
 
 
-def audit(folder: Path, seat: Seat, parsed: list[Path], names: Path, pronouns: list[str], command: str) -> Any:
+def audit(job: Job, parsed: list[Path], names: Path, pronouns: list[str], command: str) -> Any:
     search = Search(read_names(names), pronouns, command)
     return corpus_interaction(candidate.pairs(search) for candidate in _in_order(parsed))
 
 
 def substitute(
-    folder: Path, seat: Seat, text: Path, parsed: list[Path], names: Path, pronouns: list[str], command: str, seed: int
+    job: Job, text: Path, parsed: list[Path], names: Path, pronouns: list[str], command: str, seed: int
 ) -> Any:
     search = Search(read_names(names), pronouns, command)
-    return apply_substitution(text, folder / TEXT, folder / LOG, _in_order(parsed), search, seed, overwrite=True)
+    return apply_substitution(
+        text, job.folder / TEXT, job.folder / LOG, _in_order(parsed), search, seed, overwrite=True
+    )
 
 
-def audit_again(
-    folder: Path, seat: Seat, before: list[Path], after: list[Path], names: Path, pronouns: list[str], command: str
-) -> Any:
+def audit_again(job: Job, before: list[Path], after: list[Path], names: Path, pronouns: list[str], command: str) -> Any:
     """Hold the candidates that were read back from a rewritten text against the originals, without its log.
 
     They are judged on their own trees if they have been parsed, and otherwise on the originals'.

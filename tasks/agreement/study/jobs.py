@@ -23,13 +23,13 @@ from treeprobe.tasks.agreement.items import read_item_files, read_items, write_i
 from treeprobe.tasks.agreement.lepori import import_lepori
 from treeprobe.tasks.agreement.training import train
 from treeprobe.tasks.agreement.yardstick import masked_log_odds
-from treeprobe.tasks.running.workers import Seat
+from treeprobe.tasks.running.steps import Job
 
 ITEMS, VECTORS, RUN, ANSWERS = "items.jsonl", "vectors.txt", "run", "log-odds.npy"
 
 
-def make_items(folder: Path, seat: Seat, only_attractors: bool = False, **source: Any) -> dict[str, Any]:
-    out = folder / ITEMS
+def make_items(job: Job, only_attractors: bool = False, **source: Any) -> dict[str, Any]:
+    out = job.folder / ITEMS
     if "items" in source:
         count, skipped = write_items(read_items(source["items"]), out, overwrite=True), Counter[str]()
     else:
@@ -46,8 +46,8 @@ def make_items(folder: Path, seat: Seat, only_attractors: bool = False, **source
     return {"items": count, "skipped": dict(skipped)}
 
 
-def make_vectors(folder: Path, seat: Seat, text: list[Path]) -> None:
-    write_vectors(train_vectors(text), folder / VECTORS, overwrite=True)
+def make_vectors(job: Job, text: list[Path]) -> None:
+    write_vectors(train_vectors(text), job.folder / VECTORS, overwrite=True)
 
 
 def _named(encoder_file: Sequence[Path | str]) -> str | None:
@@ -55,54 +55,51 @@ def _named(encoder_file: Sequence[Path | str]) -> str | None:
 
 
 def train_model(
-    folder: Path,
-    seat: Seat,
+    job: Job,
     choices: dict[str, Any],
     vectors: Sequence[Path] = (),
     encoder_file: Sequence[Path | str] = (),
     **sources: Any,
 ) -> dict[str, Any]:
     """``vectors`` are all the files that the first is read with, and ``encoder_file`` is a file and a class."""
-    out, own = folder / RUN, _named(encoder_file)
+    out, own = job.folder / RUN, _named(encoder_file)
     if (out / runs.RECORD).exists():  # perhaps from another device, which ``train`` would count as another recipe
         (out / runs.CHECKPOINT).unlink(missing_ok=True)
         run = runs.load_run(out, encoder=own)
     else:
-        place: dict[str, Any] = {"device": seat.device, "threads": seat.threads, "overwrite": True}
+        place: dict[str, Any] = {"device": job.device, "threads": job.threads, "overwrite": True}
         run = train(out=out, vectors=next(iter(vectors), None), **sources, **place, **{"encoder": own, **choices})
     weights = (weight for name, weight in run.model.named_parameters() if not name.startswith("embedding."))
     return {**run.record["training"], "parameters": sum(weight.numel() for weight in weights)}
 
 
-def _save(folder: Path, log_odds: NDArray[np.float64]) -> None:
-    with write_bytes(folder / ANSWERS, overwrite=True) as stream:
+def _save(job: Job, log_odds: NDArray[np.float64]) -> None:
+    with write_bytes(job.folder / ANSWERS, overwrite=True) as stream:
         np.save(stream, log_odds, allow_pickle=False)
 
 
-def answer(
-    folder: Path, seat: Seat, run: Path, items: list[Path], encoder_file: Sequence[Path | str] = ()
-) -> dict[str, Any] | None:
+def answer(job: Job, run: Path, items: list[Path], encoder_file: Sequence[Path | str] = ()) -> dict[str, Any] | None:
     try:
-        with using_threads(seat.threads):
-            predictions = predict(runs.load_run(run, seat.device, encoder=_named(encoder_file)), items)
+        with using_threads(job.threads):
+            predictions = predict(runs.load_run(run, job.device, encoder=_named(encoder_file)), items)
     except UnlabelledError:
         warnings.warn("encoders that read labels have no score on a test whose trees have none", stacklevel=1)
         return None
-    _save(folder, predictions.log_odds)
+    _save(job, predictions.log_odds)
     return {"unknown_word_share": predictions.summary()["unknown_word_share"]}
 
 
-def answer_by_masked_model(folder: Path, seat: Seat, model: str | Path, items: list[Path]) -> None:
-    with using_threads(seat.threads):
-        _save(folder, masked_log_odds(str(model), list(read_item_files(items)), seat.device))
+def answer_by_masked_model(job: Job, model: str | Path, items: list[Path]) -> None:
+    with using_threads(job.threads):
+        _save(job, masked_log_odds(str(model), list(read_item_files(items)), job.device))
 
 
-def answer_by_words(folder: Path, seat: Seat, train: list[Path], valid: list[Path], items: list[Path]) -> None:
-    _save(folder, baselines.bag_of_words(*map(read_item_files, (train, valid, items))))
+def answer_by_words(job: Job, train: list[Path], valid: list[Path], items: list[Path]) -> None:
+    _save(job, baselines.bag_of_words(*map(read_item_files, (train, valid, items))))
 
 
-def answer_by_nearest_noun(folder: Path, seat: Seat, nouns: list[Path], items: list[Path]) -> None:
+def answer_by_nearest_noun(job: Job, nouns: list[Path], items: list[Path]) -> None:
     try:
-        _save(folder, baselines.nearest_noun(read_item_files(nouns), read_item_files(items)))
+        _save(job, baselines.nearest_noun(read_item_files(nouns), read_item_files(items)))
     except baselines.NoNounsError as error:
         warnings.warn(f"{error}; name items from a treebank as `nouns`", stacklevel=1)

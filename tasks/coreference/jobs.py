@@ -13,18 +13,17 @@ from treeprobe.tasks.coreference.materials import read_items, read_names
 from treeprobe.tasks.coreference.scores import Scored, score_materials
 from treeprobe.tasks.language.corpus import TRAIN, VALID, pack_corpus
 from treeprobe.tasks.language.settings import choose_settings
-from treeprobe.tasks.running.steps import Outcome, Output, Step
+from treeprobe.tasks.running.steps import Job, Outcome, Output, Step
 from treeprobe.tasks.running.storage import read_tensors, write_tensors
-from treeprobe.tasks.running.workers import Seat
 
 MODEL, _SCORES, _WORDS = "model", "scores.safetensors", "words.txt"
 
 Source = Path | Output
 
 
-def _train(folder: Path, seat: Seat, text: list[Path], names: Path, **options: Any) -> dict[str, Any]:
+def _train(job: Job, text: list[Path], names: Path, **options: Any) -> dict[str, Any]:
     keep = [] if options.get("init") else list(read_names(names))
-    run = language.train(text, folder / MODEL, keep=keep, device=seat.device, threads=seat.threads, **options)
+    run = language.train(text, job.folder / MODEL, keep=keep, device=job.device, threads=job.threads, **options)
     return dict(run.record["training"])
 
 
@@ -33,11 +32,11 @@ def train_step(title: str, text: Sequence[Source], names: Source, **options: Any
     return Step("language model", f"training {title}", _train, {"text": list(text), "names": names, **options})
 
 
-def _count_words(folder: Path, seat: Seat, text: Path, valid: list[Path], names: Path, **options: Any) -> None:
-    lexicon = pack_corpus([text], valid, folder, choose_settings(**options), keep=list(read_names(names)))
+def _count_words(job: Job, text: Path, valid: list[Path], names: Path, **options: Any) -> None:
+    lexicon = pack_corpus([text], valid, job.folder, choose_settings(**options), keep=list(read_names(names)))
     for name in (TRAIN, VALID):
-        (folder / name).unlink()
-    write_text(folder / _WORDS, "".join(f"{word}\n" for word in lexicon.words), overwrite=True)
+        (job.folder / name).unlink()
+    write_text(job.folder / _WORDS, "".join(f"{word}\n" for word in lexicon.words), overwrite=True)
 
 
 def vocabulary_of(text: Source, names: Source, **options: Any) -> Output:
@@ -45,13 +44,13 @@ def vocabulary_of(text: Source, names: Source, **options: Any) -> Output:
     return Step("vocabulary", "counting the words", _count_words, {"text": text, "names": names, **options}) / _WORDS
 
 
-def _score(folder: Path, seat: Seat, model: Path, items: Path, names: Path) -> list[str]:
-    with using_threads(seat.threads):
+def _score(job: Job, model: Path, items: Path, names: Path) -> list[str]:
+    with using_threads(job.threads):
         scored = score_materials(
-            str(model), language.load_model(model, seat.device), read_items(items), read_names(names)
+            str(model), language.load_model(model, job.device), read_items(items), read_names(names)
         )
     tensors = {"raw": torch.from_numpy(scored.raw), "pieces": torch.from_numpy(scored.pieces)}
-    write_tensors(folder / _SCORES, tensors, overwrite=True)
+    write_tensors(job.folder / _SCORES, tensors, overwrite=True)
     return scored.unknown_words
 
 
