@@ -27,13 +27,8 @@ from treeprobe.tasks.coreference.rewriting import apply_substitution, open_parse
 from treeprobe.tasks.language.corpus import is_held_out
 from treeprobe.tasks.running.steps import Job
 
-CANDIDATES, SENTENCES, TEXT, LOG, HELD_OUT = (
-    "candidates.jsonl",
-    "sentences.txt",
-    "text.txt",
-    "edits.jsonl",
-    "held-out.txt",
-)
+CANDIDATES, SENTENCES, HELD_OUT = "candidates.jsonl", "sentences.txt", "held-out.txt"
+TEXT, LOG = "text.txt", "edits.jsonl"
 
 
 def _line(words: Sequence[str]) -> bytes:
@@ -47,10 +42,8 @@ def _in_order(shards: Iterable[Path]) -> Iterator[Candidate]:
 def gather(job: Job, text: Path, tokenised: bool, hold_out: int, names: Path, pronouns: list[str]) -> Any:
     """The training passages' candidates, with their places and as text."""
     found = find_candidates(text, Search(read_names(names), pronouns), tokenised)
-    count = write_candidates(
-        job.folder / CANDIDATES, (each for each in found if not is_held_out(each.passage, hold_out))
-    )
-    if not count:
+    trained_on = (each for each in found if not is_held_out(each.passage, hold_out))
+    if not (count := write_candidates(job.folder / CANDIDATES, trained_on)):
         raise InputError(f"has no sentence with {' or '.join(pronouns)} before a listed name; check the names", text)
     tokens = 0
     with write_bytes(job.folder / SENTENCES, overwrite=True) as stream:
@@ -96,9 +89,8 @@ def parse(
     trees = {each.words: each.tree for each in _in_order(known)}
     if new := [each for each in mine if each.words not in trees]:
         with using_threads(job.threads):
-            trees |= {
-                each.words: each.tree for each in parse_candidates(new, open_parser(parser, job.device), max_words)
-            }
+            parsed = parse_candidates(new, open_parser(parser, job.device), max_words)
+            trees |= {each.words: each.tree for each in parsed}
     write_candidates(job.folder / CANDIDATES, (replace(each, tree=trees[each.words]) for each in mine))
 
 
@@ -110,10 +102,8 @@ def audit(job: Job, parsed: list[Path], names: Path, pronouns: list[str], comman
 def substitute(
     job: Job, text: Path, parsed: list[Path], names: Path, pronouns: list[str], command: str, seed: int
 ) -> Any:
-    search = Search(read_names(names), pronouns, command)
-    return apply_substitution(
-        text, job.folder / TEXT, job.folder / LOG, _in_order(parsed), search, seed, overwrite=True
-    )
+    search, out = Search(read_names(names), pronouns, command), job.folder / TEXT
+    return apply_substitution(text, out, job.folder / LOG, _in_order(parsed), search, seed, overwrite=True)
 
 
 def audit_again(job: Job, before: list[Path], after: list[Path], names: Path, pronouns: list[str], command: str) -> Any:

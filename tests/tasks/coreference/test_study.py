@@ -94,9 +94,7 @@ def test_the_second_audit_sees_a_wrong_edit(tmp_path):
         old = Candidate(1, 0, ("he", "left", "Mary"), (0, 3, 8), Constituency.from_phrases(3, tree))
         write_candidates(tmp_path / "old", [old])
         write_candidates(tmp_path / "new", [replace(old, words=words, tree=None)])
-        found = corpus_jobs.audit_again(
-            tmp_path, None, [tmp_path / "old"], [tmp_path / "new"], materials.NAMES, ["he"], "strict"
-        )
+        found = corpus_jobs.audit_again(None, [tmp_path / "old"], [tmp_path / "new"], materials.NAMES, ["he"], "strict")
         return [
             found[key]
             for key in ("licit_changed", "licit_changed_matching", "commanded_changed", "other_words_changed")

@@ -13,7 +13,7 @@ def study(tmp_path):
     """Runs the steps "upper a", "upper b" and a join of each with itself, and gives what ran."""
     calls = []
 
-    def upper(folder, placement, source):
+    def upper(job, source):
         calls.append(f"upper {source.name}")
         text = source.read_text()
         if text == "bad":
@@ -24,10 +24,10 @@ def study(tmp_path):
             os.utime(source, (0, 0))
         if text == "odd":
             warnings.warn("is odd", stacklevel=1)
-        (folder / "out").write_text(text.upper())
+        (job.folder / "out").write_text(text.upper())
         return 1 / len(text)
 
-    def join(folder, placement, parts):
+    def join(job, parts):
         calls.append(f"join {parts[0].read_text()}")
         return "".join(part.read_text() for part in parts)
 
