@@ -12,7 +12,6 @@ from treeprobe.graphs.dgl_graphs import DGLGraph, as_forest, to_dgl
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.forest import Forest, Indices
 from treeprobe.graphs.walks import word_nodes
-from treeprobe.models.backends.fused.gathering import gather_nodes, gather_words, node_rows
 from treeprobe.models.words.embedding import Embedding
 
 
@@ -70,10 +69,12 @@ class Batch:
 
     def rows(self, forest: Forest) -> Indices:
         """[nodes]: each node's row of ``vectors``, or -1 where it has no input."""
+        from treeprobe.models.backends.fused import gathering  # loads Numba, which is slow
+
         if forest.word is None:
             raise InputError('the graph has no ndata["word"]; give each node its word\'s position, or -1')
         try:
-            return node_rows(forest.word, forest.tree, self.tokens, self.offsets)
+            return gathering.node_rows(forest.word, forest.tree, self.tokens, self.offsets)
         except IndexError as error:
             raise InputError(f"{error}; keep graphs and sentences in one order") from None
 
@@ -94,10 +95,13 @@ class Batcher:
 
     def __call__(self, chosen: ArrayLike) -> Batch:
         """The batch of the sentences with these numbers."""
+        from treeprobe.models.backends.fused import gathering  # loads Numba, which is slow
+
         corpus, numbers = self.corpus, np.ascontiguousarray(chosen, np.int64)
-        rows, tokens, offsets, focus = gather_words(numbers, corpus.offsets, corpus.tokens, corpus.focus, self._rows)
+        words = gathering.gather_words(numbers, corpus.offsets, corpus.tokens, corpus.focus, self._rows)
+        rows, tokens, offsets, focus = words
         graphs = {
-            kind: Forest(*gather_nodes(numbers, trees.offsets, trees.nodes, self._label_ids))
+            kind: Forest(*gathering.gather_nodes(numbers, trees.offsets, trees.nodes, self._label_ids))
             for kind, trees in corpus.trees.items()
         }
         return Batch(self.embedding(rows), tokens, offsets, focus, graphs)

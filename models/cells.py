@@ -64,7 +64,11 @@ class BinaryCell(LSTMCell):
     """``U`` is [5 hidden, 2 hidden]: i, o, u, left f and right f, from the left and right child's h."""
 
     def __init__(self, input_size: int, hidden_size: int):
-        super().__init__(input_size, hidden_size, (5 * hidden_size, 2 * hidden_size))
+        super().__init__(input_size, hidden_size, self.recurrent_shape(hidden_size))
+
+    @staticmethod
+    def recurrent_shape(hidden_size: int) -> tuple[int, int]:
+        return 5 * hidden_size, 2 * hidden_size
 
     def message(self, edges: Any) -> Fields:
         return {"h": edges.src["h"], "c": edges.src["c"], "slot": edges.data["slot"]}
@@ -83,7 +87,11 @@ class ChildSumCell(LSTMCell):
     """``U`` is [4 hidden, hidden]: i, o and u from the children's summed h, and f from each child's own."""
 
     def __init__(self, input_size: int, hidden_size: int):
-        super().__init__(input_size, hidden_size, (4 * hidden_size, hidden_size))
+        super().__init__(input_size, hidden_size, self.recurrent_shape(hidden_size))
+
+    @staticmethod
+    def recurrent_shape(hidden_size: int) -> tuple[int, int]:
+        return 4 * hidden_size, hidden_size
 
     def message(self, edges: Any) -> Fields:
         return {"h": edges.src["h"], "c": edges.src["c"]}

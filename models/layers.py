@@ -3,18 +3,16 @@
 from typing import ClassVar
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from treeprobe.graphs.dgl_graphs import DGLGraph, as_forest
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.forest import Forest, Indices
-from treeprobe.models.backends import dgl as dgl_backend
-from treeprobe.models.backends import torch as torch_backend
-from treeprobe.models.backends.choice import check_backend, choose_backend, compiled_tree_lstm
+from treeprobe.models.backends.base import Backend
+from treeprobe.models.backends.choice import BACKENDS, FUSED, backend_for, find_backend
+from treeprobe.models.backends.torch import TORCH
 from treeprobe.models.cells import BinaryCell, ChildSumCell, LSTMCell, TreeCell
-from treeprobe.models.devices import send
 
 _ONLY_STOCK_CELLS = "the {} back end runs only the two built-in layers and their own cells; choose torch or dgl"
 
@@ -33,11 +31,16 @@ class TreeLayer(nn.Module):
 
     def __init__(self, cell: TreeCell, backend: str | None = None):
         super().__init__()
-        check_backend(backend)
-        if backend in ("fused", "triton") and not isinstance(self, _TreeLSTM):
-            raise InputError(_ONLY_STOCK_CELLS.format(backend))
         self.cell = cell
         self.backend = backend
+        self._check_backend()
+
+    def _can_use(self, backend: Backend) -> bool:
+        return not backend.compiled
+
+    def _check_backend(self) -> None:
+        if self.backend is not None and not self._can_use(find_backend(self.backend)):
+            raise InputError(_ONLY_STOCK_CELLS.format(self.backend))
 
     def forward(
         self,
@@ -61,76 +64,57 @@ class TreeLayer(nn.Module):
         inputs = _indices(rows, "rows")
         if (count := x.shape[0] if inputs is None else len(inputs)) != len(forest):
             raise InputError(f"the graph has {len(forest)} nodes, but there are inputs for {count}")
-        return self._run(forest, x, inputs, _indices(at, "at"))
+        wanted, backend = _indices(at, "at"), self._choose(forest, x)
+        if not backend.checks_indices:
+            self._check(forest, x, inputs, wanted)
+        try:
+            return backend.run(self.cell, forest, x, inputs, wanted)
+        except ValueError:
+            self._check(forest, x, inputs, wanted)  # a back end makes these checks faster, but cannot word them
+            raise
 
     def _check(self, forest: Forest, x: Tensor, rows: Indices | None, at: Indices | None) -> None:
         for name, values, low, high in (("rows", rows, -1, len(x) - 1), ("at", at, 0, len(forest) - 1)):
             if values is not None and len(values) and (values.min() < low or values.max() > high):
                 raise InputError(f"{name} must lie from {low} to {high}, but spans {values.min()} to {values.max()}")
 
-    def _run(self, forest: Forest, x: Tensor, rows: Indices | None, at: Indices | None) -> Tensor:
-        self._check(forest, x, rows, at)
-        if rows is not None:
-            x = nn.functional.embedding(send(x.device, rows + 1)[0], nn.functional.pad(x, (0, 0, 1, 0)))
-        if not len(forest):
-            h = self.cell.prepare(x)["h"]
-        else:
-            h = (dgl_backend if self.backend == "dgl" else torch_backend).run(self.cell, forest, x)
-        if len(forest) == len(forest.roots):
-            # No edge used the recurrent weights. They get zeros, not None, as on the other back ends.
-            h = h + sum(parameter.flatten()[:0].sum() for parameter in self.cell.parameters())
-        return h if at is None else h.index_select(0, send(x.device, at)[0])
+    def _choose(self, forest: Forest, x: Tensor) -> Backend:
+        backend = BACKENDS.get(self.backend or "", TORCH)
+        return backend if self._can_use(backend) else TORCH
 
 
 class _TreeLSTM(TreeLayer):
     cell: LSTMCell
-    _binary: ClassVar[bool]
+    _cell_class: ClassVar[type[BinaryCell | ChildSumCell]]
 
     def __init__(self, input_size: int, hidden_size: int, backend: str | None = None):
         if input_size < 1 or hidden_size < 1:
             raise InputError(f"sizes must be positive; received input {input_size} and hidden {hidden_size}")
-        super().__init__((BinaryCell if self._binary else ChildSumCell)(input_size, hidden_size), backend)
+        super().__init__(self._cell_class(input_size, hidden_size), backend)
         self.input_size, self.hidden_size = input_size, hidden_size
 
     @property
     def has_stock_cell(self) -> bool:
-        return type(self.cell) is (BinaryCell if self._binary else ChildSumCell)
+        return type(self.cell) is self._cell_class
 
     def extra_repr(self) -> str:
         return f"{self.input_size}, {self.hidden_size}, backend={self.backend!r}"
 
-    def _check(self, forest: Forest, x: Tensor, rows: Indices | None, at: Indices | None) -> None:
-        super()._check(forest, x, rows, at)
-        if self._binary:
-            forest.check_binary()
+    def _can_use(self, backend: Backend) -> bool:
+        return backend.takes(self.cell) if self.has_stock_cell else super()._can_use(backend)
 
-    def _run(self, forest: Forest, x: Tensor, rows: Indices | None, at: Indices | None) -> Tensor:
+    def _choose(self, forest: Forest, x: Tensor) -> Backend:
         cell, size = self.cell, self.hidden_size
         if not self.has_stock_cell:
-            if self.backend in ("fused", "triton"):
-                raise InputError(_ONLY_STOCK_CELLS.format(self.backend))
-            return super()._run(forest, x, rows, at)
-        w, u, b = cell.W, cell.U, cell.b
+            self._check_backend()
+            return super()._choose(forest, x)
         if x.shape[1] != self.input_size:
             raise InputError(f"expected x with {self.input_size} columns, received {x.shape[1]}")
-        recurrent = (5 * size, 2 * size) if self._binary else (4 * size, size)
-        if (w.shape, u.shape, b.shape) != ((4 * size, self.input_size), recurrent, (4 * size,)):
+        shapes = (4 * size, self.input_size), self._cell_class.recurrent_shape(size), (4 * size,)
+        if (cell.W.shape, cell.U.shape, cell.b.shape) != shapes:
             raise InputError("the cell's weights no longer have the layer's sizes")
-        backend = choose_backend(self.backend, x.device)
-        compiled = x.dtype == w.dtype == u.dtype == b.dtype == torch.float32 and len(forest)
-        if backend in ("dgl", "torch") or not compiled:
-            return super()._run(forest, x, rows, at)
-        if not x.device == w.device == u.device == b.device:
-            raise InputError(f"x is on {x.device} but the layer is on {w.device}; move one of them")
-        rows = np.arange(len(forest)) if rows is None else rows
-        at = np.arange(len(forest)) if at is None else at
-        if backend != "fused" or (self._binary and forest.slot is None):
-            self._check(forest, x, rows, at)
-        try:
-            return compiled_tree_lstm(backend)(x, w, u, b, forest, rows, at, self._binary)
-        except ValueError:
-            self._check(forest, x, rows, at)  # the fused planner makes these checks faster, but cannot word them
-            raise
+        backend = backend_for(self.backend, x.device)
+        return backend if backend.takes(cell) and backend.takes_input(cell, forest, x) else TORCH
 
 
 class BinaryTreeLSTM(_TreeLSTM):
@@ -145,7 +129,11 @@ class BinaryTreeLSTM(_TreeLSTM):
     ``backend`` is "dgl", "torch", "fused" or "triton"; None takes the fastest for the input's device.
     """
 
-    _binary = True
+    _cell_class = BinaryCell
+
+    def _check(self, forest: Forest, x: Tensor, rows: Indices | None, at: Indices | None) -> None:
+        super()._check(forest, x, rows, at)
+        forest.check_binary()
 
 
 class ChildSumTreeLSTM(_TreeLSTM):
@@ -160,7 +148,7 @@ class ChildSumTreeLSTM(_TreeLSTM):
     ``backend`` is "dgl", "torch", "fused" or "triton"; None takes the fastest for the input's device.
     """
 
-    _binary = False
+    _cell_class = ChildSumCell
 
 
 def _compiled_layers(module: nn.Module) -> list[_TreeLSTM]:
@@ -175,5 +163,5 @@ def has_compiled_layers(module: nn.Module) -> bool:
 def is_all_fused(module: nn.Module) -> bool:
     """Whether all of a module's weights are in Tree-LSTM layers that will run on the fused back end."""
     layers = _compiled_layers(module)
-    fused = [layer for layer in layers if choose_backend(layer.backend, layer.cell.W.device) == "fused"]
+    fused = [layer for layer in layers if backend_for(layer.backend, layer.cell.W.device) is FUSED]
     return {weight for layer in fused for weight in layer.parameters()} == set(module.parameters())

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
+from treeprobe.models import internals
 from treeprobe.models.backends.fused.descent import adam_update, logistic_gradients, move_towards
-from treeprobe.models.backends.fused.function import backward_directly
 
 _SMALL = 200_000
 """Up to this size one thread updates a tensor sooner than several, which would move it between their caches."""
@@ -55,19 +55,15 @@ class Adam:
             mean, square, steps = self._state[name]
             tensors = (parameter.detach(), mean, square)
             if gradient.is_sparse:
-                gradient = gradient if self.distinct_rows else gradient.coalesce()
-                rows, gradient, whole = gradient._indices()[0], gradient._values(), tensors
+                rows, gradient = internals.sparse_rows(gradient if self.distinct_rows else gradient.coalesce())
+                whole = tensors
                 tensors = (whole[0].index_select(0, rows), mean.index_select(0, rows), square.index_select(0, rows))
                 row_updates += [(table, rows, part) for table, part in zip(whole, tensors)]
             groups.append((*tensors, gradient.contiguous(), steps))
         if not groups:
             return
         values, means, squares, gradients, counts = zip(*groups)
-        torch._foreach_add_(counts, 1)
-        torch._fused_adam_(
-            values, gradients, means, squares, (), counts,
-            lr=self.learning_rate, beta1=0.9, beta2=0.999, weight_decay=0.0, eps=1e-8, amsgrad=False, maximize=False,
-        )  # fmt: skip
+        internals.adam_step(values, gradients, means, squares, counts, self.learning_rate)
         for table, rows, part in row_updates:
             table.index_copy_(0, rows, part)
 
@@ -95,7 +91,7 @@ class MovingAverage:
         share = 1 - min(self.decay, step / (step + 9))
         if self._arrays is None:
             averages, values = zip(*self._pairs)
-            torch._foreach_lerp_(averages, values, share)
+            internals.lerp_each(averages, values, share)
         else:
             for average, value in self._arrays:
                 move_towards(average, value, share)
@@ -111,9 +107,9 @@ def descend_logistic(encoded: Tensor, readout: nn.Linear, targets: Tensor, optim
     if _compiled_for(encoded):
         arrays = (tensor.detach().numpy() for tensor in (encoded, weight, bias, targets))
         loss, *gradients = logistic_gradients(*arrays)
-        d_encoded, weight.grad, bias.grad = map(torch.from_numpy, gradients)
-        if encoded.requires_grad and not backward_directly(encoded, d_encoded):
-            encoded.backward(d_encoded)
+        pairs = zip((encoded, weight, bias), map(torch.from_numpy, gradients))
+        if wanted := [(tensor, gradient) for tensor, gradient in pairs if tensor.requires_grad]:
+            internals.backward(*zip(*wanted))
     else:
         loss = nn.functional.binary_cross_entropy_with_logits(readout(encoded).squeeze(1), targets)
         loss.backward()

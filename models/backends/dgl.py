@@ -2,11 +2,13 @@
 
 import warnings
 
+import torch
 from torch import Tensor
 
 from treeprobe.graphs.dgl_graphs import DGLGraph, import_dgl, to_dgl
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.forest import Forest
+from treeprobe.models.backends.base import Interpreter
 from treeprobe.models.cells import TreeCell
 
 
@@ -21,9 +23,23 @@ def propagate(cell: TreeCell, graph: DGLGraph, x: Tensor) -> Tensor:
     return h
 
 
-def run(cell: TreeCell, forest: Forest, x: Tensor) -> Tensor:
-    try:
-        graph = to_dgl(forest).to(x.device)
-    except (import_dgl().DGLError, KeyError) as error:
-        raise InputError(f"this build of DGL cannot run on {x.device}; use another back end") from error
-    return propagate(cell, graph, x)
+class DGLBackend(Interpreter):
+    name = "dgl"
+
+    def why_absent(self, device: torch.device) -> str | None:
+        try:
+            dgl = import_dgl()
+        except InputError:
+            return "DGL is not installed"
+        try:
+            dgl.graph(([0], [1])).to(device)
+        except (dgl.DGLError, KeyError):
+            return f"this build of DGL does not run on {device.type}"
+        return None
+
+    def states(self, cell: TreeCell, forest: Forest, x: Tensor) -> Tensor:
+        try:
+            graph = to_dgl(forest).to(x.device)
+        except (import_dgl().DGLError, KeyError) as error:
+            raise InputError(f"this build of DGL cannot run on {x.device}; use another back end") from error
+        return propagate(cell, graph, x)

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from treeprobe.graphs.forest import Forest, Indices
+from treeprobe.models.backends.base import Interpreter
 from treeprobe.models.cells import Fields, TreeCell
 from treeprobe.models.devices import send
 
@@ -55,48 +56,54 @@ def _runs(values: Indices) -> tuple[list[int], list[int]]:
     return distinct.tolist(), counts.tolist()
 
 
-def run(cell: TreeCell, forest: Forest, x: Tensor) -> Tensor:
-    height = forest.height
-    children, parents = forest.edges()
-    degree = np.bincount(parents, minlength=len(forest))
-    order = np.lexsort((degree, height))
-    rank = np.argsort(order)
-    sizes = np.bincount(height)
-    first = np.cumsum(sizes) - sizes
+class TorchBackend(Interpreter):
+    name = "torch"
 
-    posted = np.lexsort((height[parents], height[children]))
-    children, parents = children[posted], parents[posted]
-    arrived = parents[np.argsort(height[parents], kind="stable")]
-    sent, received = (np.bincount(height[ends], minlength=len(sizes)) for ends in (children, parents))
-    sorting = np.argsort(rank[arrived], kind="stable") - np.repeat(np.cumsum(received) - received, received)
-    labels = {name: getattr(forest, name) for name in ("slot", "relation")}
-    labels = {name: values[children] for name, values in labels.items() if values is not None}
+    def states(self, cell: TreeCell, forest: Forest, x: Tensor) -> Tensor:
+        height = forest.height
+        children, parents = forest.edges()
+        degree = np.bincount(parents, minlength=len(forest))
+        order = np.lexsort((degree, height))
+        rank = np.argsort(order)
+        sizes = np.bincount(height)
+        first = np.cumsum(sizes) - sizes
 
-    to_order, to_rank, senders, receivers, sortings, *edge_data = send(
-        x.device, order, rank, rank[children] - first[height[children]], rank[parents], sorting, *labels.values()
-    )
-    prepared = cell.prepare(x.index_select(0, to_order))
-    frontiers = _split(prepared, sizes.tolist())
-    outgoing = _split({"from": senders, "to": receivers, **dict(zip(labels, edge_data))}, sent.tolist())
-    destinations = np.split(height[parents], np.cumsum(sent)[:-1])
-    degrees = np.split(degree[order], first[1:])
-    inboxes: list[list[Fields]] = [[] for _ in sizes]
+        posted = np.lexsort((height[parents], height[children]))
+        children, parents = children[posted], parents[posted]
+        arrived = parents[np.argsort(height[parents], kind="stable")]
+        sent, received = (np.bincount(height[ends], minlength=len(sizes)) for ends in (children, parents))
+        sorting = np.argsort(rank[arrived], kind="stable") - np.repeat(np.cumsum(received) - received, received)
+        labels = {name: getattr(forest, name) for name in ("slot", "relation")}
+        labels = {name: values[children] for name, values in labels.items() if values is not None}
 
-    for level, (data, sorted_mail) in enumerate(zip(frontiers, sortings.split(received.tolist()))):
-        if level:
-            widths, counts = _runs(degrees[level])
-            mail = _split(_take(_join(inboxes[level]), sorted_mail), [w * n for w, n in zip(widths, counts)])
-            reduced = []
-            for width, own, box in zip(widths, _split(data, counts), mail):
-                mailbox = {name: tensor.unflatten(0, (-1, width)) for name, tensor in box.items()}
-                reduced.append(cell.reduce(SimpleNamespace(data=own, mailbox=mailbox)))
-            data.update(_join(reduced))
-        data.update(cell.apply_node(SimpleNamespace(data=data)))
-        if sent[level]:
-            edge = outgoing[level]
-            source, target = _take(data, edge.pop("from")), _take(prepared, edge.pop("to"))
-            messages = cell.message(SimpleNamespace(src=source, dst=target, data=edge))
-            readers, counts = _runs(destinations[level])
-            for reader, piece in zip(readers, _split(messages, counts)):
-                inboxes[reader].append(piece)
-    return torch.cat([data["h"] for data in frontiers]).index_select(0, to_rank)
+        to_order, to_rank, senders, receivers, sortings, *edge_data = send(
+            x.device, order, rank, rank[children] - first[height[children]], rank[parents], sorting, *labels.values()
+        )
+        prepared = cell.prepare(x.index_select(0, to_order))
+        frontiers = _split(prepared, sizes.tolist())
+        outgoing = _split({"from": senders, "to": receivers, **dict(zip(labels, edge_data))}, sent.tolist())
+        destinations = np.split(height[parents], np.cumsum(sent)[:-1])
+        degrees = np.split(degree[order], first[1:])
+        inboxes: list[list[Fields]] = [[] for _ in sizes]
+
+        for level, (data, sorted_mail) in enumerate(zip(frontiers, sortings.split(received.tolist()))):
+            if level:
+                widths, counts = _runs(degrees[level])
+                mail = _split(_take(_join(inboxes[level]), sorted_mail), [w * n for w, n in zip(widths, counts)])
+                reduced = []
+                for width, own, box in zip(widths, _split(data, counts), mail):
+                    mailbox = {name: tensor.unflatten(0, (-1, width)) for name, tensor in box.items()}
+                    reduced.append(cell.reduce(SimpleNamespace(data=own, mailbox=mailbox)))
+                data.update(_join(reduced))
+            data.update(cell.apply_node(SimpleNamespace(data=data)))
+            if sent[level]:
+                edge = outgoing[level]
+                source, target = _take(data, edge.pop("from")), _take(prepared, edge.pop("to"))
+                messages = cell.message(SimpleNamespace(src=source, dst=target, data=edge))
+                readers, counts = _runs(destinations[level])
+                for reader, piece in zip(readers, _split(messages, counts)):
+                    inboxes[reader].append(piece)
+        return torch.cat([data["h"] for data in frontiers]).index_select(0, to_rank)
+
+
+TORCH = TorchBackend()

@@ -4,7 +4,6 @@ import torch
 from torch import Tensor
 
 from treeprobe.graphs.forest import Forest, Indices
-from treeprobe.models.backends.fused.gathering import gather_chains
 from treeprobe.models.batch import Batch
 from treeprobe.models.encoders.base import Encoder, EncoderConfig
 from treeprobe.models.layers import ChildSumTreeLSTM
@@ -40,5 +39,7 @@ class BiLSTMEncoder(Encoder):
 
 def chains_to_focus(batch: Batch) -> list[tuple[Forest, Indices]]:
     """The chains from each sentence's start, and from its end, to its focus; each with its nodes' rows."""
+    from treeprobe.models.backends.fused.gathering import gather_chains  # loads Numba, which is slow
+
     directions = (gather_chains(batch.tokens, batch.offsets, batch.focus, backwards) for backwards in (False, True))
     return [(Forest(parent, None, height, tree), rows) for parent, height, tree, rows in directions]

@@ -6,8 +6,6 @@ from importlib.util import find_spec
 import torch
 from torch import Tensor, nn
 
-from treeprobe.graphs.dgl_graphs import import_dgl
-from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.forest import Indices
 from treeprobe.models.backends.choice import BACKENDS
 from treeprobe.models.batch import Batcher
@@ -36,22 +34,10 @@ def default_contenders(device: torch.device) -> tuple[str, ...]:
 
 def why_absent(name: str, device: torch.device) -> str | None:
     """Why a contender cannot run on this device and machine, if it cannot."""
-    if name in ("fused", "triton") and device.type != {"fused": "cpu", "triton": "cuda"}[name]:
-        return f"it does not run on {device.type}"
-    if name == "triton" and not find_spec("triton"):
-        return 'Triton is not installed; in the checkout, run pip install ".[gpu]"'
     if name == "pytorch-tree-lstm" and not find_spec("treelstm"):
         return 'it is not installed; in the checkout, run pip install ".[bench]"'
-    if name in ("dgl", "prop_nodes_topo"):
-        try:
-            dgl = import_dgl()
-        except InputError:
-            return "DGL is not installed"
-        try:
-            dgl.graph(([0], [1])).to(device)
-        except (dgl.DGLError, KeyError):
-            return f"this build of DGL does not run on {device.type}"
-    return None
+    backend = BACKENDS.get("dgl" if name == "prop_nodes_topo" else name)
+    return backend.why_absent(device) if backend else None
 
 
 class _Ours(nn.Module):

@@ -273,15 +273,3 @@ def test_a_kept_loss_does_not_keep_its_workspace():
     assert len(function._spare_workspaces) == 0
     loss.backward()
     assert len(function._spare_workspaces) == 1
-
-
-@cells
-def test_going_backwards_without_the_engine_gives_its_gradients(cell):
-    layer, forest, x = LAYERS[cell](3, 5), forest_of(cell, [("random", 9)]), torch.randn(9, 3)
-    gradient = torch.randn(9, 5)
-    expected = torch.autograd.grad(layer(forest, x), list(layer.parameters()), gradient)
-    assert not function.backward_directly(layer(forest, x) * 2, gradient)
-    assert not function.backward_directly(layer(forest, x.clone().requires_grad_()), gradient)
-    assert function.backward_directly(layer(forest, x), gradient)
-    assert all(torch.equal(parameter.grad, wanted) for parameter, wanted in zip(layer.parameters(), expected))
-    assert not function.backward_directly(layer(forest, x), gradient)  # these would have to be added

@@ -2,35 +2,30 @@
 
 import hashlib
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
+
+from treeprobe.models import internals
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_SOURCES = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))).hexdigest()
-
-
-class _Cache(FunctionCache):  # type: ignore[misc]
-    """Numba's cache notices a change to a kernel's own file only; this one, to any file in the folder."""
-
-    def _index_key(self, signature: Any, codegen: Any) -> Any:
-        return (*super()._index_key(signature, codegen), _SOURCES)
+_SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), Path(internals.__file__)]
+"""All that a kernel may be compiled from. A change to any of these files discards the cached code."""
+_DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, _SOURCES))).hexdigest()
 
 
 def routine(function: Function) -> Function:
     """Compile a function that only kernels call, and that allocates nothing."""
     # Unlike njit, this does not compile the function again for each constant that it is called with.
-    return cast(Function, register_jitable(error_model="numpy", no_cfunc_wrapper=True, _nrt=False)(function))
+    register = register_jitable(error_model="numpy", no_cfunc_wrapper=True, **internals.without_reference_counts())
+    return cast(Function, register(function))
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL, and is cached on disk where possible."""
     dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
-    with suppress(RuntimeError):  # no folder can be written: compile in each process
-        dispatcher._cache = _Cache(function)
+    internals.cache_on_disk(dispatcher, _DIGEST)
     return cast(Function, dispatcher)

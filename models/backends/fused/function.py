@@ -11,6 +11,7 @@ from treeprobe.models.backends.fused import sweeps
 from treeprobe.models.backends.fused.plan import Plan, make_plan
 from treeprobe.models.backends.fused.sweeps import Floats
 from treeprobe.models.backends.fused.threads import run_shares, thread_count
+from treeprobe.models.internals import graph_is_kept
 
 _SHARE_WORK = 1_500_000
 """The least nodes x hidden size squared that repays waking another thread."""
@@ -95,7 +96,7 @@ class _TreeLSTM(torch.autograd.Function):
             return dx, dw, du, db[0]
 
         results = run_shares(sweep, len(shares))
-        if not torch._C._autograd._get_current_graph_task_keep_graph():
+        if not graph_is_kept():
             ctx.shares = None  # autograd frees only saved tensors, and a caller may keep the loss for long
         for result in results[1:]:
             for total, part in zip(results[0][1:], result[1:]):
@@ -107,26 +108,6 @@ class _TreeLSTM(torch.autograd.Function):
                 summed[share.plan.inputs] += result[0]
             dx = torch.from_numpy(summed)
         return dx, *map(torch.from_numpy, results[0][1:]), None, None, None, None
-
-
-def backward_directly(h: Tensor, gradient: Tensor) -> bool:
-    """If ``h`` came from one sweep over frozen inputs, set its weights' gradients and return True.
-
-    Autograd's engine would add a tenth to a one-sentence step. Gradient hooks are not called.
-    """
-    node: Any = h.grad_fn
-    is_sweep = getattr(node, "_forward_cls", None) is _TreeLSTM
-    if not is_sweep or node.needs_input_grad[:4] != (False, True, True, True):
-        return False
-    weights = [getattr(function, "variable", None) for function, _ in node.next_functions[1:4]]
-    if any(weight is None or weight.grad is not None for weight in weights):
-        return False
-    with torch.no_grad():
-        gradients = _TreeLSTM.backward(node, gradient)
-    node.shares = None
-    for weight, own in zip(weights, gradients[1:4]):
-        weight.grad = own  # type: ignore[union-attr]
-    return True
 
 
 def tree_lstm(

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple, TypeAlias
 
 from llvmlite import ir
 from numba import config, types
-from numba.core import cgutils
-from numba.core.codegen import get_host_cpu_features
+from numba.core import cgutils  # part of the documented way to extend Numba
 from numba.extending import intrinsic, models, overload, register_model
 
 from treeprobe.models.backends.fused.compiler import routine
+from treeprobe.models.internals import cpu_features
 
-_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_FEATURES = cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 LANES = 16 if "+avx512f" in _FEATURES.split(",") else 8
 TILE_ROWS = 6
 PANEL = 2 * LANES

@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 import torch
 
 from treeprobe.models.devices import using_threads
+from treeprobe.models.internals import torch_library
 
 Result = TypeVar("Result")
 
@@ -25,8 +26,10 @@ _Work = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 @cache
 def _openmp_parallel() -> Any:
     """The entry point of the OpenMP runtime that torch has loaded, or None (on Windows, for one)."""
+    if (library := torch_library()) is None:
+        return None
     try:
-        parallel = ctypes.CDLL(torch._C.__file__).GOMP_parallel
+        parallel = ctypes.CDLL(library).GOMP_parallel
     except (OSError, AttributeError):
         return None
     parallel.argtypes = [_Work, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint]

@@ -89,7 +89,7 @@ def test_each_device_gets_its_fastest_back_end(monkeypatch):
     monkeypatch.setenv("TRITON_INTERPRET", "0")
     with pytest.raises(InputError, match="needs a GPU"):
         backends.choose_backend("triton", torch.device("cpu"))
-    monkeypatch.setattr(backends, "_has_triton", lambda: False)
+    monkeypatch.setattr("treeprobe.models.backends.compiled._has_triton", lambda: False)
     assert chosen() == ["torch", "torch"]
     with pytest.warns(UserWarning, match="the torch back end runs"):
         assert chosen("triton") == ["torch", "torch"]

@@ -1,0 +1,55 @@
+"""What every back end answers."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from treeprobe.graphs.forest import Forest, Indices
+from treeprobe.models.cells import TreeCell
+from treeprobe.models.devices import send
+
+
+class Backend(ABC):
+    name: ClassVar[str]
+    compiled: ClassVar[bool] = False
+    """Whether it runs kernels of its own, which rely on the layer to have checked the weights' sizes."""
+    checks_indices: ClassVar[bool] = False
+    """Whether ``run`` itself raises ValueError for a bad index, so that the layer need not look first."""
+
+    def why_absent(self, device: torch.device) -> str | None:
+        """Why it cannot run on this device and machine, if it cannot."""
+        return None
+
+    def on(self, device: torch.device) -> "Backend":
+        """The back end that runs when this one is asked for by name. It may warn or refuse."""
+        return self
+
+    def takes(self, cell: TreeCell) -> bool:
+        return True
+
+    def takes_input(self, cell: TreeCell, forest: Forest, x: Tensor) -> bool:
+        """Whether it can run this call of a cell that it takes. If not, the ``torch`` back end does."""
+        return True
+
+    @abstractmethod
+    def run(self, cell: TreeCell, forest: Forest, x: Tensor, rows: Indices | None, at: Indices | None) -> Tensor:
+        """h at the nodes ``at``. The arguments are those of ``TreeLayer.forward``."""
+
+
+class Interpreter(Backend):
+    """A back end that calls the cell's own functions, and so takes any cell."""
+
+    @abstractmethod
+    def states(self, cell: TreeCell, forest: Forest, x: Tensor) -> Tensor:
+        """Every node's h, from a row of ``x`` for each node. The forest is not empty."""
+
+    def run(self, cell: TreeCell, forest: Forest, x: Tensor, rows: Indices | None, at: Indices | None) -> Tensor:
+        if rows is not None:
+            x = nn.functional.embedding(send(x.device, rows + 1)[0], nn.functional.pad(x, (0, 0, 1, 0)))
+        h = self.states(cell, forest, x) if len(forest) else cell.prepare(x)["h"]
+        if len(forest) == len(forest.roots):
+            # No edge used the recurrent weights. They get zeros, not None, as on the compiled back ends.
+            h = h + sum(parameter.flatten()[:0].sum() for parameter in cell.parameters())
+        return h if at is None else h.index_select(0, send(x.device, at)[0])

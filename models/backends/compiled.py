@@ -1,0 +1,81 @@
+"""The ``fused`` and ``triton`` back ends. Their kernels are imported on first use, as compilers are slow to load."""
+
+import os
+import warnings
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from treeprobe.graphs.errors import InputError
+from treeprobe.graphs.forest import Forest, Indices
+from treeprobe.models.backends.base import Backend
+from treeprobe.models.backends.torch import TORCH
+from treeprobe.models.cells import BinaryCell, ChildSumCell, TreeCell
+
+
+@cache
+def _has_triton() -> bool:
+    return find_spec("triton") is not None
+
+
+@cache
+def _function(backend: str) -> Any:
+    return import_module(f"treeprobe.models.backends.{backend}.function")
+
+
+class _Compiled(Backend):
+    """Runs the two Tree-LSTM cells in float32, through ``tree_lstm`` in the folder of the back end's name."""
+
+    compiled = True
+
+    def takes(self, cell: TreeCell) -> bool:
+        return type(cell) in (BinaryCell, ChildSumCell)  # a subclass may compute something else
+
+    def takes_input(self, cell: Any, forest: Forest, x: Tensor) -> bool:
+        return x.dtype == cell.W.dtype == cell.U.dtype == cell.b.dtype == torch.float32 and len(forest) > 0
+
+    def run(self, cell: Any, forest: Forest, x: Tensor, rows: Indices | None, at: Indices | None) -> Tensor:
+        w, u, b, binary = cell.W, cell.U, cell.b, isinstance(cell, BinaryCell)
+        if not x.device == w.device == u.device == b.device:
+            raise InputError(f"x is on {x.device} but the layer is on {w.device}; move one of them")
+        if binary and forest.slot is None:
+            forest.check_binary()
+        rows = np.arange(len(forest)) if rows is None else rows
+        at = np.arange(len(forest)) if at is None else at
+        h: Tensor = _function(self.name).tree_lstm(x, w, u, b, forest, rows, at, binary)
+        return h
+
+
+class FusedBackend(_Compiled):
+    name = "fused"
+    checks_indices = True
+
+    def why_absent(self, device: torch.device) -> str | None:
+        return None if device.type == "cpu" else f"it does not run on {device.type}"
+
+    def on(self, device: torch.device) -> Backend:
+        if self.why_absent(device):
+            raise InputError(f"the fused back end runs on the CPU, not on {device}; leave the back end unset")
+        return self
+
+
+class TritonBackend(_Compiled):
+    name = "triton"
+
+    def why_absent(self, device: torch.device) -> str | None:
+        if device.type != "cuda":
+            return f"it does not run on {device.type}"
+        return None if _has_triton() else 'Triton is not installed; in the checkout, run pip install ".[gpu]"'
+
+    def on(self, device: torch.device) -> Backend:
+        if device.type == "cpu" and os.environ.get("TRITON_INTERPRET") != "1":
+            raise InputError("the triton back end needs a GPU; pass --device cuda, or leave the back end unset")
+        if device.type in ("cpu", "cuda") and _has_triton():
+            return self
+        warnings.warn(f"Triton is not available for {device.type}, so the torch back end runs", stacklevel=2)
+        return TORCH

@@ -1,0 +1,98 @@
+"""Every use of torch's and Numba's private names. Where a release lacks one, a slower public way takes over."""
+
+import pkgutil
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+
+Tensors = Sequence[Tensor]
+
+
+@cache
+def _find(name: str) -> Any:
+    """The object ``module:attribute``, imported on first use, or None."""
+    try:
+        return pkgutil.resolve_name(name)
+    except (ImportError, AttributeError):
+        return None
+
+
+def torch_library() -> str | None:
+    """The shared library through which torch's OpenMP runtime can be reached."""
+    path: str | None = _find("torch._C:__file__")
+    return path
+
+
+def graph_is_kept() -> bool:
+    """During a backward pass, whether another may follow over the same graph."""
+    ask = _find("torch._C:_autograd._get_current_graph_task_keep_graph")
+    return ask is None or bool(ask())
+
+
+def backward(outputs: Tensors, gradients: Tensors) -> None:
+    """``torch.autograd.backward``, hooks included, without its checks in Python, whose first use imports SymPy."""
+    if run := _find("torch.autograd:Variable._execution_engine.run_backward"):
+        run(tuple(outputs), tuple(gradients), False, False, (), allow_unreachable=True, accumulate_grad=True)
+    else:
+        torch.autograd.backward(outputs, gradients)
+
+
+def sparse_rows(gradient: Tensor) -> tuple[Tensor, Tensor]:
+    """The rows and values of a sparse gradient that names no row twice. Coalescing it would wait for a GPU."""
+    indices, values = _find("torch:Tensor._indices"), _find("torch:Tensor._values")
+    if indices and values:
+        return indices(gradient)[0], values(gradient)
+    gradient = gradient.coalesce()
+    return gradient.indices()[0], gradient.values()
+
+
+def adam_step(
+    values: Tensors, gradients: Tensors, means: Tensors, squares: Tensors, steps: Tensors, rate: float
+) -> None:
+    """Count one more step and take it, at Adam's default betas and epsilon."""
+    settings: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0}
+    settings.update(lr=rate, amsgrad=False, maximize=False)
+    add, update = _find("torch:_foreach_add_"), _find("torch:_fused_adam_")
+    if add and update:
+        add(steps, 1)
+        update(values, gradients, means, squares, (), steps, **settings)
+    else:
+        adam([*values], [*gradients], [*means], [*squares], [], [*steps], foreach=False, **settings)
+
+
+def lerp_each(starts: Tensors, ends: Tensors, share: float) -> None:
+    """Move each of ``starts``, in place, that share of the way to its end."""
+    if lerp := _find("torch:_foreach_lerp_"):
+        lerp(starts, ends, share)
+    else:
+        for start, end in zip(starts, ends):
+            start.lerp_(end, share)
+
+
+def cpu_features() -> str:
+    """The host's features as LLVM lists them. Code for none of them runs on any processor."""
+    ask = _find("numba.core.codegen:get_host_cpu_features")
+    return str(ask()) if ask else ""
+
+
+def without_reference_counts() -> dict[str, bool]:
+    """Numba's options for a function that allocates nothing."""
+    return {"_nrt": False} if _find("numba.core.cpu:CPUTargetOptions._nrt") else {}
+
+
+def cache_on_disk(dispatcher: Any, digest: str) -> None:
+    """Keep a Numba function's code until ``digest`` changes, or else compile it in each process.
+
+    Numba's own ``cache=True`` notices a change to the function's file only, and so could load stale code.
+    """
+    if not (index_key := _find("numba.core.caching:FunctionCache._index_key")):
+        return
+    with suppress(RuntimeError):  # no folder can be written
+        store = _find("numba.core.caching:FunctionCache")(dispatcher.py_func)
+        store._index_key = lambda *arguments: (*index_key(store, *arguments), digest)
+        dispatcher._cache = store
