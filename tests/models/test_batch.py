@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -7,7 +10,6 @@ from strategies import sentences
 
 from treeprobe import graphs
 from treeprobe.models import Batch, Batcher, Embedding
-from treeprobe.models.backends.fused import threads
 from treeprobe.models.encoders.bilstm import chains_to_focus
 
 
@@ -41,20 +43,13 @@ def test_compiled_batching_equals_numpys(batch, data):
         assert all(np.array_equal(getattr(chains, name), getattr(plain, name)) for name in ("parent", "height", "tree"))
 
 
+def test_importing_a_batch_or_an_encoder_does_not_load_numba():
+    script = "import sys; from treeprobe.models import Batch, Encoder, internals; print('numba' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+
+
 def test_a_graph_for_a_longer_sentence_is_refused(inputs):
     sentence = next(graphs.read_treebank(inputs / "plain.conllu"))
     batch = Batch(torch.zeros(1, 2), [0, 0], [0, 2], [0], {"dependency": graphs.build_graph(sentence, "dependency")})
     with pytest.raises(graphs.InputError, match="beyond its sentence"):
         batch.rows(batch.forest("dependency"))
-
-
-def test_shares_take_turns_once_running_side_by_side_has_lost_time(monkeypatch):
-    crowding = threads._Crowding()
-    monkeypatch.setattr(threads, "_crowding", crowding)
-    for _ in range(100):
-        crowding.record(elapsed=0.01, worked=0.018)
-    assert crowding.paused_until == 0
-    crowding.PAUSE = 1e9
-    crowding.record(elapsed=0.1, worked=0.018)
-    monkeypatch.setattr(threads, "_openmp_parallel", lambda: pytest.fail("ran side by side"))
-    assert threads.run_shares(lambda share: share * 2, 3) == [0, 2, 4]

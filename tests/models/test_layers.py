@@ -1,27 +1,15 @@
-import copy
-import os
-import subprocess
-import sys
-from dataclasses import replace
-from pathlib import Path
-
 import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from oracle import FORESTS, LAYERS, assert_close, assert_matches_equations, shuffled_forest
+from oracle import FORESTS, LAYERS, assert_close, assert_matches_equations, forest_of
 
 from treeprobe.graphs import Forest, GraphError, InputError, import_dgl
 from treeprobe.models import BinaryTreeLSTM, ChildSumTreeLSTM, TreeCell, TreeLayer
-from treeprobe.models.backends.fused import function, threads
 
 backends = pytest.mark.parametrize("backend", ["dgl", "torch", "fused"])
 cells = pytest.mark.parametrize("cell", LAYERS)
-
-
-def forest_of(cell, trees, seed=0):
-    return shuffled_forest(np.random.default_rng(seed), trees, cell == "binary")
 
 
 def graph_with_shuffled_edges(forest):
@@ -51,55 +39,6 @@ def test_any_sizes_with_shared_inputs_and_chosen_outputs(backend, cell, trees, w
     forest, random = forest_of(cell, trees, seed), np.random.default_rng(seed)
     rows, at = random.integers(-1, 5, len(forest)), random.integers(0, len(forest), 6)
     assert_matches_equations(cell, LAYERS[cell](width, size, backend), forest, rows=rows, at=at)
-
-
-@cells
-@pytest.mark.parametrize(("width", "size"), [(100, 100), (300, 150), (600, 8)])
-def test_fused_at_sizes_that_span_several_blocks(cell, width, size):
-    assert_matches_equations(cell, LAYERS[cell](width, size, "fused"), forest_of(cell, [("random", 30)] * 9))
-
-
-@cells
-@pytest.mark.parametrize("pool", ["torch's", "its own"])
-@pytest.mark.parametrize("trees", [FORESTS["mixed"], [("chain", 60), ("chain", 1), ("chain", 1)]])
-def test_fused_on_several_threads(cell, pool, trees, monkeypatch):
-    torch.set_num_threads(3)
-    monkeypatch.setattr(function, "_SHARE_WORK", 1)
-    if pool == "its own":
-        monkeypatch.setattr(threads, "_openmp_parallel", lambda: None)
-    forest = forest_of(cell, trees)
-    rows = np.random.default_rng(0).integers(-1, 20, len(forest))
-    assert_matches_equations(cell, LAYERS[cell](9, 12, "fused"), forest, rows=rows)
-
-
-@pytest.mark.parametrize("features", ["generic", "sixteen lanes"])
-def test_fused_on_other_processors(features, tmp_path):
-    """Without AVX, and at AVX-512's width (which LLVM splits where the host lacks it)."""
-    script = """
-import sys
-import numpy as np
-if sys.argv[1] == "sixteen lanes":
-    import numba
-    numba.njit(lambda: 0)()  # fixes the real target
-    numba.config.CPU_FEATURES = "+avx512f"
-    from treeprobe.models.backends.fused import simd
-    numba.config.CPU_FEATURES = None
-    assert simd.LANES == 16
-from oracle import *
-for cell in LAYERS:
-    for sizes in (3, 5), (70, 50):
-        forest = shuffled_forest(np.random.default_rng(0), FORESTS["mixed"], cell == "binary")
-        assert_matches_equations(cell, LAYERS[cell](*sizes, "fused"), forest)
-"""
-    environment = {
-        **os.environ,
-        "NUMBA_CACHE_DIR": str(tmp_path),
-        "PYTHONPATH": str(Path(__file__).parents[1] / "support"),
-    }
-    if features == "generic":
-        environment["NUMBA_CPU_NAME"] = "generic"
-    result = subprocess.run([sys.executable, "-c", script, features], env=environment, capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr
 
 
 @backends
@@ -184,44 +123,9 @@ def test_inputs_that_do_not_fit_are_refused(backend, shape, arguments, reason):
         ChildSumTreeLSTM(2, 2, backend)(Forest.from_chains([3]), torch.zeros(shape), **arguments)
 
 
-@pytest.mark.parametrize("damage", [{"parent": [9, 2, -1]}, {"height": [0, 0, 1]}, {"tree": [0, 7, 0]}, {"slot": [0]}])
-def test_a_forest_put_together_wrongly_cannot_reach_the_kernels(damage):
-    forest = replace(Forest.from_chains([3]), **{name: np.array(values) for name, values in damage.items()})
-    with pytest.raises(ValueError, match="forest"):
-        ChildSumTreeLSTM(2, 2, "fused")(forest, torch.zeros(3, 2))
-
-
 @backends
 def test_an_empty_graph_has_no_states(backend):
     assert ChildSumTreeLSTM(2, 3, backend)(Forest.from_parents([]), torch.zeros(0, 2)).shape == (0, 3)
-
-
-@cells
-def test_fused_keeps_each_live_graph_its_own_activations(cell):
-    """Two forward passes before a backward one, twice over, on strided inputs."""
-    gradients = []
-    for backend in ("torch", "fused"):
-        torch.manual_seed(0)
-        layer, x = LAYERS[cell](6, 6, backend), torch.randn(6, 30).T
-        first, second = (forest_of(cell, [("random", 30)], seed) for seed in (1, 2))
-        loss = layer(second, layer(first, x)).sum()
-        loss.backward(retain_graph=True)
-        layer(first, x * 2)
-        loss.backward()
-        gradients.append(layer.cell.U.grad)
-    assert_close(gradients[1], gradients[0], "dU")
-
-
-@cells
-def test_fused_sees_weights_changed_in_place_and_passes_nan_on(cell):
-    layer, forest, x = LAYERS[cell](3, 5, "fused"), Forest.from_chains([2, 2]), torch.randn(4, 3)
-    layer(forest, x)
-    layer.cell.U.data.mul_(3)
-    twin = copy.deepcopy(layer)
-    twin.backend = "torch"
-    assert_close(layer(forest, x), twin(forest, x), "h")
-    x[0, 0] = torch.nan
-    assert layer(forest, x).isnan().all(1).tolist() == [True, True, False, False]
 
 
 @cells
@@ -265,11 +169,3 @@ def test_a_replaced_cell_is_never_ignored():
         layer(forest, x)
     with pytest.raises(InputError, match="only the two built-in layers"):
         TreeLayer(MaxCell(), "triton")
-
-
-def test_a_kept_loss_does_not_keep_its_workspace():
-    function.release_workspaces()
-    loss = ChildSumTreeLSTM(3, 3)(Forest.from_chains([4]), torch.randn(4, 3)).sum()
-    assert len(function._spare_workspaces) == 0
-    loss.backward()
-    assert len(function._spare_workspaces) == 1

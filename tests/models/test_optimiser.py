@@ -3,13 +3,17 @@ import copy
 import pytest
 import torch
 
+from treeprobe.graphs import Forest
+from treeprobe.models import ChildSumTreeLSTM
 from treeprobe.models.optimiser import Adam, MovingAverage, descend_logistic
 
 
-@pytest.fixture(params=["compiled", "torch"])
+@pytest.fixture(params=["compiled", "torch", "torch's public names"])
 def either_path(request, monkeypatch):
-    if request.param == "torch":
+    if request.param != "compiled":
         monkeypatch.setattr("treeprobe.models.optimiser._compiled_for", lambda tensor: False)
+    if request.param == "torch's public names":
+        monkeypatch.setattr("treeprobe.models.internals._find", lambda name: None)
 
 
 def test_a_logistic_step_equals_autograds(either_path):
@@ -23,6 +27,18 @@ def test_a_logistic_step_equals_autograds(either_path):
         reference.step()
         assert float(descend_logistic(ours[0](x), ours[1], targets, optimiser)) == pytest.approx(expected.item(), 1e-4)
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+def test_gradient_hooks_fire_in_a_training_step(either_path):
+    model = torch.nn.ModuleList([ChildSumTreeLSTM(3, 5), torch.nn.Linear(5, 1)])
+    before, fired = copy.deepcopy(model.state_dict()), []
+    for name, parameter in model.named_parameters():
+        parameter.register_hook(torch.zeros_like)
+        parameter.register_post_accumulate_grad_hook(lambda _, name=name: fired.append(name))
+    encoded = model[0](Forest.from_chains([4]), torch.randn(4, 3), at=[3])
+    descend_logistic(encoded, model[1], torch.ones(1), Adam(model, 0.1))
+    assert sorted(fired) == sorted(before)
+    torch.testing.assert_close(model.state_dict(), before, atol=0, rtol=0)
 
 
 def test_the_moving_average_starts_short_and_ends_at_its_decay(either_path):
@@ -46,7 +62,7 @@ def test_steps_equal_torchs_adam(either_path):
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
-def test_sparse_steps_equal_torchs_sparse_adam():
+def test_sparse_steps_equal_torchs_sparse_adam(either_path):
     ours = torch.nn.Embedding(9, 4, sparse=True)
     theirs = copy.deepcopy(ours)
     optimiser, reference = Adam(ours, 0.01), torch.optim.SparseAdam(theirs.parameters(), 0.01)

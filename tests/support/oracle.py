@@ -91,6 +91,10 @@ FORESTS = {
 }
 
 
+def forest_of(cell, trees, seed=0):
+    return shuffled_forest(np.random.default_rng(seed), trees, cell == "binary")
+
+
 def assert_close(actual, expected, name, tolerance=1e-4):
     """Every entry is within the tolerance, relative to the largest."""
     assert actual is not None, f"{name} is missing"

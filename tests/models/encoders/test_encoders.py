@@ -8,8 +8,9 @@ from oracle import assert_close, recursive_states
 from treeprobe import graphs
 from treeprobe.models import Batcher, Embedding, EncoderConfig, find_encoder
 from treeprobe.models.encoders import ENCODERS
+from treeprobe.models.encoders.convolution import GraphEncoder
+from treeprobe.models.layers import has_compiled_layers
 
-every_encoder = pytest.mark.parametrize("name", ENCODERS)
 ALL = np.arange(5)
 
 
@@ -27,8 +28,13 @@ def build(name, sentences, backend=None):
     return encoder, Batcher(corpus, Embedding.from_scratch(dict.fromkeys(corpus.types, 2), 6))
 
 
-@every_encoder
-@pytest.mark.parametrize("backend", ["dgl", "torch"])
+def back_ends_with_other_code(name):
+    """A graph network has DGL's layers and one twin of them; an encoder with neither kind of layer has no choice."""
+    encoder = ENCODERS[name](EncoderConfig(6, 10))
+    return ["dgl", "torch"] if has_compiled_layers(encoder) else ["dgl"] if isinstance(encoder, GraphEncoder) else []
+
+
+@pytest.mark.parametrize(("name", "backend"), [(n, b) for n in ENCODERS for b in back_ends_with_other_code(n)])
 def test_back_ends_share_one_state_dict_and_agree(name, backend, sentences):
     (fused, batcher), (other, _) = build(name, sentences, "fused"), build(name, sentences, backend)
     with torch.no_grad():
@@ -38,7 +44,7 @@ def test_back_ends_share_one_state_dict_and_agree(name, backend, sentences):
     assert_close(fused(batcher(ALL)), other(batcher(ALL)), name)
 
 
-@every_encoder
+@pytest.mark.parametrize("name", [name for name, encoder in ENCODERS.items() if encoder.graphs])
 def test_dgl_graphs_serve_as_well_as_forests(name, sentences):
     encoder, batcher = build(name, sentences)
     batch = batcher(ALL)
