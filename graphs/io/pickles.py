@@ -5,8 +5,8 @@ import pickle
 import pickletools
 import re
 import warnings
-from collections.abc import Mapping
-from typing import IO, Any
+from collections.abc import Callable, Collection
+from typing import Any
 
 from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.io.files import DAMAGED_ARCHIVE, StrPath, open_bytes
@@ -17,9 +17,9 @@ MAX_PICKLE = 1 << 31
 _MAX_OLD_PICKLE = 1 << 24
 """The same for protocols 0 and 1, which nothing at their start tells from any other file."""
 
-_MALFORMED = (
+MALFORMED = (
     pickle.UnpicklingError, AttributeError, LookupError, MemoryError, OverflowError, RecursionError, TypeError,
-    ValueError,
+    ValueError, *DAMAGED_ARCHIVE,
 )  # fmt: skip
 
 
@@ -35,22 +35,23 @@ class Call:
         self.state = state
 
 
-class _DataUnpickler(pickle.Unpickler):
-    """A pickle can run only what it can name, and this one resolves names to stand-ins alone."""
+class DataUnpickler(pickle.Unpickler):
+    """Reads a stream's next pickle. A pickle can run only what it names, and here names lead to stand-ins alone."""
 
-    def __init__(self, stream: IO[bytes], path: StrPath, stand_ins: Mapping[str, Any]):
-        super().__init__(stream, encoding="latin-1")
-        self._path, self._stand_ins = path, stand_ins
+    def __init__(self, stream: io.BytesIO, path: StrPath, stand_in: Callable[[str], Any]):
+        super().__init__(io.BufferedReader(io.BytesIO(_next_pickle(stream))), encoding="latin-1")
+        self._path, self._stand_in = path, stand_in
 
     def find_class(self, module: str, name: str) -> Any:
-        if f"{module}.{name}" in self._stand_ins:
-            return self._stand_ins[f"{module}.{name}"]
-        cause = f"names the Python object {quote(f'{module}.{name}')}, and only plain data is read from a pickle"
-        raise InputError(f"{cause}; check that it is the right file", self._path)
+        if (found := self._stand_in(f"{module}.{name}")) is None:
+            cause = f"names the Python object {quote(f'{module}.{name}')}, and only plain data is read from a pickle"
+            raise InputError(f"{cause}; check that it is the right file", self._path)
+        return found
 
 
-def _check_memo(content: bytes) -> None:
+def _next_pickle(stream: io.BytesIO) -> bytes:
     """The unpickler sizes its table by the highest index that it is given, so one damaged byte could take 64 GB."""
+    content, start = stream.getvalue(), stream.tell()
     by_width: dict[int, bytes] = {}
     for op in pickletools.opcodes:
         if (width := op.arg.n if op.arg else 0) >= 0 and op.name not in ("LONG_BINPUT", "STOP"):
@@ -58,29 +59,35 @@ def _check_memo(content: bytes) -> None:
     third, fourth = min(255, len(content) >> 16), len(content) >> 24
     # Runs of harmless operations are passed over by one pattern, many times faster than by pickletools.
     harmless = [rb"r..[\0-\x%02x][\0-\x%02x]" % (third, fourth), *(b"[%s].{%d}" % (c, w) for w, c in by_width.items())]
-    run, stream = re.compile(b"(?:%s){0,1000}" % b"|".join(harmless), re.DOTALL), io.BytesIO(content)
+    run = re.compile(b"(?:%s){0,1000}" % b"|".join(harmless), re.DOTALL)
     while match := run.match(content, stream.tell()):
         stream.seek(match.end())
         op, argument, _ = next(pickletools.genops(stream))
         if op.name in ("PUT", "LONG_BINPUT") and int(argument or 0) > len(content):
             raise ValueError("it numbers more objects than it could hold")
         if op.name == "STOP":
-            return
+            break
+    taken = content[start : stream.tell()]
+    return taken if len(taken) == len(content) else _next_pickle(io.BytesIO(taken))  # against its own length
 
 
-def read_pickle(path: StrPath, stand_ins: Mapping[str, Any] | None = None) -> Any:
-    """The built-in data of a pickle. ``stand_ins`` maps the only names that it may use to inert objects."""
+def read_whole(stream: io.BufferedReader, path: StrPath) -> io.BytesIO:
+    """A file of pickles in memory, if it is within the limit."""
+    limit, content = MAX_PICKLE if stream.peek(1)[:1] == b"\x80" else _MAX_OLD_PICKLE, io.BytesIO()
+    while block := stream.read(1 << 20):
+        if content.tell() + content.write(block) > limit:
+            raise InputError(f"is over {limit:,} bytes long; check that it is the right file", path)
+    content.seek(0)
+    return content
+
+
+def read_pickle(path: StrPath, calls: Collection[str] = ()) -> Any:
+    """The built-in data of a pickle. It may name only ``calls``, each of which becomes a ``Call``."""
     with open_bytes(path) as stream, warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)  # about escapes in damaged text
         try:
-            limit, content = MAX_PICKLE if stream.peek(1)[:1] == b"\x80" else _MAX_OLD_PICKLE, io.BytesIO()
-            while block := stream.read(1 << 20):
-                if content.tell() + content.write(block) > limit:
-                    raise InputError(f"is over {limit:,} bytes long; check that it is the right file", path)
-            _check_memo(content.getvalue())
-            content.seek(0)
-            return _DataUnpickler(io.BufferedReader(content), path, stand_ins or {}).load()
+            return DataUnpickler(read_whole(stream, path), path, dict.fromkeys(calls, Call).get).load()
         except InputError:
             raise
-        except (*_MALFORMED, *DAMAGED_ARCHIVE) as error:
+        except MALFORMED as error:
             raise InputError(f"is not a whole pickle ({quote(str(error))}); get it again", path) from None

@@ -8,6 +8,7 @@ from itertools import chain, islice, pairwise
 
 from treeprobe.graphs.errors import InputError, unknown_name
 from treeprobe.graphs.io.files import MAX_LINE, StrPath, plain_name, read_lines
+from treeprobe.graphs.text.splitting import sentence_breaks, tokenise
 from treeprobe.graphs.treebanks.conllu import conllu_blocks, conllu_words, is_word_line
 from treeprobe.graphs.treebanks.treebank import CONLLU_SUFFIXES
 
@@ -21,31 +22,8 @@ Span = tuple[int, int]
 
 DOCUMENT_MARK = re.compile(r"\s*<(/?)doc(\s[^<]*)?>\s*")
 _DOCUMENT_NAMES = [re.compile(rf"""\s{name}\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s>]+))""") for name in ("id", "title")]
-_BREAKS = (
-    re.compile(r".*(?:(?<![A-Z])(?<![A-Z][a-z])(?<!Mrs)[.!?]\W?\s(?=[^a-z])|\u3002)", re.DOTALL),
-    re.compile(r".*\s", re.DOTALL),
-)
+_WEAKER_BREAKS = (re.compile(r".*(?:[.!?]\W?\s|\u3002)", re.DOTALL), re.compile(r".*\s", re.DOTALL))
 _SPACED_WORD = re.compile(r"[^ \t\f\v]+")
-_TOKEN = re.compile(
-    r"""
-      \d+(?:[.,]\d+)+                       # 3.14 and 10,000
-    | \w+?(?=n't\b) | n't\b                 # does|n't
-    | '(?:s|re|ve|ll|d|m)\b                 # it|'s
-    | [\w\u0300-\u036f]+ | \S
-    """,
-    re.VERBOSE | re.IGNORECASE,
-)
-
-
-def tokenise(text: str) -> list[str]:
-    """Split text roughly as English treebanks do: punctuation, hyphens and clitics stand alone."""
-    words = []
-    for chunk in text.replace("\u2019", "'").split():
-        if chunk.isalpha():
-            words.append(chunk)
-        else:
-            words += _TOKEN.findall(chunk)
-    return words
 
 
 def _open(path: StrPath) -> tuple[bool, Iterator[tuple[int, str]]]:
@@ -125,12 +103,13 @@ def _unwrapped(lines: Iterator[Passage], path: StrPath) -> Iterator[Passage]:
 
 
 def _pieces(paragraph: Passage) -> Iterator[Passage]:
-    """A long paragraph is cut after a stop that ends no initial or title, or failing that at a space."""
+    """A long paragraph is cut between sentences, or failing that (as in a script without capitals) at a stop or space."""
     text, start = paragraph.text, 0
     while start < len(text):
         end = start + MAX_PASSAGE
         if end < len(text):
-            end = next((found.end() for pattern in _BREAKS if (found := pattern.match(text, start, end))), end)
+            weaker = (found.end() for pattern in _WEAKER_BREAKS if (found := pattern.match(text, start, end)))
+            end = max((start + after for after in sentence_breaks(text[start:end])), default=next(weaker, end))
         if text[start:end].strip():
             yield replace(paragraph, text=text[start:end], start=start)
         start = end

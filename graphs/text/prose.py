@@ -1,32 +1,18 @@
 """Sentences from running text, found by rule: quick enough for a corpus that is too large to parse."""
 
-import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from treeprobe.graphs.io.files import StrPath, read_lines
-from treeprobe.graphs.text.passages import DOCUMENT_MARK, Span, is_conllu, read_words, tokenise
+from treeprobe.graphs.text.passages import DOCUMENT_MARK, is_conllu, read_words
+from treeprobe.graphs.text.splitting import sentence_breaks, tokenise
 
 END = "<eos>"
 """Ends a sentence. A line that ends with it is taken as tokenised."""
 
-_BREAK = re.compile(r"""[.!?]["')\]\u201d\u2019]{0,3}(\s+)(?=["'(\[\u201c\u2018]{0,3}([^\W\d_]))""")
-_ABBREVIATION = re.compile(
-    r"\b(?:[^\W\d_]|Mr|Mrs|Ms|Dr|Prof|Rev|Fr|St|Mt|Jr|Sr|Gen|Col|Capt|Lt|Sgt|Gov|Sen|Rep|No|vs?|cf|ca|Inc|Co)\.$"
-)
-
 
 def _is_tokenised(line: str, tokenised: bool) -> bool:
     return tokenised or line.rstrip().endswith(END)
-
-
-def _sentence_spans(line: str) -> Iterator[Span]:
-    start = 0
-    for match in _BREAK.finditer(line):
-        stop = match.start() + 1
-        if match[2].isupper() and not _ABBREVIATION.search(line, max(0, stop - 6), stop):
-            yield start, match.start(1)
-            start = match.end(1)
-    yield start, len(line)
 
 
 def split_line(line: str, tokenised: bool = False) -> list[list[str]]:
@@ -36,7 +22,8 @@ def split_line(line: str, tokenised: bool = False) -> list[list[str]]:
     if _is_tokenised(line, tokenised):
         sentences = [part.split() for part in line.split(END)]
     else:
-        sentences = [tokenise(line[start:stop]) for start, stop in _sentence_spans(line)]
+        starts = [0, *sentence_breaks(line), len(line)]
+        sentences = [tokenise(line[start:stop]) for start, stop in pairwise(starts)]
     return [words for words in sentences if words]
 
 

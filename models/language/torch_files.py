@@ -1,30 +1,25 @@
 """The tensors of a file that ``torch.save`` wrote, from torch 0.2 on, read without running its pickle."""
 
+import io
 import math
 import os
-import pickle
-import struct
 import zipfile
 from collections import OrderedDict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from treeprobe.graphs.errors import InputError, quote
-from treeprobe.graphs.io.files import DAMAGED_ARCHIVE, StrPath, open_bytes
-from treeprobe.graphs.io.pickles import Call
+from treeprobe.graphs.io.files import StrPath, open_bytes
+from treeprobe.graphs.io.pickles import MALFORMED, Call, DataUnpickler, read_whole
 
 _MAGIC = 0x1950A86A20F9469CFC6C
 _TYPES = {"FloatStorage": "<f4", "DoubleStorage": "<f8", "HalfStorage": "<f2", "LongStorage": "<i8"}
 _EXPECTED = ("torch.", "builtins.set", "__builtin__.set")
-_MALFORMED = (
-    pickle.UnpicklingError, zipfile.BadZipFile, AttributeError, LookupError, MemoryError, OverflowError, RuntimeError,
-    TypeError, ValueError, AssertionError, struct.error, *DAMAGED_ARCHIVE,
-)  # fmt: skip
 _MAX_MODULES = 1000
 
 
@@ -34,21 +29,18 @@ class _Storage:
     offset: int
 
 
-class _Reader(pickle._Unpickler):
-    """The unpickler written in Python, since one damaged index can make the compiled one ask for 64 GB."""
+def _stand_in(name: str) -> Any:
+    if name == "collections.OrderedDict":
+        return OrderedDict
+    if name.startswith(_EXPECTED) or name.endswith(".RNNModel"):
+        return type(name.rpartition(".")[2], (Call,), {"arguments": ()})
+    return None
 
-    def __init__(self, stream: IO[bytes], path: StrPath):
-        super().__init__(stream, encoding="latin-1")
-        self._path = path
+
+class _Reader(DataUnpickler):
+    def __init__(self, stream: io.BytesIO, path: StrPath):
+        super().__init__(stream, path, _stand_in)
         self.types: dict[str, str] = {}
-
-    def find_class(self, module: str, name: str) -> Any:
-        if (module, name) == ("collections", "OrderedDict"):
-            return OrderedDict
-        if not f"{module}.{name}".startswith(_EXPECTED) and name != "RNNModel":
-            cause = f"names the Python object {quote(f'{module}.{name}')}, which is no part of a model"
-            raise InputError(f"{cause}; check that it is the right file", self._path)
-        return type(name, (Call,), {"arguments": ()})
 
     def persistent_load(self, saved: Any) -> Any:
         if saved[0] == "module":  # a class, followed by its source
@@ -60,20 +52,16 @@ class _Reader(pickle._Unpickler):
 
 def _read_stream(path: StrPath) -> tuple[Any, dict[str, Any]]:
     """Before torch 1.6: five pickles, then each storage's length and numbers."""
-    with open_bytes(path) as stream:
-        if stream.peek(1)[:1] != b"\x80" or _Reader(stream, path).load() != _MAGIC:
+    with open_bytes(path) as file:
+        if file.peek(1)[:1] != b"\x80" or _Reader(stream := read_whole(file, path), path).load() != _MAGIC:
             raise InputError("is not a torch checkpoint; name a run, a Hugging Face model or a .pt file", path)
-        _version, _system = _Reader(stream, path).load(), _Reader(stream, path).load()
-        saved, storages = (reader := _Reader(stream, path)).load(), {}
-        for key in _Reader(stream, path).load():
-            count, kind = int.from_bytes(stream.read(8), "little"), np.dtype(reader.types[key])
-            content = bytearray()
-            while lacking := count * kind.itemsize - len(content):
-                if not (block := stream.read(min(lacking, 1 << 24))):
-                    raise EOFError("it is cut short")
-                content += block
-            storages[key] = np.frombuffer(content, kind)
-        return saved, storages
+    _version, _system = _Reader(stream, path).load(), _Reader(stream, path).load()
+    saved, storages = (reader := _Reader(stream, path)).load(), {}
+    for key in _Reader(stream, path).load():
+        count = int.from_bytes(stream.read(8), "little")
+        storages[key] = np.frombuffer(stream.getvalue(), reader.types[key], count, stream.tell())
+        stream.seek(storages[key].nbytes, io.SEEK_CUR)
+    return saved, storages
 
 
 def _read_archive(path: StrPath) -> tuple[Any, dict[str, Any]]:
@@ -81,8 +69,7 @@ def _read_archive(path: StrPath) -> tuple[Any, dict[str, Any]]:
         if any(member.file_size > os.path.getsize(path) for member in archive.infolist()):
             raise ValueError("torch does not compress its archives")
         (top,) = [name.removesuffix("data.pkl") for name in archive.namelist() if name.endswith("/data.pkl")]
-        with archive.open(f"{top}data.pkl") as stream:
-            saved = (reader := _Reader(stream, path)).load()
+        saved = (reader := _Reader(io.BytesIO(archive.read(f"{top}data.pkl")), path)).load()
         return saved, {key: np.frombuffer(archive.read(f"{top}data/{key}"), kind) for key, kind in reader.types.items()}
 
 
@@ -118,6 +105,6 @@ def read_torch_file(path: StrPath) -> dict[str, Tensor]:
         return {str(name): _tensor(value, storages) for name, value in _parameters(saved)}
     except InputError:
         raise
-    except _MALFORMED as error:
+    except (*MALFORMED, zipfile.BadZipFile, RuntimeError) as error:
         cause = f"is not a whole checkpoint of one model ({quote(str(error))})"
         raise InputError(f"{cause}; get it again", path) from None

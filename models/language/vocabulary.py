@@ -5,12 +5,11 @@ from collections.abc import Sequence
 
 from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.io.files import StrPath, read_lines
-from treeprobe.graphs.text.passages import tokenise
 from treeprobe.graphs.text.prose import END
+from treeprobe.graphs.text.splitting import TITLES, tokenise
 
 UNKNOWN = "<unk>"
 
-_TITLES = ("Mr.", "Mrs.", "Ms.", "Dr.", "Prof.", "Rev.", "St.")
 _INNER_HYPHEN = re.compile(r"(?<=\w)-(?=\w)")
 
 
@@ -35,7 +34,7 @@ class Lexicon:
         chunks = text.split()
         for place, chunk in enumerate(chunks, 1):
             # "Mr." can be a word, but the full stop that ends a text stands alone, unless a name is to follow.
-            if chunk in self.ids and (place < len(chunks) or not chunk.endswith(".") or chunk in _TITLES):
+            if chunk in self.ids and (place < len(chunks) or not chunk.endswith(".") or chunk[:-1] in TITLES):
                 words.append(chunk)
             elif self._keeps_hyphens:
                 first, *others = map(tokenise, _INNER_HYPHEN.split(chunk))

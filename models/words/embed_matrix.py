@@ -12,16 +12,9 @@ from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.files import COMPRESSED_SUFFIXES, DAMAGED_ARCHIVE, StrPath, open_bytes
 from treeprobe.graphs.io.pickles import Call, read_pickle
 
-_NAMES = (
-    *(
-        f"numpy.{core}.{name}"
-        for core in ("core", "_core")
-        for name in ("multiarray._reconstruct", "numeric._frombuffer")
-    ),
-    "numpy.ndarray",
-    "numpy.dtype",
-    "_codecs.encode",
-)
+_BUILDERS = ("multiarray._reconstruct", "numeric._frombuffer")
+_NAMES = [f"numpy.{core}.{name}" for core in ("core", "_core") for name in _BUILDERS]
+_NAMES += ["numpy.ndarray", "numpy.dtype", "_codecs.encode"]
 _RESERVED = ("***mask***", "***unk***")
 """The embedding gives these rows of its own."""
 
@@ -66,7 +59,7 @@ def _matrix(array: Any) -> NDArray[np.float32]:
 
 def read_embed_matrix(path: StrPath, keep_blanks: bool) -> tuple[list[str], NDArray[np.float32]]:
     """The words and their rows."""
-    array = read_pickle(path, dict.fromkeys(_NAMES, Call))
+    array = read_pickle(path, _NAMES)
     try:
         table = _matrix(array)
     except (AttributeError, LookupError, OverflowError, TypeError, ValueError):

@@ -8,7 +8,7 @@ from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.io.files import StrPath
 from treeprobe.graphs.sentence import MAX_WORDS, Sentence
 from treeprobe.graphs.text.parser import load_parser
-from treeprobe.graphs.text.passages import tokenise
+from treeprobe.graphs.text.splitting import ABBREVIATION, tokenise
 from treeprobe.graphs.trees import MissingParseError
 from treeprobe.tasks.agreement.dataset import DatasetBuilder
 from treeprobe.tasks.agreement.evaluation import Predictions
@@ -18,7 +18,7 @@ from treeprobe.tasks.parsing.annotation import Options, Skip, parse_passages
 from treeprobe.tasks.parsing.neutral import VerbPassage
 
 _GAP = re.compile(r"\[mask\]|\*\*\*mask\*\*\*|<mask>", re.IGNORECASE)
-_ABBREVIATION = re.compile(r"\b((?:[A-Za-z]\.){2,}|(?:Mrs?|Ms|Dr|Prof|St|Jr|Inc|vs)\.)")
+_ABBREVIATION = re.compile(rf"\b((?:[A-Za-z]\.){{2,}}|(?:{ABBREVIATION})\.)")
 
 
 class TypedPredictions(Predictions):

@@ -66,46 +66,29 @@ def import_lepori(
     _show_written(agreement.import_lepori(file, vocabulary, out, overwrite), out, as_json)
 
 
-@app.command()
-def import_linzen(
-    file: Annotated[Path, Argument(help="A table with orig_sentence, verb_index, verb_pos and counts.")],
-    out: ItemsOut,
-    models: Models = None,
-    neutral: Neutral = True,
-    device: Device = "cpu",
-    jobs: Jobs = None,
-    scheduler: Scheduler = None,
-    overwrite: Overwrite = False,
-    as_json: Json = False,
-) -> None:
-    """Parse a data set of Linzen et al. (2016) into items. Repeat the command to resume it."""
-    with progress_bar() as update:
-        written = agreement.import_sentences(
-            "linzen", file, out, models=models, neutral=neutral, device=device, jobs=jobs, scheduler=scheduler,
-            overwrite=overwrite, report=update,
-        )  # fmt: skip
-    _show_written(written, out, as_json)
+def _add_importer(kind: str, authors: str, layout: str) -> None:
+    @app.command(f"import-{kind}", help=f"Parse a data set of {authors} into items. Repeat the command to resume it.")
+    def import_sentences(
+        file: Annotated[Path, Argument(help=layout)],
+        out: ItemsOut,
+        models: Models = None,
+        neutral: Neutral = True,
+        device: Device = "cpu",
+        jobs: Jobs = None,
+        scheduler: Scheduler = None,
+        overwrite: Overwrite = False,
+        as_json: Json = False,
+    ) -> None:
+        with progress_bar() as update:
+            written = agreement.import_sentences(
+                kind, file, out, models=models, neutral=neutral, device=device, jobs=jobs, scheduler=scheduler,
+                overwrite=overwrite, report=update,
+            )  # fmt: skip
+        _show_written(written, out, as_json)
 
 
-@app.command()
-def import_goldberg(
-    file: Annotated[Path, Argument(help="Rows of attractors, sentence, masked sentence, right, wrong.")],
-    out: ItemsOut,
-    models: Models = None,
-    neutral: Neutral = True,
-    device: Device = "cpu",
-    jobs: Jobs = None,
-    scheduler: Scheduler = None,
-    overwrite: Overwrite = False,
-    as_json: Json = False,
-) -> None:
-    """Parse a data set of Goldberg (2019) into items. Repeat the command to resume it."""
-    with progress_bar() as update:
-        written = agreement.import_sentences(
-            "goldberg", file, out, models=models, neutral=neutral, device=device, jobs=jobs, scheduler=scheduler,
-            overwrite=overwrite, report=update,
-        )  # fmt: skip
-    _show_written(written, out, as_json)
+_add_importer("linzen", "Linzen et al. (2016)", "A table with orig_sentence, verb_index, verb_pos and counts.")
+_add_importer("goldberg", "Goldberg (2019)", "Rows of attractors, sentence, masked sentence, right, wrong.")
 
 
 @app.command()

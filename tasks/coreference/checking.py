@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from treeprobe.graphs.errors import quote
 from treeprobe.graphs.io.files import StrPath
-from treeprobe.graphs.text.passages import tokenise
+from treeprobe.graphs.text.splitting import tokenise
 from treeprobe.tasks.coreference import materials
 from treeprobe.tasks.coreference.materials import GENDERS, PRONOUNS, Context, Finding
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.editing import Replacement, replace_words
 from treeprobe.graphs.io.files import StrPath, check_output, digest, plain_name, write_bytes
-from treeprobe.graphs.text.passages import tokenise
+from treeprobe.graphs.text.splitting import tokenise
 from treeprobe.tasks.coreference.candidates import MAX_WORDS, Candidate, find_candidates, parse_candidates
 from treeprobe.tasks.coreference.materials import GENDERS, Names, doubtful_names, read_names
 from treeprobe.tasks.coreference.pairs import PAPER_PRONOUNS, Search, nearest_pairs

@@ -1,4 +1,8 @@
-"""Reading plain decimal numbers, ten times as fast as NumPy reads every kind."""
+"""Reading plain decimal numbers, for vector files.
+
+On one core of an AMD EPYC, ``read_vectors`` takes 3.6 s of CPU time for 400,000 GloVe rows of width 100 with this
+(0.6 s of it to load Numba), and 9.4 s with ``numpy.loadtxt``.
+"""
 
 import numpy as np
 from numpy.typing import NDArray

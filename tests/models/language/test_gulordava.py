@@ -132,9 +132,7 @@ def test_a_compressed_checkpoint_is_read(model, tmp_path):
     assert_same_weights(tmp_path / "a.pt.gz", model)
 
 
-@pytest.mark.parametrize(
-    ("function", "refusal"), [("os.mkdir", "no part of a model"), ("torch.os.mkdir", "not a whole")]
-)
+@pytest.mark.parametrize(("function", "refusal"), [("os.mkdir", "only plain data"), ("torch.os.mkdir", "not a whole")])
 def test_nothing_that_a_checkpoint_names_is_called(function, refusal, tmp_path):
     with open(tmp_path / "a.pt", "wb") as stream:
         for value in (0x1950A86A20F9469CFC6C, 1001, {}, call(function, str(tmp_path / "ran")), []):

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import pytest
 from statsmodels.stats.contingency_tables import Table2x2
 
-from treeprobe.graphs.text.passages import tokenise
+from treeprobe.graphs.text.splitting import tokenise
 from treeprobe.tasks.coreference.evidence import corpus_interaction
 from treeprobe.tasks.coreference.pairs import Pair
 from treeprobe.tasks.coreference.persons import is_person
