@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.io.files import StrPath, detect_encoding, open_bytes, read_lines, write_bytes
+from treeprobe.graphs.io.files import StrPath, find_encoding, open_bytes, read_lines, write_bytes
 
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32-le", codecs.BOM_UTF32_BE: "utf-32-be", codecs.BOM_UTF16_LE: "utf-16-le",
@@ -42,7 +42,7 @@ def replace_words(
     with open_bytes(source) as stream, write_bytes(target, overwrite) as copy:
         # An encoding with its byte order named reads a byte-order mark as a character, and writes it back.
         start = stream.peek(4)
-        encoding = next((name for mark, name in _MARKS.items() if start.startswith(mark)), detect_encoding(start))
+        encoding = next((name for mark, name in _MARKS.items() if start.startswith(mark)), find_encoding(stream))
         exact_lines = io.TextIOWrapper(stream, encoding, errors="surrogateescape", newline="")
         due, edits = next(by_line, (0, iter(())))
         for (number, line), exact in zip(read_lines(source), exact_lines):

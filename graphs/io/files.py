@@ -1,7 +1,6 @@
 """Reading files as people save them, and writing files so that nothing is lost."""
 
 import bz2
-import codecs
 import glob
 import gzip
 import hashlib
@@ -16,6 +15,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+from charset_normalizer import from_bytes
+
 from treeprobe.graphs.errors import InputError
 
 StrPath = str | os.PathLike[str]
@@ -28,6 +29,7 @@ MAX_LINE = 1 << 24
 COMPRESSED_SUFFIXES = (".gz", ".xz", ".bz2")
 DAMAGED_ARCHIVE = (EOFError, OSError, lzma.LZMAError, zlib.error)
 
+_SAMPLE = 1 << 20
 _DECOMPRESSORS: dict[re.Pattern[bytes], Callable[[Any], Any]] = {
     re.compile(b"\x1f\x8b"): gzip.open,
     re.compile(b"\xfd7zXZ\x00"): lzma.open,
@@ -64,20 +66,22 @@ def open_bytes(path: StrPath) -> Iterator[io.BufferedReader]:
         for magic, decompress in _DECOMPRESSORS.items():
             if magic.match(start):
                 stream = stack.enter_context(decompress(stream))
-        yield stream
+        yield stack.enter_context(io.BufferedReader(stream, _SAMPLE))
 
 
-def detect_encoding(start: bytes) -> str:
-    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if re.match(b"([^\0]\0){2}", start):
-        return "utf-16-le"
-    return "utf-16-be" if re.match(b"(\0[^\0]){2}", start) else "utf-8"
+def find_encoding(stream: io.BufferedReader, spreadsheet: bool = False) -> str:
+    """The encoding of a file's first bytes. Windows-1252 fits almost any, so only a ``spreadsheet`` may have it."""
+    start = stream.peek()
+    if len(start) == _SAMPLE:  # two ASCII bytes end a character in each of these encodings
+        start = start[: next((end for end in range(_SAMPLE, 0, -4) if start[end - 2 : end].isascii()), 0)]
+    unmarked = ["utf_16_le", "utf_16_be"] if b"\0" in start[:4] else ["utf_8"]
+    if spreadsheet and _UNDECODED.search(start.decode(errors="surrogateescape")):
+        unmarked.append("cp1252")  # never beside valid UTF-8, which can lose to it in a short table
+    found = from_bytes(start, cp_isolation=["utf_16", "utf_32", *unmarked], preemptive_behaviour=False).best()
+    return found.encoding if found else "utf_8"
 
 
-def read_lines(path: StrPath) -> Generator[tuple[int, str], None, None]:
+def read_lines(path: StrPath, spreadsheet: bool = False) -> Generator[tuple[int, str], None, None]:
     """Yield each line with its number, whatever the compression, byte-order mark and line ending.
 
     Only CR and LF end a line: U+0085 and U+2028 occur as words.
@@ -85,7 +89,7 @@ def read_lines(path: StrPath) -> Generator[tuple[int, str], None, None]:
     number = 0
     with open_bytes(path) as stream:
         try:
-            text = io.TextIOWrapper(stream, detect_encoding(stream.peek(4)), errors="surrogateescape")
+            text = io.TextIOWrapper(stream, find_encoding(stream, spreadsheet), errors="surrogateescape")
             while line := text.readline(MAX_LINE + 2):
                 number += 1
                 line = line.removesuffix("\n")
@@ -97,7 +101,7 @@ def read_lines(path: StrPath) -> Generator[tuple[int, str], None, None]:
                     # Files joined with `cat` have a mark at each joint.
                     line = line.removeprefix("\ufeff")
                 if "\0" in line:
-                    raise InputError("holds a NUL byte, so it is not a text file", path, number)
+                    raise InputError("holds a NUL byte; if it is text, save it as UTF-8", path, number)
                 yield number, line
         except UnicodeError:
             raise InputError("is damaged UTF-16 or UTF-32; save it as UTF-8", path, number + 1) from None

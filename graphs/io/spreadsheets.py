@@ -70,7 +70,7 @@ def read_table(
     The header may name its columns in any order and letter case, beside others, and under a title.
     A cell of ``columns`` is never empty; one of ``optional`` is "" where it is empty or absent.
     """
-    lines = read_lines(path)
+    lines = read_lines(path, spreadsheet=True)
     opening = _opening(lines, path)
     guesses = (
         (place, separator, [_column_name(cell) for cell in _cells(line, separator)])
@@ -100,7 +100,7 @@ def read_table(
 
 def read_rows(path: StrPath, width: int) -> Iterator[tuple[int, list[str]]]:
     """Yield the line and the ``width`` cells of each row of a table without a header. One title row is passed over."""
-    lines = read_lines(path)
+    lines = read_lines(path, spreadsheet=True)
     opening = _opening(lines, path)
 
     def filled(line: str, separator: str) -> int:

@@ -103,7 +103,7 @@ def _unwrapped(lines: Iterator[Passage], path: StrPath) -> Iterator[Passage]:
 
 
 def _pieces(paragraph: Passage) -> Iterator[Passage]:
-    """A long paragraph is cut between sentences, or failing that (as in a script without capitals) at a stop or space."""
+    """A long paragraph is cut between sentences, or else (as in a script without capitals) at a stop or a space."""
     text, start = paragraph.text, 0
     while start < len(text):
         end = start + MAX_PASSAGE

@@ -48,7 +48,7 @@ def _item(path: StrPath, line: int, words: list[str], verb: int, plural: bool, *
 
 def _ambiguous_lines(path: StrPath) -> set[int]:
     """A table loses the marks round a quoted sentence, and its word positions would then be off by one."""
-    return {number for number, line in read_lines(path) if '" ' in line and _QUOTED_CELL.search(line)}
+    return {number for number, line in read_lines(path, spreadsheet=True) if '" ' in line and _QUOTED_CELL.search(line)}
 
 
 def read_linzen(path: StrPath) -> Rows:

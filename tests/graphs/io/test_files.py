@@ -5,6 +5,8 @@ import lzma
 import os
 
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from treeprobe.graphs import InputError
 from treeprobe.graphs.io import files
@@ -72,3 +74,28 @@ def test_checking_a_pipe_takes_nothing_from_it():
         files.digest(f"/dev/fd/{reader}")
     assert list(files.read_lines(f"/dev/fd/{reader}")) == LINES
     os.close(reader)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-32"])
+@pytest.mark.parametrize("shift", range(4))
+def test_a_character_at_the_end_of_the_sample_does_not_change_the_encoding(tmp_path, monkeypatch, encoding, shift):
+    monkeypatch.setattr(files, "_SAMPLE", 64)
+    line = "Some words " + "x" * shift + "é\U0001f600" * 40
+    (tmp_path / "file").write_bytes(line.encode(encoding))
+    assert list(files.read_lines(tmp_path / "file", spreadsheet=True)) == [(1, line)]
+
+
+@given(st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0\r\n\ufeff"), min_size=1))
+@example("м")
+@example("\u2713")
+def test_valid_utf_8_is_never_taken_for_another_encoding(tmp_path_factory, word):
+    path = tmp_path_factory.getbasetemp() / "table"
+    path.write_bytes(f"name,gender\n{word},f\n".encode())
+    assert list(files.read_lines(path, spreadsheet=True)) == [(1, "name,gender"), (2, f"{word},f")]
+
+
+def test_only_a_spreadsheet_may_be_in_windows_1252(tmp_path):
+    (tmp_path / "file").write_bytes("name,gender\nZoë,f\n".encode("cp1252"))
+    assert list(files.read_lines(tmp_path / "file", spreadsheet=True))[1] == (2, "Zoë,f")
+    with pytest.raises(InputError, match="file:2: is not UTF-8"):
+        list(files.read_lines(tmp_path / "file"))

@@ -64,3 +64,17 @@ def test_rows_without_a_header_keep_stray_quotes_and_lose_a_title(tmp_path):
     assert [next(rows), next(rows)] == [(2, ["1", '" Go , now', "is"]), (4, ["2", '"Stop" , she said', "are"])]
     with pytest.raises(InputError, match=":5: cell 3 of 3 is empty"):
         next(rows)
+
+
+@pytest.mark.parametrize("plain_rows", [0, 20_000])
+def test_excels_windows_1252_is_read(tmp_path, plain_rows):
+    text = "name;gender\r\n" + "Alice;f\r\n" * plain_rows + "Zoë;f\r\nO\u2019Neill;m\r\n"
+    (tmp_path / "a").write_bytes(text.encode("cp1252"))
+    assert [row["name"] for _, row in read_table(tmp_path / "a", ["name"])][-2:] == ["Zoë", "O\u2019Neill"]
+    assert [row[0] for _, row in read_rows(tmp_path / "a", 2)][-2:] == ["Zoë", "O\u2019Neill"]
+
+
+def test_a_cyrillic_code_page_is_refused(tmp_path):
+    (tmp_path / "a").write_bytes("name,gender\nЮлия,f\nПётр,m\nЛюдмила,f\nДмитрий,m\n".encode("cp1251"))  # noqa: RUF001
+    with pytest.raises(InputError, match="a:2: is not UTF-8"):
+        list(read_table(tmp_path / "a", ["name"]))

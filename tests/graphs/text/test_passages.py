@@ -61,7 +61,14 @@ def test_conllu_is_known_by_its_content_and_needs_no_parse(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("unit", "ending"), [("A goat, e.g. this, sleeps. ", "sleeps. "), ("goats ", "goats "), ("x", "x")]
+    ("unit", "ending"),
+    [
+        ("A goat, e.g. this, sleeps. ", "sleeps. "),
+        ("Prof. Lee met Gen. Ito. ", "Ito. "),
+        ("山羊 睡觉. ", "睡觉. "),
+        ("goats ", "goats "),
+        ("x", "x"),
+    ],
 )
 def test_a_long_paragraph_is_cut_at_the_best_place_and_loses_nothing(tmp_path, unit, ending):
     line = unit * (3 * MAX_PASSAGE // len(unit))
