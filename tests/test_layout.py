@@ -2,6 +2,7 @@ import ast
 import re
 from pathlib import Path
 
+import networkx
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -29,6 +30,33 @@ def test_every_folder_of_source_is_packaged():
 def test_imports_run_one_way(layer):
     later = tuple(f"treeprobe.{name}" for name in [*LAYERS, "cli"][LAYERS.index(layer) + 1 :])
     assert [(p, name) for p in SOURCES if p.parts[0] == layer for name in imports(p) if name.startswith(later)] == []
+
+
+TASK_LAYERS = [
+    {"running", "reporting"},
+    {"classification", "probing", "language", "parsing", "fetching"},
+    {"benchmark"},
+    {"agreement", "coreference"},
+    {"commands"},
+]
+"""A folder imports from its own layer and earlier ones."""
+
+
+def folders_imported(path):
+    """``from treeprobe.tasks import agreement`` counts too."""
+    text = (ROOT / path).read_text("utf-8")
+    return set(re.findall(r"^ *(?:from|import) treeprobe\.tasks(?:\.| import )(\w+)", text, re.MULTILINE))
+
+
+def test_imports_run_one_way_inside_tasks():
+    rank = {folder: number for number, layer in enumerate(TASK_LAYERS) for folder in layer}
+    sources = [path for path in SOURCES if path.parts[0] == "tasks" and len(path.parts) > 2]
+    imported = {(path, folder) for path in sources for folder in folders_imported(path) if folder != path.parts[1]}
+    backwards = {(path.as_posix(), folder) for path, folder in imported if rank[folder] > rank[path.parts[1]]}
+    assert backwards == {("tasks/benchmark/workload.py", "agreement")}  # which reads item files
+    edges = {(path.parts[1], folder) for path, folder in imported} - {("benchmark", "agreement")}
+    assert list(networkx.simple_cycles(networkx.DiGraph(edges))) == []
+    assert not edges & {("agreement", "coreference"), ("coreference", "agreement")}
 
 
 def test_one_module_imports_dgl():

@@ -29,7 +29,7 @@ def _endings(word: str) -> list[str]:
     return [word[-length:] for length in _ENDING_LENGTHS if len(word) > length]
 
 
-def _give_one_length(vectors: Tensor) -> Tensor:
+def _normalise(vectors: Tensor) -> Tensor:
     lengths = vectors.norm(dim=1, keepdim=True)
     return vectors.mul_(_SPREAD * vectors.shape[1] ** 0.5 / lengths.where(lengths > 0, 1))
 
@@ -77,6 +77,25 @@ class Embedding(nn.Module):
     def width(self) -> int:
         return self.table.shape[1]
 
+    @property
+    def device(self) -> torch.device:
+        return self.table.device
+
+    @property
+    def trainable(self) -> bool:
+        return self.table.requires_grad
+
+    def names(self) -> dict[str, list[str]]:
+        """With its state dict, all that ``restored`` needs."""
+        return {"words": self.vocabulary.words, "endings": self.vocabulary.endings}
+
+    @classmethod
+    def restored(cls, names: Mapping[str, list[str]], state: Mapping[str, Tensor]) -> "Embedding":
+        vocabulary = Vocabulary(names["words"], names["endings"])
+        if len(vocabulary) != len(state["table"]):
+            raise ValueError("the vocabulary and the vectors differ in length")
+        return cls(vocabulary, state["table"])
+
     def forward(self, rows: Indices) -> Tensor:
         table = self.table
         if table.is_cpu and not table.requires_grad:
@@ -111,8 +130,8 @@ class Embedding(nn.Module):
         words, means = table[_FIRST_WORD_ROW:].tensor_split([len(vectors.words)])
         words.numpy()[:] = vectors.table
         if rescale:
-            _give_one_length(words).sub_(words.mean(0))
-            _give_one_length(words)
+            _normalise(words).sub_(words.mean(0))
+            _normalise(words)
         for row in members:
             means.index_add_(0, torch.from_numpy(row), words)
         means[:-1] /= torch.from_numpy(counts[common])[:, None]
@@ -121,7 +140,7 @@ class Embedding(nn.Module):
             longest = members[(members < common.sum()).argmax(0), np.arange(len(words))]
             words.add_(means[torch.from_numpy(longest)], alpha=ending_weight)
             if rescale:
-                _give_one_length(words)
+                _normalise(words)
         table[_MASK_ROW] = 1
         return cls(vocabulary, table[:-1])
 

@@ -17,10 +17,10 @@ from .items import write_items as write_items
 from .lepori import import_lepori as import_lepori
 from .linzen import import_sentences as import_sentences
 from .reparsing import reparse as reparse
-from .runs import Run as Run
-from .runs import load_run as load_run
 from .settings import Settings as Settings
 from .study.running import run_study as run_study
-from .training import train as train
+from .task import Run as Run
+from .task import load_run as load_run
+from .task import train as train
 from .typed import predict_text as predict_text
 from .yardstick import evaluate_masked_model as evaluate_masked_model

@@ -1,40 +1,34 @@
 """Item files packed for an encoder, with the verb masked."""
 
-import unicodedata
 import warnings
 from array import array
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from treeprobe.graphs.corpus import Corpus, CorpusBuilder
+from treeprobe.graphs.corpus import Corpus
 from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.forest import Indices
 from treeprobe.graphs.io.files import StrPath
 from treeprobe.graphs.sentence import Sentence
-from treeprobe.graphs.syntax.controls import with_control_trees
 from treeprobe.graphs.trees import MissingParseError
 from treeprobe.models.encoders import Encoder
-from treeprobe.models.words.embedding import MASK, UNKNOWN
+from treeprobe.models.words.embedding import MASK
 from treeprobe.tasks.agreement.flipping import flip_items
 from treeprobe.tasks.agreement.generation import generate_items
 from treeprobe.tasks.agreement.grammar import load_grammar
 from treeprobe.tasks.agreement.items import Item, numbered_items, read_item_files, read_items
 from treeprobe.tasks.agreement.settings import Settings
+from treeprobe.tasks.classification.examples import SentencePacker, apply_controls
 
 _FIRST_SEED = 2**33
 """Far from any that a user would choose, so that generated training items do not retrace a test set's draws."""
 
 _ENGLISH = frozenset(("the", "of", "and", "to", "that", "with"))
-
-
-class UnlabelledError(MissingParseError):
-    """An encoder that reads labels was given trees without any."""
 
 
 @dataclass(frozen=True)
@@ -50,41 +44,28 @@ class Dataset:
     nouns: NDArray[np.int8] = field(default_factory=lambda: np.empty(0, np.int8))
     """For each word of the corpus, if the settings swap nouns: 0 for a singular noun, 1 for a plural, and else -1."""
 
+    @property
+    def targets(self) -> NDArray[np.bool_]:
+        return self.plural
+
     def __len__(self) -> int:
         return len(self.ids)
 
 
-@lru_cache(100_000)
-def _unless_punctuation(word: str) -> str:
-    return UNKNOWN if all(unicodedata.category(char)[0] == "P" or char == "`" for char in word) else word
-
-
 def as_seen(item: Item, settings: Settings) -> Sentence:
     """All that a model with these settings gets of an item."""
-    sentence = item.masked_sentence(MASK)
-    if settings.hide_punctuation:
-        sentence = replace(sentence, words=tuple(map(_unless_punctuation, sentence.words)))
-    return with_control_trees(sentence, settings.control, settings.corruption, settings.seed, settings.branching)
+    return apply_controls(item.masked_sentence(MASK), settings)
 
 
 class DatasetBuilder:
     def __init__(self, encoder: type[Encoder], settings: Settings):
         self._settings = settings
-        self._labelled = encoder.graphs if encoder.labelled and settings.control == "none" else ()
-        self._corpus = CorpusBuilder(encoder.graphs, labelled=encoder.labelled, branching=settings.branching)
+        self._corpus = SentencePacker(encoder, settings)
         self._ids: list[str] = []
         self._plural, self._attractors, self._nouns = array("b"), array("q"), array("b")
 
     def add(self, item: Item) -> None:
-        for kind in self._labelled:
-            arcs, tree = item.sentence.dependencies, item.sentence.constituency
-            if (
-                (arcs and not arcs.relations)
-                if kind == "dependency"
-                else (tree and tree.labels and not any(tree.labels))
-            ):
-                raise UnlabelledError(f"has no labels on its {kind} tree")
-        self._corpus.add(as_seen(item, self._settings), item.verb)
+        self._corpus.add(item.masked_sentence(MASK), item.verb)
         self._ids.append(item.id)
         self._plural.append(item.plural)
         self._attractors.append(-1 if item.attractors is None else item.attractors)
@@ -109,11 +90,11 @@ def _look_english(paths: Sequence[StrPath]) -> bool:
 def _made_for_training(paths: Sequence[StrPath], settings: Settings) -> Iterator[Item]:
     if (settings.flips or settings.generated) and not _look_english(paths):
         cause = "flipped and generated items are for English, which these items do not look like"
-        warnings.warn(f"{cause}; pass --flips 0 --generated 0", stacklevel=4)
+        warnings.warn(f"{cause}; pass --flips 0 --generated 0", stacklevel=6)
     if settings.flips:
         flipped = list(flip_items(list(read_item_files(paths)), settings.flips, settings.seed))
         if not flipped:
-            warnings.warn("no item could be flipped; that needs nouns, lemmas and relations", stacklevel=4)
+            warnings.warn("no item could be flipped; that needs nouns, lemmas and relations", stacklevel=6)
         yield from flipped
     if settings.generated:
         yield from generate_items(load_grammar("clauses"), settings.generated, _FIRST_SEED + settings.seed)

@@ -13,8 +13,8 @@ from treeprobe.tasks.agreement.generation import draw_items
 from treeprobe.tasks.agreement.grammar import paper_grammar
 from treeprobe.tasks.agreement.items import Item, write_items
 from treeprobe.tasks.agreement.metrics import ATTRACTOR_GROUPS
-from treeprobe.tasks.agreement.trainer import Progress
-from treeprobe.tasks.agreement.training import train
+from treeprobe.tasks.agreement.task import train
+from treeprobe.tasks.classification.trainer import Progress
 from treeprobe.tasks.reporting.figures import new_figure, series_styles, write_figure
 from treeprobe.tasks.running.storage import sole_writer, write_json
 

@@ -17,8 +17,8 @@ from treeprobe.models.encoders import Encoder
 from treeprobe.tasks.agreement.dataset import DatasetBuilder, as_seen
 from treeprobe.tasks.agreement.evaluation import Predictions
 from treeprobe.tasks.agreement.items import LABELS, Item, read_item_files
-from treeprobe.tasks.agreement.runs import Run
 from treeprobe.tasks.agreement.settings import Settings
+from treeprobe.tasks.agreement.task import Run
 
 _FEWEST, _MOST = 10, 600
 """Of the items of each number that the probe learns from."""

@@ -13,7 +13,7 @@ from treeprobe.graphs.trees import MissingParseError
 from treeprobe.tasks.agreement.dataset import DatasetBuilder
 from treeprobe.tasks.agreement.evaluation import Predictions
 from treeprobe.tasks.agreement.items import Item
-from treeprobe.tasks.agreement.runs import Run, load_run
+from treeprobe.tasks.agreement.task import Run, load_run
 from treeprobe.tasks.parsing.annotation import Options, Skip, parse_passages
 from treeprobe.tasks.parsing.neutral import VerbPassage
 
@@ -84,5 +84,4 @@ def predict_text(
             raise InputError(
                 "has no constituency model, which the encoder needs; choose other --models", models
             ) from None
-    dataset = builder.build()
-    return TypedPredictions(run, dataset, run.model.log_odds(run.model.batcher(dataset.corpus)))
+    return TypedPredictions.of(run, builder.build())

@@ -4,16 +4,19 @@ import copy
 from importlib.util import find_spec
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from treeprobe.graphs.forest import Indices
 from treeprobe.models.backends.choice import BACKENDS
 from treeprobe.models.batch import Batcher
 from treeprobe.models.encoders.convolution import GraphEncoder
 from treeprobe.models.layers import TreeLayer
-from treeprobe.models.optimiser import Adam, descend_logistic
-from treeprobe.tasks.agreement.model import Classifier
 from treeprobe.tasks.benchmark import peers
+from treeprobe.tasks.classification.metrics import Classes
+from treeprobe.tasks.classification.model import Classifier
+from treeprobe.tasks.classification.noise import Noise
+from treeprobe.tasks.classification.settings import Settings
+from treeprobe.tasks.classification.step import Step, choose_step, copy_tensors
 
 _TREES = ("dependency", "constituency", "head")
 PEERS: dict[str, tuple[type[peers.Peer], tuple[str, ...]]] = {
@@ -40,43 +43,43 @@ def why_absent(name: str, device: torch.device) -> str | None:
     return backend.why_absent(device) if backend else None
 
 
-class _Ours(nn.Module):
-    def __init__(self, model: Classifier, batcher: Batcher, backend: str):
-        super().__init__()
-        self.encoder, self.readout, self.batcher = model.encoder, model.readout, batcher
-        for layer in model.modules():
-            if isinstance(layer, TreeLayer | GraphEncoder):
-                layer.backend = backend
+class _PeerStep(Step):
+    """For a model whose encoder is a peer, which takes the sentences' numbers and not a batch."""
 
-    def prepare(self, chosen: Indices) -> None:
-        """The corpus was packed once; all else is part of a step."""
-
-    def forward(self, chosen: Indices) -> Tensor:
-        encoded: Tensor = self.encoder(self.batcher(chosen))
+    def encode(self, chosen: Indices, number: int) -> Tensor:
+        encoded: Tensor = self.model.encoder(chosen)
         return encoded
 
 
 class Contender:
-    """One implementation with its own copy of a model's weights. All use the same loss and optimiser."""
+    """One implementation with its own copy of a model's weights. All are updated by the trainer's step."""
 
-    def __init__(self, name: str, model: Classifier, batcher: Batcher):
-        own = copy.deepcopy(model, {id(model.embedding): model.embedding})
-        self.name, self._readout = name, own.readout
-        self.module = _Ours(own, batcher, name) if name in BACKENDS else PEERS[name][0](own, batcher)
-        self.module.to(model.readout.weight.device)
-        self._initial = [(value, value.detach().clone()) for value in self.module.parameters() if value.requires_grad]
-        self.reset()
+    def __init__(self, name: str, model: Classifier, batcher: Batcher, targets: Classes):
+        self.name, self.model = name, copy.deepcopy(model, {id(model.embedding): model.embedding})
+        if name in PEERS:
+            self.model.add_module("encoder", PEERS[name][0](self.model, batcher).to(model.embedding.device))
+        for layer in self.model.modules():
+            if isinstance(layer, TreeLayer | GraphEncoder) and name in BACKENDS:
+                layer.backend = name
+        settings = Settings(learning_rate=0.001, averaging=0)
+        make_step = _PeerStep if name in PEERS else choose_step
+        self.step = make_step(self.model, batcher, targets, Noise(settings, batcher), settings)
+        self._initial = {name: tensor.clone() for name, tensor in self.step.state_dict().items()}
+
+    def prepare(self, chosen: Indices) -> None:
+        """A peer builds its inputs ahead. Our corpus was packed once, and all else is part of a step."""
+        if isinstance(self.model.encoder, peers.Peer):
+            self.model.encoder.prepare(chosen)
 
     def reset(self) -> None:
         """Back to the common weights, so that no contender is timed on a model that it has fitted."""
-        for parameter, initial in self._initial:
-            parameter.detach().copy_(initial)
-        self._optimiser = Adam(self.module, 0.001)
+        copy_tensors(self._initial, self.step.state_dict())
 
-    def train(self, chosen: Indices, targets: Tensor) -> None:
-        descend_logistic(self.module(chosen), self._readout, targets, self._optimiser)
+    def train(self, batches: Indices) -> None:
+        """An update for each row of sentence numbers."""
+        for _ in self.step.updates(batches.ravel(), batches.shape[1], 0):
+            pass
 
-    @torch.no_grad()
-    def infer(self, chosen: Indices, targets: Tensor | None = None) -> Tensor:
-        logits: Tensor = self._readout(self.module(chosen))
-        return logits
+    def infer(self, batches: Indices) -> list[Tensor]:
+        with torch.no_grad():
+            return [self.model.readout(self.step.encode(chosen, 0)) for chosen in batches]

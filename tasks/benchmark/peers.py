@@ -16,7 +16,7 @@ from treeprobe.graphs.forest import Indices
 from treeprobe.models.backends.dgl import propagate
 from treeprobe.models.batch import Batcher
 from treeprobe.models.cells import BinaryCell, ChildSumCell, Fields
-from treeprobe.tasks.agreement.model import Classifier
+from treeprobe.tasks.classification.model import Classifier
 
 
 class Peer(nn.Module):
@@ -24,15 +24,15 @@ class Peer(nn.Module):
 
     def __init__(self, model: Classifier, batcher: Batcher):
         super().__init__()
-        self.vectors = nn.Embedding.from_pretrained(nn.functional.pad(model.embedding.table.detach(), (0, 0, 1, 0)))
-        self.readout = model.readout
+        every_row = model.embedding(np.arange(len(model.embedding.vocabulary))).detach()
+        self.vectors = nn.Embedding.from_pretrained(nn.functional.pad(every_row, (0, 0, 1, 0)))
         self.source: Any = (model.encoder,)  # in a tuple, so that its parameters are not ours
         self.batcher, self.rows = batcher, model.embedding.vocabulary.rows(batcher.corpus.types) + 1
         self.example: Callable[[int], Any] = cache(self.build_example)
 
     @property
     def device(self) -> torch.device:
-        return self.readout.weight.device
+        return self.batcher.embedding.device
 
     def prepare(self, chosen: Indices) -> None:
         """Build these sentences' inputs now, outside the timing."""

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from treeprobe.graphs.corpus import CorpusBuilder
 from treeprobe.graphs.errors import InputError, unknown_name
@@ -23,12 +22,12 @@ from treeprobe.models.encoders.options import complete_options
 from treeprobe.models.encoders.registry import stored_name
 from treeprobe.models.layers import has_compiled_layers
 from treeprobe.models.words.embedding import Embedding, Vocabulary
-from treeprobe.tasks.agreement.model import Classifier
-from treeprobe.tasks.agreement.settings import Settings
 from treeprobe.tasks.benchmark import machine
 from treeprobe.tasks.benchmark.contenders import CONTENDERS, PEERS, Contender, default_contenders, why_absent
 from treeprobe.tasks.benchmark.flops import useful_flops
 from treeprobe.tasks.benchmark.workload import Workload
+from treeprobe.tasks.classification.model import Classifier
+from treeprobe.tasks.classification.settings import Settings
 
 MODES = ("train", "infer")
 WIDTH = 100
@@ -38,7 +37,8 @@ _TOLERANCES = {"float32": 1e-4, "tf32": 1e-2, "bf16": 5e-2}
 _RECURSION_LIMIT = 32
 """Unless asked for, the recursion sits out larger batches, which cost it seconds a step and gain it nothing."""
 
-Steps = list[tuple[Indices, Tensor]]
+Steps = Indices
+"""A row of sentence numbers for each batch."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -152,20 +152,21 @@ def _batchers(
         yield encoder, Batcher(corpus, Embedding(vocabulary, table.to(device)), corpus.labels)
 
 
-def _draw_rounds(count: int, size: int, grid: Grid, device: torch.device) -> list[Steps]:
+def _draw_rounds(count: int, size: int, grid: Grid) -> list[Steps]:
     """Each round's batches: enough to even out the sentences, and few enough for the slowest contender."""
     random = np.random.default_rng(grid.seed)
     steps = 24 if size == 1 else max(1, 128 // size) if size >= 32 else max(4, 24 // size)
-    targets = torch.tensor(random.integers(2, size=(steps, size)), dtype=torch.float32, device=device)
-    return [[(random.choice(count, size, replace=size > count), row) for row in targets] for _ in range(grid.rounds)]
+    return [
+        np.stack([random.choice(count, size, replace=size > count) for _ in range(steps)]) for _ in range(grid.rounds)
+    ]
 
 
 def _check_agreement(contenders: list[Contender], steps: Steps, tolerance: float) -> dict[str, float]:
     """How far each one's outputs are from the first's, relative to the largest. Too far is an error."""
     outputs = []
     for contender in contenders:
-        contender.module.eval()
-        outputs.append(torch.cat([contender.infer(chosen) for chosen, _ in steps]))
+        contender.model.eval()
+        outputs.append(torch.cat(contender.infer(steps)))
     errors = {
         c.name: float((out - outputs[0]).abs().max() / outputs[0].abs().max()) for c, out in zip(contenders, outputs)
     }
@@ -177,9 +178,7 @@ def _check_agreement(contenders: list[Contender], steps: Steps, tolerance: float
 
 
 def _run(contender: Contender, mode: str, steps: Steps) -> None:
-    step = contender.train if mode == "train" else contender.infer
-    for chosen, targets in steps:
-        step(chosen, targets)
+    (contender.train if mode == "train" else contender.infer)(steps)
 
 
 def _seconds_a_pass(contender: Contender, mode: str, steps: Steps, least: float, device: torch.device) -> float:
@@ -219,24 +218,25 @@ def _take_turns(
 
 
 def _race(names: list[str], batcher: Batcher, settings: Settings, grid: Grid) -> Iterator[dict[str, Any]]:
-    device, size = batcher.embedding.table.device, settings.batch_size
+    device, size = batcher.embedding.device, settings.batch_size
     torch.manual_seed(grid.seed)
     model = Classifier(settings, batcher.embedding, batcher.corpus.labels, encoder=find_encoder(settings.encoder))
     if not has_compiled_layers(model.to(device)):
         names = [name for name in names if name not in ("fused", "triton")]
     if not names:
         return
-    rounds = _draw_rounds(len(batcher.corpus), size, grid, device)
-    contenders = [Contender(name, model, batcher) for name in names]
+    rounds = _draw_rounds(len(batcher.corpus), size, grid)
+    targets = np.random.default_rng([grid.seed, 1]).integers(2, size=len(batcher.corpus))
+    contenders = [Contender(name, model, batcher, targets) for name in names]
     for contender, steps in product(contenders, rounds):
-        contender.module.prepare(np.concatenate([chosen for chosen, _ in steps]))
+        contender.prepare(steps.ravel())
     errors = _check_agreement(contenders, rounds[0], _TOLERANCES[grid.precision])
-    batches = [[batcher(chosen) for chosen, _ in steps] for steps in rounds]
+    batches = [[batcher(chosen) for chosen in steps] for steps in rounds]
 
     for mode in grid.modes:
         memory = {}
         for contender in contenders:
-            contender.module.train(mode == "train")
+            contender.model.train(mode == "train")
             one_step = partial(_run, contender, mode, rounds[0][:1])
             one_step()
             memory[contender.name] = machine.peak_bytes(one_step, device)

@@ -27,7 +27,7 @@ from treeprobe.tasks.reporting.tables import percent, table
 
 if TYPE_CHECKING:
     from treeprobe.tasks.agreement.extraction import Written
-    from treeprobe.tasks.agreement.trainer import Progress
+    from treeprobe.tasks.classification.trainer import Progress
 
 app = Typer(no_args_is_help=True, help="Subject-verb agreement: make items, train and evaluate.")
 
@@ -176,7 +176,7 @@ def train(
 ) -> None:
     """Train a classifier of the masked verb's number. Repeat the command to resume it."""
     from treeprobe.models.encoders.options import parse_options
-    from treeprobe.tasks.agreement.settings import PLAIN_VECTORS
+    from treeprobe.tasks.classification.settings import PLAIN_VECTORS
 
     with progress_bar() as update:
 

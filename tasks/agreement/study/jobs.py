@@ -14,15 +14,16 @@ from treeprobe.graphs.io.files import write_bytes
 from treeprobe.models.devices import using_threads
 from treeprobe.models.words.vectors import write_vectors
 from treeprobe.models.words.word2vec import train_vectors
-from treeprobe.tasks.agreement import baselines, runs
-from treeprobe.tasks.agreement.dataset import UnlabelledError
+from treeprobe.tasks.agreement import baselines
 from treeprobe.tasks.agreement.evaluation import predict
 from treeprobe.tasks.agreement.extraction import extract
 from treeprobe.tasks.agreement.generation import generate
 from treeprobe.tasks.agreement.items import read_item_files, read_items, write_items
 from treeprobe.tasks.agreement.lepori import import_lepori
-from treeprobe.tasks.agreement.training import train
+from treeprobe.tasks.agreement.task import load_run, train
 from treeprobe.tasks.agreement.yardstick import masked_log_odds
+from treeprobe.tasks.classification import runs
+from treeprobe.tasks.classification.examples import UnlabelledError
 from treeprobe.tasks.running.steps import Job
 
 ITEMS, VECTORS, RUN, ANSWERS = "items.jsonl", "vectors.txt", "run", "log-odds.npy"
@@ -65,7 +66,7 @@ def train_model(
     out, own = job.folder / RUN, _named(encoder_file)
     if (out / runs.RECORD).exists():  # perhaps from another device, which ``train`` would count as another recipe
         (out / runs.CHECKPOINT).unlink(missing_ok=True)
-        run = runs.load_run(out, encoder=own)
+        run = load_run(out, encoder=own)
     else:
         place: dict[str, Any] = {"device": job.device, "threads": job.threads, "overwrite": True}
         run = train(out=out, vectors=next(iter(vectors), None), **sources, **place, **{"encoder": own, **choices})
@@ -81,7 +82,7 @@ def _save(job: Job, log_odds: NDArray[np.float64]) -> None:
 def answer(job: Job, run: Path, items: list[Path], encoder_file: Sequence[Path | str] = ()) -> dict[str, Any] | None:
     try:
         with using_threads(job.threads):
-            predictions = predict(runs.load_run(run, job.device, encoder=_named(encoder_file)), items)
+            predictions = predict(load_run(run, job.device, encoder=_named(encoder_file)), items)
     except UnlabelledError:
         warnings.warn("encoders that read labels have no score on a test whose trees have none", stacklevel=1)
         return None

@@ -10,11 +10,11 @@ from oracle import assert_close
 
 from treeprobe import graphs
 from treeprobe.models import Batcher, Embedding, find_encoder
-from treeprobe.tasks.agreement.model import Classifier
-from treeprobe.tasks.agreement.settings import Settings
 from treeprobe.tasks.benchmark import load_workload, machine, peers, workload
 from treeprobe.tasks.benchmark.contenders import PEERS, Contender, why_absent
 from treeprobe.tasks.benchmark.flops import useful_flops
+from treeprobe.tasks.classification.model import Classifier
+from treeprobe.tasks.classification.settings import Settings
 
 QUICK = "--hidden-size", 8, "--batch-size", 128, "--rounds", 2, "--seconds", 0, "--no-compile-time"
 
@@ -36,17 +36,18 @@ def test_each_peer_computes_and_learns_what_we_do(name, encoder):
         pytest.skip(reason)
     batcher = batcher_for(encoder, workload._random_sentences(6, seed=0))
     model = Classifier(Settings(encoder=encoder, hidden_size=7), batcher.embedding)
-    ours, theirs = Contender("fused", model, batcher), Contender(name, model, batcher)
-    chosen, targets = np.array([4, 0, 5, 0]), torch.tensor([1.0, 0, 0, 0])
-    before = ours.infer(chosen)
-    assert_close(theirs.infer(chosen), before, "outputs")
+    chosen, targets = np.array([[4, 0, 5, 0]]), np.arange(6) == 4
+    ours, theirs = (Contender(each, model, batcher, targets) for each in ("fused", name))
+    (before,) = ours.infer(chosen)
+    assert_close(*theirs.infer(chosen), before, "outputs")
     for contender in (ours, theirs):
-        contender.train(chosen, targets)
+        contender.train(chosen)
     if name != "nn.LSTM":  # it has two biases, and Adam moves each
-        assert_close(theirs.infer(chosen), ours.infer(chosen), "outputs after a step")
-    assert not torch.equal(theirs.infer(chosen), before)
-    ours.reset()
-    assert torch.equal(ours.infer(chosen), before)
+        assert_close(*theirs.infer(chosen), *ours.infer(chosen), "outputs after a step")
+    assert not torch.equal(*theirs.infer(chosen), before)
+    for contender in (ours, theirs):
+        contender.reset()
+        assert_close(*contender.infer(chosen), before, "outputs after a reset")
 
 
 @pytest.mark.parametrize(

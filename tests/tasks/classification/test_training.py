@@ -11,9 +11,9 @@ from treeprobe.graphs import InputError
 from treeprobe.models import WordVectors, write_vectors
 from treeprobe.models.encoders import ENCODERS
 from treeprobe.tasks import agreement
-from treeprobe.tasks.agreement import training
 from treeprobe.tasks.agreement.settings import Settings, choose_settings
-from treeprobe.tasks.agreement.trainer import should_stop
+from treeprobe.tasks.classification import training
+from treeprobe.tasks.classification.trainer import should_stop
 from treeprobe.tasks.running.storage import sole_writer
 
 

@@ -9,8 +9,10 @@ from treeprobe.models import Batcher, Embedding, find_encoder
 from treeprobe.models.words.embedding import MASK, UNKNOWN, Vocabulary
 from treeprobe.tasks import agreement
 from treeprobe.tasks.agreement.dataset import DatasetBuilder
-from treeprobe.tasks.agreement.noise import Noise, swappable_nouns
+from treeprobe.tasks.agreement.nouns import swappable_nouns
 from treeprobe.tasks.agreement.settings import Settings
+from treeprobe.tasks.agreement.task import AGREEMENT
+from treeprobe.tasks.classification.noise import Noise
 
 ENGLISH = [
     "the key/0 to doors/1 _ species/0",
@@ -39,7 +41,8 @@ def spelled(rows, embedding):
 def noisy(steps, **choices):
     """Each step's words, for a batch of the second sentence and then the first."""
     settings, dataset, embedding = prepared(ENGLISH, **choices)
-    noise, batcher, chosen = Noise(settings, dataset, embedding), Batcher(dataset.corpus, embedding), np.array([1, 0])
+    batcher, chosen = Batcher(dataset.corpus, embedding), np.array([1, 0])
+    noise = Noise(settings, batcher, AGREEMENT.swaps(dataset, embedding.vocabulary, settings))
     batches = (noise(batcher(chosen), chosen, step) for step in steps)
     return [spelled(batch.vectors[batch.tokens, 0], embedding) for batch in batches]
 
@@ -92,6 +95,4 @@ def test_each_kind_of_noise_reaches_the_training_from_the_command_line(command, 
 def test_items_that_mark_no_nouns_are_left_alone_with_a_warning():
     settings, dataset, embedding = prepared(["the key _"], noun_swaps=1)
     with pytest.warns(UserWarning, match="no noun can be swapped"):
-        noise = Noise(settings, dataset, embedding)
-    batch = Batcher(dataset.corpus, embedding)([0])
-    assert noise(batch, np.array([0]), 0) is batch
+        assert AGREEMENT.swaps(dataset, embedding.vocabulary, settings) is None

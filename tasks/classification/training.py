@@ -1,4 +1,4 @@
-"""From item files to a run folder, resuming where an earlier attempt stopped."""
+"""From a task's files to a run folder, resuming where an earlier attempt stopped."""
 
 import json
 import time
@@ -9,8 +9,10 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
+from treeprobe.graphs.corpus import Corpus
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.files import Paths, StrPath, as_paths, check_folder, digest
 from treeprobe.models.backends.choice import choose_backend
@@ -22,13 +24,13 @@ from treeprobe.models.encoders.registry import is_own, source_of, stored_name
 from treeprobe.models.layers import is_all_fused
 from treeprobe.models.words.embedding import Embedding
 from treeprobe.models.words.vectors import read_vectors, vector_files
-from treeprobe.tasks.agreement import runs
-from treeprobe.tasks.agreement.dataset import Dataset, load_dataset
-from treeprobe.tasks.agreement.items import LABELS
-from treeprobe.tasks.agreement.model import Classifier
-from treeprobe.tasks.agreement.runs import Run, load_run
-from treeprobe.tasks.agreement.settings import Settings, choose_settings
-from treeprobe.tasks.agreement.trainer import Progress, Trainer
+from treeprobe.tasks.classification import runs
+from treeprobe.tasks.classification.examples import Examples
+from treeprobe.tasks.classification.model import Classifier
+from treeprobe.tasks.classification.runs import Run, load_run
+from treeprobe.tasks.classification.settings import S, merge_settings
+from treeprobe.tasks.classification.task import Task
+from treeprobe.tasks.classification.trainer import Progress, Trainer
 from treeprobe.tasks.running.storage import library_versions, read_tensors, sole_writer, write_tensors
 
 CHECKPOINT_SECONDS = 15.0
@@ -39,8 +41,10 @@ Reporter = Callable[[Progress, int], None]
 
 
 def train(
+    task: Task[S],
     items: Paths,
     out: StrPath,
+    choices: dict[str, Any],
     *,
     valid: Paths = (),
     vectors: StrPath | None = None,
@@ -52,12 +56,8 @@ def train(
     precision: str = "float32",
     overwrite: bool = False,
     report: Reporter | None = None,
-    **choices: Any,
-) -> Run:
-    """Train a classifier into the folder ``out``. ``choices`` are fields of ``Settings``; ``encoder`` may be a class.
-
-    Repeating a call resumes it if it was interrupted, and returns its run if it had finished.
-    """
+) -> Run[S]:
+    """Train a classifier into the folder ``out``, resume its training, or return it if it is finished."""
     folder, target = Path(out), find_device(device)
     items, valid = as_paths(items), as_paths(valid)
     chosen_backend = choose_backend(backend, target)
@@ -66,15 +66,15 @@ def train(
         raise InputError("a fine-tuned run keeps the vectors of the run that it starts from; leave out --vectors")
     if init is not None and folder.resolve() == Path(init).resolve():
         raise InputError("is the run to fine-tune; write the new run to another folder", folder)
-    named = choices.pop("encoder", None)
-    base = None if init is None else load_run(init, encoder=named if named and is_own(named) else None)
+    named = choices.get("encoder")
+    base = None if init is None else load_run(task, init, encoder=named if named and is_own(named) else None)
     stored = named and (base.settings.encoder if base and is_own(named) else stored_name(named))
-    settings = choose_settings(preset, base.settings if base else None, encoder=stored, **choices)
+    settings = merge_settings(
+        task.settings, task.presets, preset, base.settings if base else None, {**choices, "encoder": stored}
+    )
     encoder = find_encoder(named or settings.encoder)
     if base is None:
         settings = replace(settings, encoder_options=complete_options(encoder, settings.encoder_options))
-    if preset == "paper" and base is None and (vectors is None or not valid):
-        warnings.warn("the paper's protocol needs both --vectors and --valid; this run departs from it", stacklevel=2)
 
     sources = {"train": items, "valid": valid, "vectors": vector_files(vectors) if vectors else []}
     sources["init"] = [base.folder / name for name in (runs.WEIGHTS, runs.VECTORS)] if base else []
@@ -87,7 +87,7 @@ def train(
     }
     recipe = json.loads(json.dumps(recipe))  # as it will read back
     if set(recipe["digests"]["train"]) & set(recipe["digests"]["valid"]):
-        warnings.warn("a validation file is also a training file, so its accuracy says little", stacklevel=2)
+        warnings.warn("a validation file is also a training file, so its accuracy says little", stacklevel=3)
 
     own_random_numbers = torch.random.fork_rng([target] * (target.type == "cuda"))
     with (
@@ -96,23 +96,24 @@ def train(
         own_random_numbers,
         sole_writer(folder, runs.FILES),
     ):
-        if not overwrite and _holds_finished(folder, recipe):
+        if not overwrite and _holds_finished(task, folder, recipe):
             with suppress(InputError):  # another recipe's checkpoint stays
-                if _checkpoint(folder, recipe, overwrite=False):
+                if _checkpoint(task, folder, recipe, overwrite=False):
                     (folder / runs.CHECKPOINT).unlink()
-            return load_run(folder, device, backend, named)
-        checkpoint = _checkpoint(folder, recipe, overwrite)
-        training = load_dataset(items, encoder, settings, training=True)
-        validation = load_dataset(valid, encoder, settings) if valid else None
-        _require_both_classes(training, items, "training needs both")
+            return load_run(task, folder, device, backend, named)
+        checkpoint = _checkpoint(task, folder, recipe, overwrite)
+        training = task.examples(items, encoder, settings, training=True)
+        validation = task.examples(valid, encoder, settings) if valid else None
+        _require_two_classes(task, training, items, "training needs two classes")
         if validation and settings.balance:
-            _require_both_classes(validation, valid, "cutting it to equal classes would leave nothing")
+            _require_two_classes(task, validation, valid, "cutting it to equal classes would leave nothing")
 
         torch.manual_seed(settings.seed)
         learned = base.record["training"]["learned_vectors"] if base else vectors is None
-        model = _new_model(settings, encoder, training, vectors, base, backend).to(target)
-        model.embedding.table.requires_grad_(learned or settings.tune_vectors)
-        trainer = Trainer(model, settings, training, validation)
+        model = _new_model(task, settings, encoder, training.corpus, vectors, base, backend).to(target)
+        model.embedding.requires_grad_(learned or settings.tune_vectors)
+        swaps = task.swaps(training, model.embedding.vocabulary, settings)
+        trainer = Trainer(model, settings, training, validation, swaps)
         with reserving_threads() if is_all_fused(model.encoder) else nullcontext():
             seconds = _fit(trainer, folder / runs.CHECKPOINT, recipe, checkpoint, report)
         record = {
@@ -128,16 +129,16 @@ def train(
                 **asdict(trainer.progress),
             },
         }
-        unchanged = base.folder if base and not model.embedding.table.requires_grad else None
-        runs.save_run(folder, model, record, unchanged)
+        unchanged = base.folder if base and not model.embedding.trainable else None
+        runs.save_run(task, folder, model, record, unchanged)
         (folder / runs.CHECKPOINT).unlink()
-    return Run(folder, model, settings, runs.read_record(folder))
+    return Run(folder, model, settings, runs.read_record(task, folder))
 
 
-def _require_both_classes(dataset: Dataset, paths: Sequence[StrPath], reason: str) -> None:
-    if dataset.plural.all() or not dataset.plural.any():
-        cause = f"all {len(dataset):,} items are {LABELS[int(dataset.plural[0])]}, and {reason}"
-        raise InputError(f"{cause}; add items of the other number", ", ".join(map(str, paths)))
+def _require_two_classes(task: Task[S], examples: Examples, paths: Sequence[StrPath], reason: str) -> None:
+    if len(classes := np.unique(examples.targets)) == 1:
+        cause = f"all {len(examples.targets):,} items are {task.classes[int(classes[0])]}, and {reason}"
+        raise InputError(f"{cause}; add items of another class", ", ".join(map(str, paths)))
 
 
 def _difference(stored: dict[str, Any], recipe: dict[str, Any]) -> str:
@@ -150,27 +151,27 @@ def _difference(stored: dict[str, Any], recipe: dict[str, Any]) -> str:
     return f"with another {', '.join(names[:4]) or 'recipe'}; choose another folder, or pass --overwrite"
 
 
-def _holds_finished(folder: Path, recipe: dict[str, Any]) -> bool:
+def _holds_finished(task: Task[S], folder: Path, recipe: dict[str, Any]) -> bool:
     if not (folder / runs.RECORD).exists():
         return False
-    stored = runs.read_record(folder)["recipe"]
+    stored = runs.read_record(task, folder)["recipe"]
     if stored != recipe:
         raise InputError(f"already holds a run {_difference(stored, recipe)}", folder)
     return True
 
 
-def _checkpoint(folder: Path, recipe: dict[str, Any], overwrite: bool) -> tuple[Any, Any] | None:
+def _checkpoint(task: Task[S], folder: Path, recipe: dict[str, Any], overwrite: bool) -> tuple[Any, Any] | None:
     """The tensors and note of this recipe's unfinished attempt, if the folder has one."""
     if (folder / runs.CHECKPOINT).exists():
         try:
             state, note = read_tensors(folder / runs.CHECKPOINT)
             if not isinstance(note, dict) or note.get("version") != runs.FORMAT_VERSION:
                 raise InputError("holds a checkpoint that this release cannot read; upgrade treeprobe", folder)
-            stored = {**note["recipe"], "settings": runs.complete_settings(note["recipe"]["settings"], folder)}
+            stored = {**note["recipe"], "settings": runs.complete_settings(task, note["recipe"]["settings"], folder)}
             if {**stored, "requested": recipe["requested"]} != recipe:
                 raise InputError(f"holds an unfinished run {_difference(stored, recipe)}", folder)
             if stored != recipe:
-                warnings.warn("resuming on another device, back end or thread count changes the rounding", stacklevel=3)
+                warnings.warn("resuming on another device, back end or thread count changes the rounding", stacklevel=4)
             return state, note
         except InputError:
             if not overwrite:
@@ -182,16 +183,16 @@ def _checkpoint(folder: Path, recipe: dict[str, Any], overwrite: bool) -> tuple[
 
 
 def _new_model(
-    settings: Settings,
+    task: Task[S],
+    settings: S,
     encoder: type[Encoder],
-    training: Dataset,
+    corpus: Corpus,
     vectors: StrPath | None,
     base: Run | None,
     backend: str | None,
 ) -> Classifier:
-    corpus = training.corpus
     if base is not None:
-        model = Classifier(settings, base.model.embedding, base.model.labels, backend, encoder=encoder)
+        model = Classifier(settings, base.model.embedding, base.model.labels, backend, encoder=encoder, head=task.head)
         model.load_state_dict(base.model.state_dict())
         return model
     if vectors is None:
@@ -199,11 +200,11 @@ def _new_model(
     else:
         table = read_vectors(vectors, keep_blanks=not settings.backoff)
         if table.duplicates:
-            warnings.warn(f"{vectors}: {table.duplicates:,} rows repeat an earlier word and were skipped", stacklevel=3)
+            warnings.warn(f"{vectors}: {table.duplicates:,} rows repeat an earlier word and were skipped", stacklevel=4)
         embedding = Embedding.pretrained(
             table, backoff=settings.backoff, rescale=settings.rescale_vectors, ending_weight=settings.ending_weight
         )
-    return Classifier(settings, embedding, corpus.labels, backend, encoder=encoder)
+    return Classifier(settings, embedding, corpus.labels, backend, encoder=encoder, head=task.head)
 
 
 def _fit(

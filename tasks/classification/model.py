@@ -1,6 +1,6 @@
-"""The classifier: word vectors, an encoder, and a linear read-out."""
+"""The classifier: word vectors, an encoder, and a head."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import torch
@@ -13,14 +13,18 @@ from treeprobe.models.batch import Batch, Batcher
 from treeprobe.models.encoders import Encoder, EncoderConfig
 from treeprobe.models.encoders.registry import find_stored_encoder
 from treeprobe.models.words.embedding import Embedding
-from treeprobe.tasks.agreement.settings import Settings
+from treeprobe.tasks.classification.heads import Head, LogisticHead
+from treeprobe.tasks.classification.settings import Settings
+
+WORD_INPUT = "embedding."
+"""How the word input's keys begin in a classifier's state dict."""
 
 _SCORING_WORDS = 8192
 """About how many words a batch holds when nothing is being learned."""
 
 
 class Classifier(nn.Module):
-    """Gives the log-odds that a sentence's masked verb is plural."""
+    """Gives each sentence's log-odds: with two classes, one number, for the second class."""
 
     def __init__(
         self,
@@ -30,6 +34,7 @@ class Classifier(nn.Module):
         backend: str | None = None,
         *,
         encoder: type[Encoder] | None = None,
+        head: Callable[[int], Head] = LogisticHead,
     ):
         """``encoder`` is the class that the settings name. Only a registered one can be left out."""
         super().__init__()
@@ -37,7 +42,7 @@ class Classifier(nn.Module):
         self.labels = list(labels)
         self.embedding = embedding
         self.encoder = (encoder or find_stored_encoder(settings.encoder))(config)
-        self.readout = nn.Linear(self.encoder.output_size, 1)
+        self.readout = head(self.encoder.output_size)
 
     def forward(self, batch: Batch) -> Tensor:
         logits: Tensor = self.readout(self.encoder(batch))
@@ -48,7 +53,7 @@ class Classifier(nn.Module):
 
     @torch.no_grad()
     def log_odds(self, batcher: Batcher, chosen: Indices | None = None) -> NDArray[np.float64]:
-        """Score the chosen sentences, or all, in evaluation mode."""
+        """Score the chosen sentences, or all, in evaluation mode. Validation and prediction both come here."""
         was_training = self.training
         self.eval()
         logits = torch.cat([self(batch) for batch in scoring_batches(batcher, chosen)])

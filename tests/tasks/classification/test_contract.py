@@ -1,3 +1,4 @@
+import inspect
 import json
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from treeprobe.graphs import InputError, with_control_trees
 from treeprobe.models import Encoder, find_encoder
 from treeprobe.models.encoders import ENCODERS
 from treeprobe.tasks import agreement
+from treeprobe.tasks.agreement.dataset import Dataset
 
 OWN = '''
 from pathlib import Path
@@ -78,10 +80,20 @@ class Forgetful(Sound):
         return super().forward(batch) + self.shift
 
 
+class Peeking(Sound):
+    """Looks past its batch, at the dataset of whoever calls it."""
+
+    def forward(self, batch):
+        held = [value for caller in inspect.stack(0) for value in caller.frame.f_locals.values()]
+        answers = [value.plural[0] for value in held if isinstance(value, Dataset)]
+        return super().forward(batch) + float(any(answers))
+
+
 @pytest.mark.parametrize(
     ("encoder", "check"),
-    [(Narrow, "shapes"), (Centred, "batching"), (Padded, "padding"), (Detached, "gradients"), (Forgetful, "saving")],
-)
+    [(Narrow, "shapes"), (Centred, "batching"), (Padded, "padding"), (Detached, "gradients"), (Forgetful, "saving"),
+     (Peeking, "blindness")],
+)  # fmt: skip
 @pytest.mark.filterwarnings("ignore:.*no longer answers")
 def test_each_check_catches_its_fault(encoder, check):
     assert agreement.check_encoder(encoder)[check]
@@ -115,7 +127,7 @@ def test_a_labelled_encoder_refuses_bare_trees_and_mentions_new_labels(tmp_path,
 def test_the_blindness_check_catches_a_verb_that_is_not_masked(monkeypatch):
     assert not any(agreement.check_encoder(Sound).values())
     monkeypatch.setattr(agreement.Item, "masked_sentence", lambda item, _: item.sentence)
-    assert agreement.check_encoder("bilstm")["blindness"]
+    assert "give the answer away" in agreement.check_encoder(Sound)["blindness"]  # which does not read the verb
 
 
 @pytest.fixture
