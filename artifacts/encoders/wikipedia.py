@@ -19,13 +19,14 @@ from pathlib import Path
 import torch
 
 from treeprobe.graphs.sentence import Sentence
+from treeprobe.graphs.syntax.numbers import verbs_and_nouns
 from treeprobe.graphs.text.parser import load_parser
 from treeprobe.graphs.text.passages import Passage
 from treeprobe.graphs.text.prose import read_sentences
 from treeprobe.graphs.treebanks.treebank import read_treebank
 from treeprobe.models.words.embed_matrix import read_vocabulary
 from treeprobe.models.words.embedding import UNKNOWN
-from treeprobe.tasks.agreement.extraction import extract_items, verbs_and_nouns
+from treeprobe.tasks.agreement.extraction import extract_items
 from treeprobe.tasks.agreement.items import Item, write_items
 from treeprobe.tasks.agreement.lepori import read_lepori
 from treeprobe.tasks.parsing.annotation import Options, Parsed, parse_passages

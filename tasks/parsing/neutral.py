@@ -8,9 +8,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from treeprobe.graphs.sentence import Sentence
+from treeprobe.graphs.syntax.numbers import verbs_and_nouns
 from treeprobe.graphs.text.parser import Parser
 from treeprobe.graphs.text.passages import Passage
-from treeprobe.tasks.agreement.extraction import verbs_and_nouns
 
 _PENN_PRESENT = ("VBZ", "VBP")
 _IRREGULAR = {

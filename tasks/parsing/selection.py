@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from treeprobe.graphs.errors import InputError, unknown_name
 from treeprobe.graphs.sentence import Sentence
-from treeprobe.tasks.agreement.extraction import verbs_and_nouns
+from treeprobe.graphs.syntax.numbers import verbs_and_nouns
 
 
 def _anything(_: object) -> bool:
