@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +15,14 @@ from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.forest import Forest, Indices
 from treeprobe.graphs.walks import word_nodes
 from treeprobe.models.words.embedding import Embedding
+
+
+@cache
+def _gathering() -> Any:
+    """The compiled index work, imported on first use because Numba is slow to load."""
+    from treeprobe.models.backends.fused import gathering
+
+    return gathering
 
 
 @dataclass(frozen=True)
@@ -69,14 +79,13 @@ class Batch:
 
     def rows(self, forest: Forest) -> Indices:
         """[nodes]: each node's row of ``vectors``, or -1 where it has no input."""
-        from treeprobe.models.backends.fused import gathering  # loads Numba, which is slow
-
         if forest.word is None:
             raise InputError('the graph has no ndata["word"]; give each node its word\'s position, or -1')
         try:
-            return gathering.node_rows(forest.word, forest.tree, self.tokens, self.offsets)
+            rows: Indices = _gathering().node_rows(forest.word, forest.tree, self.tokens, self.offsets)
         except IndexError as error:
             raise InputError(f"{error}; keep graphs and sentences in one order") from None
+        return rows
 
     def _graph(self, kind: str) -> Forest | DGLGraph:
         if kind not in self.graphs:
@@ -95,13 +104,11 @@ class Batcher:
 
     def __call__(self, chosen: ArrayLike) -> Batch:
         """The batch of the sentences with these numbers."""
-        from treeprobe.models.backends.fused import gathering  # loads Numba, which is slow
-
         corpus, numbers = self.corpus, np.ascontiguousarray(chosen, np.int64)
-        words = gathering.gather_words(numbers, corpus.offsets, corpus.tokens, corpus.focus, self._rows)
+        words = _gathering().gather_words(numbers, corpus.offsets, corpus.tokens, corpus.focus, self._rows)
         rows, tokens, offsets, focus = words
         graphs = {
-            kind: Forest(*gathering.gather_nodes(numbers, trees.offsets, trees.nodes, self._label_ids))
+            kind: Forest(*_gathering().gather_nodes(numbers, trees.offsets, trees.nodes, self._label_ids))
             for kind, trees in corpus.trees.items()
         }
         return Batch(self.embedding(rows), tokens, offsets, focus, graphs)

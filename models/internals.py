@@ -6,7 +6,6 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
@@ -34,12 +33,18 @@ def graph_is_kept() -> bool:
     return ask is None or bool(ask())
 
 
-def backward(outputs: Tensors, gradients: Tensors) -> None:
-    """``torch.autograd.backward``, hooks included, without its checks in Python, whose first use imports SymPy."""
+def backward(output: Tensor, gradient: Tensor) -> None:
+    """``output.backward(gradient)``, hooks included, without its checks in Python, whose first use imports SymPy."""
     if run := _find("torch.autograd:Variable._execution_engine.run_backward"):
-        run(tuple(outputs), tuple(gradients), False, False, (), allow_unreachable=True, accumulate_grad=True)
+        run((output,), (gradient,), False, False, (), allow_unreachable=True, accumulate_grad=True)
     else:
-        torch.autograd.backward(outputs, gradients)
+        output.backward(gradient)
+
+
+def has_hooks(weight: Tensor) -> bool:
+    """Whether a hook may have been registered on the weight, so that its gradient must go through autograd."""
+    before, after = _find("torch:Tensor._backward_hooks"), _find("torch:Tensor._post_accumulate_grad_hooks")
+    return before is None or after is None or bool(before.__get__(weight) or after.__get__(weight))
 
 
 def sparse_rows(gradient: Tensor) -> tuple[Tensor, Tensor]:

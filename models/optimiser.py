@@ -107,9 +107,14 @@ def descend_logistic(encoded: Tensor, readout: nn.Linear, targets: Tensor, optim
     if _compiled_for(encoded):
         arrays = (tensor.detach().numpy() for tensor in (encoded, weight, bias, targets))
         loss, *gradients = logistic_gradients(*arrays)
-        pairs = zip((encoded, weight, bias), map(torch.from_numpy, gradients))
-        if wanted := [(tensor, gradient) for tensor, gradient in pairs if tensor.requires_grad]:
-            internals.backward(*zip(*wanted))
+        d_encoded, *d_readout = map(torch.from_numpy, gradients)
+        for parameter, gradient in zip((weight, bias), d_readout):
+            if internals.has_hooks(parameter) and parameter.requires_grad:
+                internals.backward(parameter, gradient)
+            else:
+                parameter.grad = gradient
+        if encoded.requires_grad:
+            internals.backward(encoded, d_encoded)
     else:
         loss = nn.functional.binary_cross_entropy_with_logits(readout(encoded).squeeze(1), targets)
         loss.backward()

@@ -22,7 +22,9 @@ def backend_for(name: str | None, device: torch.device) -> Backend:
     """The back end that will run: the one named if it can, or without a name the device's fastest."""
     if name is not None:
         return find_backend(name).on(device)
-    return next(backend for backend in (FUSED, TRITON, TORCH) if not backend.why_absent(device))
+    if not FUSED.why_absent(device):
+        return FUSED
+    return TORCH if TRITON.why_absent(device) else TRITON
 
 
 def choose_backend(name: str | None, device: torch.device) -> str:

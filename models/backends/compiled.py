@@ -17,6 +17,8 @@ from treeprobe.models.backends.base import Backend
 from treeprobe.models.backends.torch import TORCH
 from treeprobe.models.cells import BinaryCell, ChildSumCell, TreeCell
 
+_CPU = torch.device("cpu")
+
 
 @cache
 def _has_triton() -> bool:
@@ -56,7 +58,8 @@ class FusedBackend(_Compiled):
     checks_indices = True
 
     def why_absent(self, device: torch.device) -> str | None:
-        return None if device.type == "cpu" else f"it does not run on {device.type}"
+        is_cpu = device == _CPU or device.type == "cpu"  # reading the type costs a hundredth of a small step
+        return None if is_cpu else f"it does not run on {device.type}"
 
     def on(self, device: torch.device) -> Backend:
         if self.why_absent(device):

@@ -41,6 +41,11 @@ def test_gradient_hooks_fire_in_a_training_step(either_path):
     torch.testing.assert_close(model.state_dict(), before, atol=0, rtol=0)
 
 
+def test_hooks_fire_on_the_compiled_path_without_torchs_private_names(monkeypatch):
+    monkeypatch.setattr("treeprobe.models.internals._find", lambda name: None)
+    test_gradient_hooks_fire_in_a_training_step(None)
+
+
 def test_the_moving_average_starts_short_and_ends_at_its_decay(either_path):
     value = torch.zeros(2, 9)
     average = MovingAverage({"w": value}, 0.9)

@@ -73,8 +73,9 @@ def _sweep_up(
 class _TreeLSTM(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, x: Tensor, w: Tensor, u: Tensor, b: Tensor, forest: Forest, rows: Indices, at: Indices, binary: bool
+        ctx: Any, x: Tensor, w: Tensor, u: Tensor, b: Tensor, structure: tuple[Forest, Indices, Indices, bool]
     ) -> Tensor:
+        forest, rows, at, binary = structure  # one argument, since autograd spends time on each
         out, ctx.shares = _sweep_up(x, w, u, b, forest, rows, at, binary, training=True)
         ctx.save_for_backward(w, u)
         ctx.at, ctx.binary, ctx.x_shape = at.copy(), binary, x.shape
@@ -107,7 +108,7 @@ class _TreeLSTM(torch.autograd.Function):
             for share, result in zip(shares, results):
                 summed[share.plan.inputs] += result[0]
             dx = torch.from_numpy(summed)
-        return dx, *map(torch.from_numpy, results[0][1:]), None, None, None, None
+        return dx, *map(torch.from_numpy, results[0][1:]), None
 
 
 def tree_lstm(
@@ -115,6 +116,6 @@ def tree_lstm(
 ) -> Tensor:
     """h at the nodes ``at``, for float32 tensors on the CPU whose shapes the layer has checked."""
     if torch.is_grad_enabled() and (x.requires_grad or w.requires_grad or u.requires_grad or b.requires_grad):
-        out: Tensor = _TreeLSTM.apply(x, w, u, b, forest, rows, at, binary)  # type: ignore[no-untyped-call]
+        out: Tensor = _TreeLSTM.apply(x, w, u, b, (forest, rows, at, binary))  # type: ignore[no-untyped-call]
         return out
     return _sweep_up(x, w, u, b, forest, rows, at, binary, training=False)[0]
