@@ -1,9 +1,11 @@
+import shutil
+
 import pytest
 import strategies
 from hypothesis import given
 from hypothesis import strategies as st
 
-from treeprobe.graphs import InputError, read_passages
+from treeprobe.graphs import InputError, read_passages, read_words
 from treeprobe.graphs.text.passages import LAYOUTS, MAX_PASSAGE, looks_wrapped
 
 TEXT = """Before.
@@ -92,3 +94,17 @@ def test_text_that_breaks_inside_sentences_is_noticed(tmp_path):
     (tmp_path / "wrapped").write_text("The keys near the\ncabinet are here. The goat near\nthe tables sees them.\n")
     (tmp_path / "plain").write_text("A title\nThe keys are here.\niPhones are too.\n")
     assert [looks_wrapped(tmp_path / name) for name in ("wrapped", "plain")] == [True, False]
+
+
+def test_raw_text_is_split_as_treebanks_split_it(tmp_path):
+    (tmp_path / "a").write_text(
+        '<doc id="1" title="a > b">\nIt doesn\u2019t cost 1,000.5 (Ann\'s well-fed cat).\n</doc>\n', "utf-8"
+    )
+    assert [" ".join(words) for words in read_words(tmp_path / "a")] == [
+        "It does n't cost 1,000.5 ( Ann 's well - fed cat ) ."
+    ]
+
+
+def test_conllu_gives_its_words_whatever_its_name_and_without_a_parse(tmp_path, inputs):
+    shutil.copy(inputs / "bad_unparsed.conllu", tmp_path / "a.txt")
+    assert next(read_words(tmp_path / "a.txt")) == ["The", "otter", "swims", "."]

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from strategies import sentences
 
-from treeprobe.graphs import InputError, read_treebank, read_words
+from treeprobe.graphs import InputError, read_treebank
 from treeprobe.graphs.sentence import MAX_WORDS
 
 
@@ -74,20 +74,6 @@ def test_a_sentence_past_the_limit_is_refused(tmp_path):
     for source in ({"trees": tmp_path / "a"}, {"conllu": tmp_path / "b"}, {"trees": tmp_path / "c"}):
         with pytest.raises(InputError, match="over 10,000 words"):
             list(read_treebank(**source))
-
-
-def test_raw_text_is_split_as_treebanks_split_it(tmp_path):
-    (tmp_path / "a").write_text(
-        '<doc id="1" title="a > b">\nIt doesn\u2019t cost 1,000.5 (Ann\'s well-fed cat).\n</doc>\n', "utf-8"
-    )
-    assert [" ".join(words) for words in read_words(tmp_path / "a")] == [
-        "It does n't cost 1,000.5 ( Ann 's well - fed cat ) ."
-    ]
-
-
-def test_conllu_gives_its_words_whatever_its_name_and_without_a_parse(tmp_path, inputs):
-    shutil.copy(inputs / "bad_unparsed.conllu", tmp_path / "a.txt")
-    assert next(read_words(tmp_path / "a.txt")) == ["The", "otter", "swims", "."]
 
 
 @pytest.mark.parametrize(

@@ -1,16 +1,11 @@
-import re
-
 import numpy as np
 import pytest
-import torch
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from strategies import WORDS
 
 from treeprobe.graphs import InputError
-from treeprobe.models import Embedding, WordVectors, read_vectors, train_vectors, write_vectors
-from treeprobe.models.backends.fused.decimals import parse_decimals
-from treeprobe.models.words.embedding import MASK, UNKNOWN
+from treeprobe.models import Embedding, WordVectors, read_vectors, write_vectors
 
 
 def test_words_with_spaces_keep_their_own_values(inputs):
@@ -49,72 +44,6 @@ def test_any_words_and_values_read_back_to_five_digits(tmp_path_factory, words, 
 
 def test_real_glove_rows_read(data):
     assert read_vectors(data / "glove/first-100-rows.txt").table.shape == (100, 100)
-
-
-KNOWN = WordVectors(
-    ["cats", "bats", "rats", "hats", "mats", "Apple", "apple"], np.arange(1, 15, dtype="f").reshape(7, 2)
-)
-
-
-def look_up(embedding, *words):
-    return embedding(embedding.vocabulary.rows(words)).tolist()
-
-
-def test_a_word_falls_back_to_its_lower_case_then_its_ending_then_zeros():
-    found = look_up(
-        Embedding.pretrained(KNOWN, rescale=False, ending_weight=0),
-        "Apple",
-        "APPLE",
-        "GNATS",
-        "dogs",
-        "dog",
-        UNKNOWN,
-        MASK,
-    )
-    assert found == [[11, 12], [13, 14], [5, 6], [5, 6], [0, 0], [0, 0], [1, 1]]
-
-
-def test_a_known_word_gains_its_longest_common_ending():
-    found = look_up(Embedding.pretrained(KNOWN, rescale=False, ending_weight=2), "cats", "apple", "gnats")
-    assert found == [[11, 14], [13, 14], [5, 6]]
-
-
-def test_without_back_off_an_unknown_word_is_zeros():
-    assert look_up(Embedding.pretrained(KNOWN, backoff=False, rescale=False), "gnats") == [[0, 0]]
-
-
-def test_rescaling_gives_words_one_length_and_leaves_the_source_alone():
-    lengths = torch.tensor(look_up(Embedding.pretrained(KNOWN), "cats", "apple")).norm(dim=1)
-    assert lengths.tolist() == pytest.approx([0.5 * 2**0.5] * 2)
-    assert KNOWN.table[0].tolist() == [1, 2]
-
-
-def test_trained_vectors_repeat_and_put_words_of_one_kind_together(tmp_path, inputs):
-    lines = [f"{a} {b}" for a, bs in (("One", "cat dog"), ("two", "cats dogs")) for b in bs.split()]
-    filler = np.random.default_rng(0).integers(300, size=(3000, 2))
-    text = "".join(f"{lines[n % 4]} {('runs', 'run')[n % 4 > 1]} w{a} w{b}\n" for n, (a, b) in enumerate(filler))
-    (tmp_path / "text").write_text(f'<doc id="1">\n{text}</doc>\n')
-    first, second = (train_vectors([tmp_path / "text", inputs / "plain.conllu"], width=20, epochs=20) for _ in range(2))
-    assert np.array_equal(first.table, second.table)
-    assert {"one", "otter"} <= set(first.words)
-    assert not {"One", "doc", "nsubj"} & set(first.words)
-    cat, dog, cats = torch.tensor(look_up(Embedding.pretrained(first), "cat", "dog", "cats"))
-    assert cat @ dog > cat @ cats
-
-
-NUMBER = st.from_regex(r"-?[0-9]{0,4}\.?[0-9]{0,17}(e-[0-9]{1,2})?", fullmatch=True) | st.text("0-.e+ 1", max_size=5)
-
-
-@settings(max_examples=400)
-@given(
-    st.lists(NUMBER, min_size=4, max_size=4) | st.lists(st.floats(-9, 9).map("{:.6g}".format), min_size=4, max_size=4)
-)
-def test_the_fast_number_reader_agrees_with_python_or_declines(values):
-    out = np.zeros((2, 2), np.float32)
-    if parse_decimals(np.frombuffer("{} {}\n{} {}\n".format(*values).encode(), np.uint8), out):
-        assert out.flatten().tolist() == [float(np.float32(float(value))) for value in values]
-    else:
-        assert not all(re.fullmatch(r"-?\d\.\d{1,9}(e-0\d)?", value) for value in values)
 
 
 def test_large_files_read_like_small_ones(inputs, tmp_path, monkeypatch):

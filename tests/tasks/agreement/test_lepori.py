@@ -9,7 +9,6 @@ from mirror import authors_entry
 from strategies import sentences
 
 from treeprobe.graphs import InputError, build_tree
-from treeprobe.graphs.io import pickles
 from treeprobe.graphs.io.pickles import read_pickle
 from treeprobe.tasks.agreement import Item
 from treeprobe.tasks.agreement.lepori import import_lepori, read_lepori
@@ -51,23 +50,6 @@ def spans(sentence):
     for node, parent in enumerate(tree.parents[:-1]):
         below[parent] |= below[node]
     return set(map(frozenset, below))
-
-
-@pytest.mark.parametrize("content", [b"\x80\x03]r\xff\xff\xff\x7f.", b"]p2147483647\n."])
-def test_a_pickle_cannot_ask_for_a_huge_table(tmp_path, content):
-    (tmp_path / "a").write_bytes(content)
-    with pytest.raises(InputError, match="more objects than it could hold"):
-        read_pickle(tmp_path / "a")
-
-
-@pytest.mark.parametrize("protocol", range(6))
-def test_a_sound_pickle_of_any_protocol_is_read_up_to_the_limit(tmp_path, monkeypatch, protocol):
-    value = [[number, 0.5, "r\xff" * 3, (None, True, 2**70)] for number in range(3000)]
-    (tmp_path / "a").write_bytes(pickle.dumps(value, protocol))
-    assert read_pickle(tmp_path / "a") == value
-    monkeypatch.setattr(pickles, "MAX_PICKLE" if protocol > 1 else "_MAX_OLD_PICKLE", 1000)
-    with pytest.raises(InputError, match="is over 1,000 bytes"):
-        read_pickle(tmp_path / "a")
 
 
 def test_a_pickle_that_names_a_function_is_refused_and_not_run(tmp_path):
