@@ -9,10 +9,11 @@ from typer import Argument, Exit, Option, Typer
 
 from treeprobe.tasks import coreference, language
 from treeprobe.tasks.commands.lm import MODEL_HELP, Corrected, Tokenised, Vocabulary
-from treeprobe.tasks.commands.options import Data, Device, Jobs, Json, ManyValues, Mirror, Overwrite, Scheduler, Threads
+from treeprobe.tasks.commands.options import Device, Jobs, Json, ManyValues, Overwrite, Threads
+from treeprobe.tasks.commands.study import Folder, show_report, study_command
 from treeprobe.tasks.commands.terminal import note, progress_bar, show
-from treeprobe.tasks.coreference.wording import cautions, change_verdict, interval, p_value, verdict
-from treeprobe.tasks.reporting.tables import table
+from treeprobe.tasks.coreference.wording import cautions, change_verdict, verdict
+from treeprobe.tasks.reporting.tables import interval, p_value, table
 
 app = Typer(no_args_is_help=True, help="Principle C: probe language models, and audit and rewrite their corpora.")
 
@@ -21,12 +22,9 @@ Items = Annotated[
     Option(metavar="CSV", help="item, construction, structure, pronoun_gender, context. [default: the shipped items]"),
 ]
 Names = Annotated[Path | None, Option(metavar="CSV", help="name, gender. [default: the shipped names]")]
-Folder = Annotated[Path, Option(metavar="DIR", help="The folder for the report.")]
-
-_MOST_WARNINGS = 5
 
 
-def _result_lines(found: dict[str, Any]) -> list[str]:
+def _result_lines(found: Any) -> list[str]:
     for line in cautions(found):
         note(f"warning: {line}")
     rows = [
@@ -39,19 +37,6 @@ def _result_lines(found: dict[str, Any]) -> list[str]:
     header = "model", "construction", "licit: match", "mismatch", "C: match", "mismatch", "interaction", "95%", "p"
     verdicts = [line for r in found["results"] for line in textwrap.wrap(verdict(r), 110, subsequent_indent="  ")]
     return [*table(header, rows, text_columns=2), "", *verdicts, ""] if rows else []
-
-
-def _show_report(found: dict[str, Any], as_json: bool, *lines: str) -> None:
-    for warning in found["warnings"][:_MOST_WARNINGS]:
-        note(f"warning: {warning}")
-    if (more := len(found["warnings"]) - _MOST_WARNINGS) > 0:
-        note(f"warning: the report has {more:,} more warnings")
-    moved = [f"moved the earlier report to {found['earlier_report']}"] if found["earlier_report"] else []
-    show(found, as_json, *_result_lines(found), *lines, *moved, f"the report is {found['report']}")
-    for failure in found.get("failures", ()):
-        note(failure)
-    if found.get("failures"):
-        raise Exit(1)
 
 
 @app.command(cls=ManyValues)
@@ -81,7 +66,7 @@ def probe(
             models, out, items=items, names=names, corrected=corrected, as_seeds=as_seeds, bound=bound,
             simulations=simulate, vocabulary=vocabulary, device=device, threads=threads, report=update,
         )  # fmt: skip
-    _show_report(found, as_json)
+    show_report(found, as_json, _result_lines(found))
 
 
 @app.command()
@@ -95,7 +80,7 @@ def control(
     """Test the probe: train LSTMs on a generated language with and without Principle C, and probe them."""
     with progress_bar() as update:
         found = coreference.run_control(out, sentences=sentences, seeds=seeds, jobs=jobs, report=update)
-    _show_report(found, as_json)
+    show_report(found, as_json, _result_lines(found))
 
 
 @app.command(cls=ManyValues)
@@ -148,23 +133,9 @@ def rank(
     show(result, as_json, *lines, *[f"skipped {doubtful:,}: unisex, or also a place or a word"] * (doubtful > 0))
 
 
-@app.command()
-def study(
-    config: Annotated[Path, Argument(help="A TOML file: the corpus, the rewrite, the training and the seeds.")],
-    out: Annotated[Path, Option(metavar="DIR", help="The folder for the cells and the report.")],
-    data: Data = None,
-    mirror: Mirror = None,
-    jobs: Jobs = None,
-    scheduler: Scheduler = None,
-    device: Device = "cpu",
-    threads: Threads = None,
-    as_json: Json = False,
-) -> None:
-    """Rewrite a corpus, train edited and control models, probe them, and report. Repeat the command to resume it."""
-    with progress_bar() as update:
-        found = coreference.run_study(
-            config, out, data=data, mirror=mirror, jobs=jobs, scheduler=scheduler, device=device, threads=threads,
-            report=update, announce=note,
-        )  # fmt: skip
-    ran = f"ran {found['cells']['ran']:,} of {found['cells']['finished']:,} finished cells"
-    _show_report(found, as_json, *map(change_verdict, found["differences"]), ran)
+def _study_lines(found: Any) -> list[str]:
+    return [*_result_lines(found), *map(change_verdict, found["differences"])]
+
+
+_STUDY = "Rewrite a corpus, train edited and control models, probe them, and write a report."
+app.command()(study_command(coreference, _study_lines, _STUDY, threads=None))

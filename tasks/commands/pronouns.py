@@ -11,8 +11,7 @@ from treeprobe.tasks.commands.lm import Tokenised
 from treeprobe.tasks.commands.options import Device, Json, Overwrite
 from treeprobe.tasks.commands.terminal import progress_bar, show
 from treeprobe.tasks.commands.treebanks import Models
-from treeprobe.tasks.coreference.wording import interval
-from treeprobe.tasks.reporting.tables import table
+from treeprobe.tasks.reporting.tables import interval, table
 
 Command = Annotated[
     str, Option("--command", metavar="strict|extended", help="extended lets the object of `to` command its VP.")
@@ -30,14 +29,9 @@ def _audit_lines(found: dict[str, Any]) -> list[str]:
     lines = [f"{len(pairs):,} pairs of a pronoun and a later name in {found['sentences']:,} sentences"]
     if not pairs:
         return lines
+    words = {True: "yes", False: "no"}
     rows = [
-        (
-            p["pair"],
-            p["sentence"],
-            p["pronoun"],
-            p["name"],
-            *("yes" if p[key] else "no" for key in ("commands", "person")),
-        )
+        (p["pair"], p["sentence"], p["pronoun"], p["name"], words[p["commands"]], words[p["person"]])
         for p in pairs[:_MOST_PAIRS]
     ]
     lines += ["", *table(("pair", "sentence", "pronoun", "name", "commands", "person"), rows, 6)]

@@ -1,6 +1,8 @@
-"""The command that runs the agreement study."""
+"""The command that runs a study of any kind, and how a report is announced."""
 
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from types import ModuleType
 from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
@@ -10,47 +12,67 @@ from treeprobe.tasks.commands.options import Data, Device, Jobs, Json, Mirror, S
 from treeprobe.tasks.commands.terminal import note, progress_bar, show
 from treeprobe.tasks.reporting.tables import percent, table
 
+Folder = Annotated[Path, Option(metavar="DIR", help="The folder for the report, and for a study's finished jobs.")]
+_Threads = Annotated[int | None, Option(min=1, max=1024, metavar="N", help="CPU threads for each job; one by default.")]
 
-def _summary(result: dict[str, Any]) -> list[str]:
+_MOST_WARNINGS = 10
+
+
+def show_report(found: dict[str, Any], as_json: bool, lines: Iterable[str]) -> None:
+    """Print a summary and where the report is, and fail if any job did."""
+    for warning in found["warnings"][:_MOST_WARNINGS]:
+        note(f"warning: {warning}")
+    if (more := len(found["warnings"]) - _MOST_WARNINGS) > 0:
+        note(f"warning: the report has {more:,} more warnings")
+    ran = ["ran {ran:,} of {finished:,} finished jobs".format_map(found["cells"])] if "cells" in found else []
+    moved = [f"moved the earlier report to {found['earlier_report']}"] if found["earlier_report"] else []
+    show(found, as_json, *lines, *ran, *moved, f"the report is {found['report']}")
+    for failure in found.get("failures", ()):
+        note(failure)
+    if found.get("failures"):
+        raise Exit(1)
+
+
+def study_command(
+    task: ModuleType, summary: Callable[[Any], Iterable[str]], does: str, threads: int | None = 1
+) -> Callable[..., None]:
+    """The command for a package's ``run_study``, which is loaded only when it runs."""
+
+    def study(
+        config: Annotated[Path, Argument(help="A TOML file that describes the study.")],
+        out: Folder,
+        data: Data = None,
+        mirror: Mirror = None,
+        jobs: Jobs = None,
+        scheduler: Scheduler = None,
+        device: Device = "cpu",
+        threads: _Threads = threads,
+        as_json: Json = False,
+    ) -> None:
+        with progress_bar() as update:
+            found = task.run_study(
+                config, out, data=data, mirror=mirror, jobs=jobs, scheduler=scheduler, device=device, threads=threads,
+                report=update, announce=note,
+            )  # fmt: skip
+        show_report(found, as_json, summary(found))
+
+    study.__doc__ = f"{does} Repeat the command to resume it."
+    return study
+
+
+def _agreement_summary(result: dict[str, Any]) -> Iterator[str]:
     rows = [row for row in result["accuracy"] if row["attractors"] == "all"]
     tests, sizes = (list(dict.fromkeys(row[key] for row in rows)) for key in ("test", "size"))
     scores: dict[tuple[str, ...], dict[str, str]] = {}
     for row in rows:
         if row["size"] in sizes[:2]:
-            key = row["training"], row["model"], f"{row['size']:,}"
-            scores.setdefault(key, {})[row["test"]] = (
-                f"{percent(row['accuracy'])} / {percent(row['balanced_accuracy'])}"
-            )
-    cells = [(*key, *(found.get(test, "-") for test in tests)) for key, found in scores.items()]
-    lines = ["Accuracy / balanced accuracy (%)", *table(("training", "model", "augmented", *tests), cells, 2), ""]
-    return lines if rows else []
-
-
-def study(
-    config: Annotated[Path, Argument(help="A TOML file: the encoders, seeds, training sets, tests and augmentation.")],
-    out: Annotated[Path, Option(metavar="DIR", help="The folder for the cells and the report.")],
-    data: Data = None,
-    mirror: Mirror = None,
-    jobs: Jobs = None,
-    scheduler: Scheduler = None,
-    device: Device = "cpu",
-    threads: Annotated[int, Option(min=1, max=1024, metavar="N", help="CPU threads for each cell.")] = 1,
-    as_json: Json = False,
-) -> None:
-    """Train and score every cell of a design, and write a report. Repeat the command to resume it."""
-    with progress_bar() as update:
-        result = agreement.run_study(
-            config, out, data=data, mirror=mirror, jobs=jobs, scheduler=scheduler, device=device, threads=threads,
-            report=update, announce=note,
-        )  # fmt: skip
-    lines = _summary(result)
+            both = f"{percent(row['accuracy'])} / {percent(row['balanced_accuracy'])}"
+            scores.setdefault((row["training"], row["model"], f"{row['size']:,}"), {})[row["test"]] = both
+    if lines := [(*key, *(found.get(test, "-") for test in tests)) for key, found in scores.items()]:
+        yield "Accuracy / balanced accuracy (%)"
+        yield from (*table(("training", "model", "augmented", *tests), lines, 2), "")
     if claims := [(each["by_accuracy"], each["by_balanced_accuracy"], each["claim"]) for each in result["claims"]]:
-        lines += [*table(("by accuracy", "balanced", "the paper's claim"), claims, text_columns=3), ""]
-    lines.append(f"ran {result['cells']['ran']:,} of {result['cells']['finished']:,} finished cells")
-    if result["earlier_report"]:
-        lines.append(f"moved the earlier report to {result['earlier_report']}")
-    show(result, as_json, *lines, f"the report is {result['report']}")
-    for text in (*(f"warning: {warning}" for warning in result["warnings"]), *result["failures"]):
-        note(text)
-    if result["failures"]:
-        raise Exit(1)
+        yield from (*table(("by accuracy", "balanced", "the paper's claim"), claims, text_columns=3), "")
+
+
+study = study_command(agreement, _agreement_summary, "Train and score every model of a design, and write a report.")

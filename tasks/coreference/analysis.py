@@ -1,27 +1,65 @@
 """From one construction's scores to its interaction, and a verdict in plain words."""
 
-from dataclasses import asdict
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
+from typing_extensions import NotRequired
 
 from treeprobe.graphs.errors import InputError
 from treeprobe.tasks.coreference.materials import STRUCTURES
-from treeprobe.tasks.coreference.regression import regress
-from treeprobe.tasks.coreference.simulation import simulate
-from treeprobe.tasks.probing.inference import (
-    ALPHA,
-    Bootstrap,
-    Effect,
-    Flags,
-    Floats,
-    match_advantage,
-    name_weights,
-    sign_flip_p,
-)
+from treeprobe.tasks.coreference.regression import Terms, regress
+from treeprobe.tasks.probing.inference import ALPHA, Bootstrap, Effect, Flags, Floats, sign_flip_p, target_weights
+from treeprobe.tasks.probing.simulation import simulate
 
 BOUND = 0.2
 """An interaction under this share of the mismatch effect is negligible. The paper's were under a fifth."""
+
+NULLS = {"new_items": False, "new_items_and_names": True}
+"""Whether each kind of simulated experiment draws its names again."""
+
+Figures = dict[str, float]
+
+
+class Analysis(TypedDict):
+    seeds: int
+    items: int
+    names: int
+    cells: dict[str, Figures]
+    match_advantage: dict[str, Figures]
+    interaction: dict[str, Any]
+    share: Figures | None
+    regression: dict[str, Terms]
+    verdict: str
+    explanation: str
+    simulation: NotRequired[dict[str, Any]]
+
+
+class Result(Analysis):
+    model: str
+    construction: str
+    scoring: str
+    scorings: dict[str, Figures]
+
+
+class Comparison(TypedDict):
+    results: list[Result]
+    names_left_out: list[str]
+    unknown_words: dict[str, list[str]]
+
+
+class Change(TypedDict):
+    """Edited less control, for one construction."""
+
+    construction: str
+    seeds: int
+    informative: bool
+    match_advantage: dict[str, Figures]
+    interaction: Figures
+
+
+def match_advantage(scores: Floats, male: Flags) -> Floats:
+    """From [..., pronoun gender, name] to [..., name]: after its own gender's pronoun, less after the other's."""
+    return np.where(male, 1.0, -1.0) * (scores[..., 1, :] - scores[..., 0, :])
 
 
 def contrasts(scores: Floats, male: Flags) -> Floats:
@@ -30,18 +68,13 @@ def contrasts(scores: Floats, male: Flags) -> Floats:
     return advantage[:, :, 0] - advantage[:, :, 1]
 
 
-def measure(values: Floats, male: Flags) -> dict[str, float]:
+def measure(values: Floats, male: Flags) -> Figures:
     """The mean of values [seed, item, name] as it is reported."""
-    effect = Bootstrap(len(values), values.shape[1], male).effect(values)
-    return _reported(effect)
-
-
-def _reported(effect: Effect) -> dict[str, float]:
-    return {**asdict(effect), "sign": effect.sign, "detectable": effect.detectable}
+    return Bootstrap(len(values), values.shape[1], male).effect(values).reported()
 
 
 def _cell_means(scores: Floats, male: Flags) -> dict[str, dict[str, float]]:
-    by_name, weights, names = scores.mean((0, 1)), name_weights(male), np.arange(len(male))
+    by_name, weights, names = scores.mean((0, 1)), target_weights(male), np.arange(len(male))
     return {
         structure: {
             "match": float(table[male.astype(int), names] @ weights),
@@ -65,9 +98,8 @@ def _verdict(interaction: Effect, licit: Effect, commanded: Effect, small: bool,
             "it prefers a matching name about as much whether or not coreference is allowed."
         )
     if interaction.sign > 0:
-        rest = ("it prefers the other gender", "no reliable preference remains", "a weaker preference remains")[
-            commanded.sign + 1
-        ]
+        rests = "it prefers the other gender", "no reliable preference remains", "a weaker preference remains"
+        rest = rests[commanded.sign + 1]
         return "human-like", f"It prefers a matching name more where coreference is allowed; under Principle C {rest}."
     if interaction.sign < 0:
         return "reversed", "It prefers a matching name more where Principle C forbids coreference."
@@ -77,7 +109,7 @@ def _verdict(interaction: Effect, licit: Effect, commanded: Effect, small: bool,
     )
 
 
-def analyse(scores: Floats, male: Flags, bound: float = BOUND, simulations: int = 0) -> dict[str, Any]:
+def analyse(scores: Floats, male: Flags, bound: float = BOUND, simulations: int = 0) -> Analysis:
     """All that is reported of scores [seed, item, structure, pronoun gender, name]."""
     seeds, items = scores.shape[:2]
     bootstrap, advantage = Bootstrap(seeds, items, male), match_advantage(scores, male)
@@ -90,16 +122,16 @@ def analyse(scores: Floats, male: Flags, bound: float = BOUND, simulations: int 
         low, high = np.quantile(ratios, [ALPHA / 2, 1 - ALPHA / 2]).tolist()
         share = {"estimate": interaction.estimate / licit.estimate, "low": low, "high": high, "bound": bound}
     verdict, explanation = _verdict(interaction, licit, commanded, small, bound)
-    table, pooled = values @ name_weights(male), scores.mean(0)
+    table, pooled = values @ target_weights(male), scores.mean(0)
     regressions = {"paper": regress(pooled, male), "with_intercepts": regress(pooled, male, intercepts=True)}
-    result = {
+    result: Analysis = {
         "seeds": seeds,
         "items": items,
         "names": len(male),
         "cells": _cell_means(scores, male),
-        "match_advantage": dict(zip(STRUCTURES, map(_reported, (licit, commanded)))),
+        "match_advantage": dict(zip(STRUCTURES, (licit.reported(), commanded.reported()))),
         "interaction": {
-            **_reported(interaction),
+            **interaction.reported(),
             "sign_flip_p": sign_flip_p(table[0]) if seeds == 1 else None,  # it knows nothing of seeds
             "by_seed": table.mean(1).tolist(),
         },
@@ -112,5 +144,5 @@ def analyse(scores: Floats, male: Flags, bound: float = BOUND, simulations: int 
         raise InputError("the simulation draws items and names but not seeds; leave out --simulate or --as-seeds")
     if simulations:
         errors = {name: terms["interaction"]["se"] for name, terms in regressions.items()}
-        result["simulation"] = simulate(values.mean(0), male, errors, simulations)
+        result["simulation"] = {"experiments": simulations, **simulate(values[0], male, errors, simulations, NULLS)}
     return result

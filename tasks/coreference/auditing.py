@@ -79,10 +79,5 @@ def audit(
     if drawing and out is not None:
         write_text(out, drawing[1], overwrite)
     counts = {"sentences": number, "no_person": sum(not pair["person"] for pair in listed)}
-    return {
-        "command": command,
-        **counts,
-        **corpus_interaction(groups),
-        "pairs": listed,
-        "drawing": drawing and drawing[0],
-    }
+    found = {"command": command, **counts, **corpus_interaction(groups)}
+    return {**found, "pairs": listed, "drawing": drawing and drawing[0]}

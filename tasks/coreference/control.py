@@ -1,7 +1,6 @@
 """The positive control: the probe must find Principle C in models of a language that has it, and not otherwise."""
 
 import math
-from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,11 +11,11 @@ from treeprobe.tasks.coreference.jobs import MODEL, read_scores, score_step, tra
 from treeprobe.tasks.coreference.materials import CELLS, ITEM_COLUMNS
 from treeprobe.tasks.coreference.probe_report import result_blocks
 from treeprobe.tasks.coreference.probing import FORMAT_VERSION, compare
-from treeprobe.tasks.reporting.pages import Block, Paragraph
-from treeprobe.tasks.reporting.provenance import environment, troubles
-from treeprobe.tasks.running.folders import record_files, study_folder, write_report
-from treeprobe.tasks.running.steps import Job, Step, run_steps
+from treeprobe.tasks.reporting.pages import Paragraph
+from treeprobe.tasks.running.folders import Report
+from treeprobe.tasks.running.steps import Job, Outcome, Step
 from treeprobe.tasks.running.storage import csv_text
+from treeprobe.tasks.running.studies import Problems, Progress, Work
 from treeprobe.tasks.running.workers import open_workers
 
 LANGUAGES = {"with Principle C": True, "without": False}
@@ -46,34 +45,29 @@ def run_control(
     sentences: int = 60_000,
     seeds: int = 3,
     jobs: int | None = None,
-    report: Callable[[str, int, int], None] = lambda *_: None,
+    report: Progress = lambda *_: None,
 ) -> dict[str, Any]:
     """Generate both languages, train ``seeds`` LSTMs on each, and probe them on contexts that they never saw."""
-    folder, steps = Path(out), {name: dict[str, Step]() for name in LANGUAGES}
+    steps = {name: dict[int, Step]() for name in LANGUAGES}
     for name, constrained in LANGUAGES.items():
         corpus = Step("language", f"generating {name}", _generate, {"constrained": constrained, "sentences": sentences})
         for seed in range(seeds):
             title, names = f"{name}, seed {seed}", corpus / "names.csv"
             model = train_step(title, [corpus / "text.txt"], names, seed=seed, **_SETTINGS)
-            steps[name][title] = score_step(title, model / MODEL, corpus / "items.csv", names)
-    with open_workers(jobs, threads=1) as workers, study_folder(folder) as store:
-        outcome = run_steps([step for group in steps.values() for step in group.values()], store, workers, report)
-        groups = {name: found for name in steps if (found := read_scores(steps[name], outcome))}
+            steps[name][seed] = score_step(title, model / MODEL, corpus / "items.csv", names)
+
+    def conclude(outcome: Outcome, problems: Problems) -> Report:
+        groups = {name: list(scored.values()) for name in steps if (scored := read_scores(steps[name], outcome))}
+        found = compare(groups, generated_items(_ITEMS), generated_names())
         truth = math.log((1 + COREFERENCE) / (1 - COREFERENCE))
-        record: dict[str, Any] = {
-            "version": FORMAT_VERSION,
-            **troubles(outcome, ()),
-            "sentences": sentences,
-            "true_interaction": truth,
-        }
-        record |= compare(groups, generated_items(_ITEMS), generated_names())
+        record = {"version": FORMAT_VERSION, **problems, "sentences": sentences, "true_interaction": truth, **found}
         method = (
             f"Each language has the same {sentences:,} sentences, in which a name refers back to a pronoun with "
             f"probability {COREFERENCE}. With Principle C it never does where a pronoun c-commands it, and the true "
             f"interaction is {truth:.3f}; without, the true interaction is 0. No training sentence starts with a "
-            f"context of the items. LSTMs for each language: {seeds}. {environment(outcome)}"
+            f"context of the items. LSTMs for each language: {seeds}. {outcome.environment()}"
         )
-        blocks: list[Block] = [Paragraph(text, warning=True) for text in (*record["failures"], *record["warnings"])]
-        blocks += [Paragraph(method), *result_blocks(record)]
-        earlier = write_report(folder, "Principle C in a generated language", blocks, record_files(record, ()))
-    return {**record, "report": str(folder / "report.html"), "earlier_report": earlier and str(earlier)}
+        return Report("Principle C in a generated language", record, [Paragraph(method), *result_blocks(found)])
+
+    work = Work([step for group in steps.values() for step in group.values()], conclude)
+    return work.run(Path(out), open_workers(jobs, threads=1), report)

@@ -2,13 +2,20 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
 from treeprobe.tasks.coreference.materials import STRUCTURES
 from treeprobe.tasks.coreference.pairs import Pair
 from treeprobe.tasks.probing.inference import ALPHA, RESAMPLES, Floats
+
+
+class Evidence(TypedDict):
+    sentences_with_pairs: int
+    cells: dict[str, dict[str, int]]
+    match_advantage: dict[str, float] | None
+    interaction: dict[str, float] | None
 
 
 def _counts(pairs: Sequence[Pair]) -> tuple[int, ...]:
@@ -24,7 +31,7 @@ def _advantages(counts: Floats) -> Floats:
     return advantages
 
 
-def corpus_interaction(sentences: Iterable[Sequence[Pair]]) -> dict[str, Any]:
+def corpus_interaction(sentences: Iterable[Sequence[Pair]]) -> Evidence:
     """From each sentence's pairs: the counts, the match advantages, and their difference.
 
     Its interval resamples sentences. It is None unless both pronoun genders occur in both structures.
@@ -36,7 +43,7 @@ def corpus_interaction(sentences: Iterable[Sequence[Pair]]) -> dict[str, Any]:
         structure: {"match": int(counts[:, 1].sum()), "mismatch": int(counts[:, 0].sum())}
         for structure, counts in zip(STRUCTURES, totals.reshape(2, 2, 2))
     }
-    found = {"sentences_with_pairs": int(times.sum()), "cells": cells, "match_advantage": None, "interaction": None}
+    found = Evidence(sentences_with_pairs=int(times.sum()), cells=cells, match_advantage=None, interaction=None)
     if not totals.reshape(4, 2).sum(1).all():
         return found
     licit, commanded = _advantages(totals).tolist()

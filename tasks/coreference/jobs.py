@@ -58,11 +58,11 @@ def score_step(title: str, model: Source, items: Source, names: Source) -> Step:
     return Step("scores", f"scoring {title}", _score, {"model": model, "items": items, "names": names})
 
 
-def read_scores(steps: Mapping[str, Step], outcome: Outcome) -> list[Scored]:
-    """What those of the scoring steps that finished wrote, each under its title."""
-    found = []
-    for title, step in steps.items():
+def read_scores(steps: Mapping[int, Step], outcome: Outcome) -> dict[int, Scored]:
+    """What those of the scoring steps that finished wrote, by seed."""
+    found = {}
+    for seed, step in steps.items():
         if done := outcome.finished.get(step):
             tensors, _ = read_tensors(done.folder / _SCORES)
-            found.append(Scored(title, tensors["raw"].numpy(), None, tensors["pieces"].numpy(), done.result))
+            found[seed] = Scored(step.title, tensors["raw"].numpy(), None, tensors["pieces"].numpy(), done.result)
     return found

@@ -10,14 +10,14 @@ from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.files import Paths, StrPath, as_paths, digest
 from treeprobe.models.devices import using_threads
 from treeprobe.tasks.coreference import materials
-from treeprobe.tasks.coreference.analysis import BOUND, analyse, contrasts, measure
+from treeprobe.tasks.coreference.analysis import BOUND, Comparison, Result, analyse, contrasts, measure
 from treeprobe.tasks.coreference.checking import require_sound
 from treeprobe.tasks.coreference.materials import Item, Names, read_items, read_names
 from treeprobe.tasks.coreference.probe_report import probe_blocks
 from treeprobe.tasks.coreference.scores import COLUMNS, Scored, score_materials, score_rows
 from treeprobe.tasks.language.loading import check_model, load_model
 from treeprobe.tasks.probing.inference import Flags
-from treeprobe.tasks.running.folders import record_files, study_folder, write_report
+from treeprobe.tasks.running.folders import Report, study_folder, write_report
 from treeprobe.tasks.running.storage import csv_text, library_versions
 
 FORMAT_VERSION = 1
@@ -44,12 +44,12 @@ def compare(
     corrected: bool = False,
     bound: float = BOUND,
     simulations: int = 0,
-) -> dict[str, Any]:
+) -> Comparison:
     """Analyse each group's seeds, on each construction, with the names that every model knows."""
     if not groups:
         return {"results": [], "names_left_out": [], "unknown_words": {}}
     shared, male = shared_names([each for group in groups.values() for each in group], names)
-    results = []
+    results: list[Result] = []
     for title, group in groups.items():
         scorings = {"raw": np.stack([each.raw for each in group])[..., shared]}
         if len(tables := [each.corrected for each in group if each.corrected is not None]) == len(group):
@@ -70,6 +70,10 @@ def compare(
             title: sorted({word for each in group for word in each.unknown_words}) for title, group in groups.items()
         },
     }
+
+
+def _described(path: StrPath | None, shipped: Path) -> dict[str, str | bool]:
+    return {"file": Path(path or shipped).name, "sha256": digest(path or shipped), "shipped": path is None}
 
 
 def probe(
@@ -98,8 +102,7 @@ def probe(
         raise InputError(f"the bound is a share of the mismatch effect; give one between 0 and 1, not {bound}")
     for model in sources.values():
         check_model(model)
-    files = {"items": items or materials.ITEMS, "names": names or materials.NAMES}
-    described = {role: {"file": Path(path).name, "sha256": digest(path)} for role, path in files.items()}
+    described = {"items": _described(items, materials.ITEMS), "names": _described(names, materials.NAMES)}
     warnings, listed, genders = require_sound(items, names), read_items(items), read_names(names)
 
     def score(title: str) -> Scored:
@@ -110,16 +113,9 @@ def probe(
         scored = [score(title) for title in sources]
         report("analysing", 0, 0)
         groups = {as_seeds: scored} if as_seeds else {each.model: [each] for each in scored}
-        result = {
-            "version": FORMAT_VERSION,
-            **compare(groups, listed, genders, corrected, bound, simulations),
-            "materials": {
-                role: {**described[role], "shipped": path is None} for role, path in zip(files, (items, names))
-            },
-            "warnings": warnings,
-            "environment": library_versions("transformers", "statsmodels"),
-        }
-        rows = (row for each in scored for row in score_rows(each, listed, genders))
-        texts = {**record_files(result, ()), "tables/scores.csv": csv_text(COLUMNS, rows)}
-        earlier = write_report(Path(out), "Principle C", probe_blocks(result), texts)
-    return {**result, "report": str(Path(out, "report.html")), "earlier_report": earlier and str(earlier)}
+        found = compare(groups, listed, genders, corrected, bound, simulations)
+        record: dict[str, object] = {"version": FORMAT_VERSION, **found, "materials": described, "warnings": warnings}
+        record["environment"] = library_versions("transformers", "statsmodels")
+        tables = {"scores": csv_text(COLUMNS, (row for each in scored for row in score_rows(each, listed, genders)))}
+        blocks = probe_blocks(found, items, names, warnings)
+        return write_report(Path(out), Report("Principle C", record, blocks, tables))

@@ -3,7 +3,7 @@
 import numpy as np
 from statsmodels.regression.linear_model import WLS
 
-from treeprobe.tasks.probing.inference import Flags, Floats, name_weights
+from treeprobe.tasks.probing.inference import Flags, Floats, target_weights
 
 Terms = dict[str, dict[str, float]]
 
@@ -20,12 +20,12 @@ def regress(scores: Floats, male: Flags, intercepts: bool = False) -> Terms:
     if intercepts:
         # The design is crossed, so the other columns are orthogonal to the intercepts, whose means can be taken out.
         scores = scores - scores.mean((0, 1, 2))
-        scores = scores - (scores.mean((1, 2)) @ name_weights(male))[:, None, None, None]
+        scores = scores - (scores.mean((1, 2)) @ target_weights(male))[:, None, None, None]
     else:
         columns = {"intercept": np.ones(scores.shape), "male_name": male[name] - 0.5, **columns}
     # Each gender counts for half. Where one has more names, a pronoun's own effect would otherwise enter the match.
     design = np.stack([column.ravel() for column in columns.values()], 1)
-    model = WLS(scores.ravel(), design, name_weights(male)[name].ravel())
+    model = WLS(scores.ravel(), design, target_weights(male)[name].ravel())
     model.df_resid = scores.size - len(columns) - intercepts * (len(scores) + len(male) - 1)
     fit = model.fit()
     with np.errstate(invalid="ignore", divide="ignore"):

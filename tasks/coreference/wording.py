@@ -1,22 +1,19 @@
 """How figures and cautions are put, in the terminal and in reports alike."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
+from treeprobe.tasks.reporting.tables import interval
 
-def p_value(p: float | None) -> str:
-    return "-" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
-
-
-def interval(effect: Mapping[str, Any]) -> str:
-    return f"{effect['low']:+.3f} to {effect['high']:+.3f}"
+if TYPE_CHECKING:
+    from treeprobe.tasks.coreference.analysis import Change, Comparison, Result
 
 
 def some(words: Sequence[str], most: int = 12) -> str:
     return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" if len(words) > most else "")
 
 
-def verdict(result: Mapping[str, Any]) -> str:
+def verdict(result: "Result") -> str:
     share = result["share"]
     size = share and (
         f" The interaction is {share['estimate']:.0%} of the mismatch effect "
@@ -25,7 +22,7 @@ def verdict(result: Mapping[str, Any]) -> str:
     return f"{result['model']}, {result['construction']}: {result['verdict']}. {result['explanation']}{size or ''}"
 
 
-def cautions(found: Mapping[str, Any]) -> list[str]:
+def cautions(found: "Comparison") -> list[str]:
     """What a reader of a comparison must know: the names that were left out, and the words read as <unk>."""
     lines = [
         f"{model} reads these words of the contexts as <unk>: {some(words)}"
@@ -37,12 +34,12 @@ def cautions(found: Mapping[str, Any]) -> list[str]:
     return lines
 
 
-def change_verdict(change: Mapping[str, Any]) -> str:
+def change_verdict(change: "Change") -> str:
     """What training on the rewritten corpus did to one construction's interaction."""
     if not change["informative"]:
         return f"{change['construction']}: uninformative, as the edited models have no reliable mismatch effect."
     found = change["interaction"]
-    verb = ("lowered", "did not reliably change", "raised")[found["sign"] + 1]
+    verb = ("lowered", "did not reliably change", "raised")[int(found["sign"]) + 1]
     reach = "" if found["sign"] else f" A change of {found['detectable']:.3f} would probably have been found."
     size = f"{found['estimate']:+.3f}; {interval(found)}"
     return f"{change['construction']}: rewriting {verb} the interaction ({size}).{reach}"

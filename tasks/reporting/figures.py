@@ -9,6 +9,7 @@ from typing import IO, Any
 import matplotlib
 from matplotlib.figure import Figure
 
+from treeprobe.graphs.errors import printable
 from treeprobe.graphs.io.files import StrPath, write_bytes
 
 _STYLE: dict[Any, Any] = {
@@ -31,6 +32,10 @@ def series_styles(names: list[str]) -> dict[str, dict[str, Any]]:
         name: {"color": _COLOURS[place % 8], "marker": _MARKERS[(place + place // 8) % 8]}
         for place, name in enumerate(names)
     }
+
+
+def wrapped(text: str, width: int) -> str:
+    return textwrap.fill(printable(text), width)
 
 
 @contextmanager

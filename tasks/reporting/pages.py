@@ -1,14 +1,13 @@
 """What a report is made of. Every string is plain text, which each format escapes for itself."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from treeprobe.tasks.reporting.figures import save_figure
+from matplotlib.figure import Figure
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from treeprobe.tasks.reporting.figures import add_legend, save_figure
+from treeprobe.tasks.reporting.tables import interval
 
 
 @dataclass(frozen=True)
@@ -24,12 +23,17 @@ class Paragraph:
 
 
 @dataclass(frozen=True)
-class Cell:
+class Entry:
     """A figure with its interval, or any text with a quieter remark."""
 
     text: str
     remark: str = ""
     strong: bool = False
+
+    @classmethod
+    def of(cls, effect: Mapping[str, float]) -> "Entry":
+        """An effect's estimate and interval, in bold if its sign is reliable."""
+        return cls(f"{effect['estimate']:+.3f}", interval(effect), strong=bool(effect.get("sign")))
 
 
 @dataclass(frozen=True)
@@ -39,11 +43,11 @@ class Grid:
     name: str
     caption: str
     header: Sequence[str]
-    rows: Sequence[Sequence[str | Cell]]
+    rows: Sequence[Sequence[str | Entry]]
     text_columns: int = 1
 
-    def cells(self) -> list[list[Cell]]:
-        return [[cell if isinstance(cell, Cell) else Cell(cell) for cell in row] for row in self.rows]
+    def entries(self) -> list[list[Entry]]:
+        return [[entry if isinstance(entry, Entry) else Entry(entry) for entry in row] for row in self.rows]
 
 
 @dataclass(frozen=True)
@@ -55,8 +59,9 @@ class Picture:
     files: dict[str, bytes]
 
     @classmethod
-    def of(cls, figure: "Figure", name: str, caption: str) -> "Picture":
-        """Call this inside the figure's ``new_figure`` block."""
+    def of(cls, figure: Figure, name: str, caption: str) -> "Picture":
+        """The figure with its legend. Call this inside its ``new_figure`` block."""
+        add_legend(figure)
         streams = {kind: io.BytesIO() for kind in ("png", "pdf")}
         for kind, stream in streams.items():
             save_figure(figure, stream, kind)

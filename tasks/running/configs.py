@@ -1,13 +1,22 @@
-"""TOML configs, checked by pydantic, with errors that name the line."""
+"""TOML configs that may include one another, checked by pydantic, with errors that name the file and the line."""
 
 import re
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import reduce
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, get_type_hints
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, ValidationInfo
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationError,
+    ValidationInfo,
+    create_model,
+)
 from pydantic import model_validator as whole
 
 from treeprobe.graphs.errors import InputError, quote, unknown_name
@@ -22,8 +31,9 @@ MAX_CONFIG = 1 << 20
 """The longest config, in characters."""
 
 DATA = "data:"
-"""A path that starts with this is in the data folder; any other is relative to the config."""
+"""A path that starts with this is in the data folder; any other is relative to the file that states it."""
 
+_Keys = tuple[str | int, ...]
 _STRING = r"\"[^\"\n]*\"|'[^'\n]*'"
 _KINDS = {
     "model_type": "a table", "dict_type": "a table", "list_type": "a list", "string_type": "text in quotes",
@@ -39,6 +49,10 @@ class BadKey(ValueError):
         self.keys = keys
 
 
+def _plain(key: str) -> str:
+    return key.strip().lower().replace("-", "_")
+
+
 class Table(BaseModel):
     """A TOML table. Its keys may be written in any letter case, and with - for _."""
 
@@ -51,7 +65,7 @@ class Table(BaseModel):
             return table
         known: dict[str, Any] = {}
         for key, value in table.items():
-            name = key.strip().lower().replace("-", "_")
+            name = _plain(key)
             if name not in cls.model_fields:
                 raise BadKey(unknown_name("key", key, cls.model_fields), key)
             if name in known:
@@ -64,24 +78,53 @@ Config = TypeVar("Config", bound=Table)
 Entry = TypeVar("Entry")
 
 
+def optional_fields(settings: type, without: Iterable[str]) -> Any:
+    """A base for tables that may give any of the fields of a dataclass of settings."""
+    hints = get_type_hints(settings)
+    fields: dict[str, Any] = {name: (hint | None, None) for name, hint in hints.items() if name not in without}
+    return create_model(settings.__name__, __base__=Table, **fields)
+
+
+@dataclass(frozen=True)
+class _File:
+    path: Path
+    lines: list[str]
+    table: dict[str, Any] = field(default_factory=dict)
+
+    def depth(self, keys: _Keys) -> int:
+        """How many of these nested keys it states. A value that is no table stands for all that is below it."""
+        value: Any = self.table
+        for depth, key in enumerate(key for key in keys if isinstance(key, str)):
+            if isinstance(value, dict) and (value := {_plain(k): v for k, v in value.items()}.get(_plain(key))) is None:
+                return depth
+        return len(keys)
+
+
+class _Text(str):
+    """A string that knows which file states it, in case it is a path."""
+
+    file: _File
+
+
 @dataclass(frozen=True)
 class _Places:
-    config: Path
     data: Path
-    found: dict[Path, str]
+    found: dict[Path, _Text] = field(default_factory=dict)
     """Each with how it was written."""
 
+    def resolve(self, value: Any, part: str | None = None) -> Path:
+        if not isinstance(value, _Text) or not value.strip() or not value.isprintable():
+            raise ValueError(f"must be a path in quotes, with / between its parts, not {quote(value)}")
+        name = part or value
+        if name.startswith(DATA):
+            return self.data / name.removeprefix(DATA)
+        return value.file.path.absolute().parent / (Path.home() / name[2:] if name.startswith("~/") else name)
 
-def locate(value: Any, info: ValidationInfo) -> Path:
-    places = info.context
-    assert isinstance(places, _Places)
-    if not isinstance(value, str) or not value.strip() or not value.isprintable():
-        raise ValueError(f"must be a path in quotes, with / between its parts, not {quote(value)}")
-    if value.startswith(DATA):
-        path = places.data / value.removeprefix(DATA)
-    else:
-        path = places.config / (Path.home() / value[2:] if value.startswith("~/") else value)
-    places.found.setdefault(path, value)
+
+def locate(value: Any, info: ValidationInfo, part: str | None = None) -> Path:
+    """The input that a value of the config names, or that a ``part`` of it does. Call it before any other check."""
+    assert isinstance(info.context, _Places)
+    info.context.found.setdefault(path := info.context.resolve(value, part), value)
     return path
 
 
@@ -98,13 +141,16 @@ def _distinct(values: list[Any]) -> list[Any]:
 Located = Annotated[Path, BeforeValidator(locate)]
 """An input's absolute path."""
 
+Plain = Annotated[Any, AfterValidator(lambda value: str(value) if isinstance(value, _Text) else value)]
+"""Any value, with the type that TOML gives it."""
+
 Several = Annotated[
     list[Entry], BeforeValidator(lambda value: value if isinstance(value, list) else [value]), AfterValidator(_distinct)
 ]
 """One entry, or a list of different ones."""
 
 
-def _line(lines: list[str], keys: tuple[str | int, ...]) -> int:
+def _line(lines: list[str], keys: _Keys) -> int:
     """Where a key is written, found by following its path down the file, since tomllib keeps no positions."""
     code = "\n".join(re.sub(rf"({_STRING})|#.*", r"\1", line) for line in lines).replace("-", "_")
     place = 0
@@ -134,7 +180,7 @@ def _entry(code: str, place: int, index: int) -> int:
     return place
 
 
-def _explained(error: Any, lines: list[str], path: StrPath) -> InputError:
+def _explained(error: Any, files: list[_File]) -> InputError:
     keys, cause = tuple(error["loc"]), error.get("ctx", {}).get("error")
     if error["type"] == "missing":
         keys, message = keys[:-1], f"{keys[-1]} is missing; add it" + ", above the first [table]" * (len(keys) == 1)
@@ -144,12 +190,29 @@ def _explained(error: Any, lines: list[str], path: StrPath) -> InputError:
         message = str(cause) if cause else f"{error['msg'].removeprefix('Input ')}, not {quote(error['input'])}"
     blamed = (*keys, *getattr(cause, "keys", ()))
     place = "".join(f"[{key + 1}]" if isinstance(key, int) else f".{key}" for key in blamed).lstrip(".")
-    return InputError(f"{place}: {message}" if place else message, path, _line(lines, blamed))
+    file = max(reversed(files), key=lambda each: each.depth(blamed))
+    return InputError(f"{place}: {message}" if place else message, file.path, _line(file.lines, blamed))
 
 
-def _parse(lines: list[str], path: StrPath) -> dict[str, Any]:
+def _marked(value: Any, file: _File) -> Any:
+    if isinstance(value, dict):
+        return {key: _marked(entry, file) for key, entry in value.items()}
+    if isinstance(value, str):
+        value = _Text(value)
+        value.file = file
+    return [_marked(entry, file) for entry in value] if isinstance(value, list) else value
+
+
+def _parse(path: Path) -> _File:
+    lines, size = list[str](), 0
+    for number, line in read_lines(path):
+        lines.append(line)
+        if (size := size + len(line) + 1) > MAX_CONFIG:
+            raise InputError(f"is over {MAX_CONFIG:,} characters long; check that it is the config", path, number)
+    file = _File(path, lines)
     try:
-        return tomllib.loads("\n".join(lines))
+        file.table.update(_marked(tomllib.loads("\n".join(lines)), file))
+        return file
     except (ValueError, RecursionError) as error:
         position = re.search(r" \(at (?:line (\d+), column \d+|end of document)\)$", str(error))
         cause = str(error)[: position.start() if position else 80]
@@ -166,25 +229,50 @@ def _parse(lines: list[str], path: StrPath) -> dict[str, Any]:
         raise InputError(f"is not valid TOML ({cause}); {advice}", path, number) from None
 
 
+def _read_files(path: Path, places: _Places, files: dict[Path, _File], unfinished: tuple[Path, ...] = ()) -> None:
+    """Add a file to ``files`` after those that it includes, each of which counts once."""
+    file, unfinished = _parse(path), (*unfinished, path.resolve())
+    for key in [key for key in file.table if _plain(key) == "include"]:
+        names = file.table.pop(key)
+        for place, name in enumerate(names if isinstance(names, list) else [names]):
+            try:
+                if not (other := places.resolve(name)).is_file():
+                    raise ValueError(f"there is no file {other}; check the path")
+                if other.resolve() in unfinished:
+                    raise ValueError(f"{quote(name)} leads back to this file; break the cycle")
+            except (ValueError, OSError) as error:
+                raise InputError(f"include: {error}", path, _line(file.lines, (key, place))) from None
+            if other.resolve() not in files:
+                _read_files(other, places, files, unfinished)
+    files[path.resolve()] = file
+
+
+def _merged(earlier: Any, later: Any) -> Any:
+    """Tables are joined key by key, and any other value replaces the earlier one."""
+    if not (isinstance(earlier, dict) and isinstance(later, dict)):
+        return later
+    joined, spellings = dict(earlier), {_plain(key): key for key in earlier}
+    for key, value in later.items():
+        name = key if key in earlier else spellings.pop(_plain(key), key)
+        joined[name] = _merged(earlier.get(name), value)
+    return joined
+
+
 def read_config(
     path: StrPath, schema: type[Config], data: Path, obtain: Callable[[Path], None] = lambda _: None
 ) -> Config:
     """Read and check a config. Once it is known to be sound, ``obtain`` is called with each path that it names."""
-    lines, size = [], 0
-    for number, line in read_lines(path):
-        lines.append(line)
-        if (size := size + len(line) + 1) > MAX_CONFIG:
-            raise InputError(f"is over {MAX_CONFIG:,} characters long; check that it is the config", path, number)
-    places = _Places(Path(path).absolute().parent, data.absolute(), {})
+    places, files = _Places(data.absolute()), dict[Path, _File]()
+    _read_files(Path(path), places, files)
     try:
-        config = schema.model_validate(_parse(lines, path), context=places)
+        config = schema.model_validate(reduce(_merged, (file.table for file in files.values())), context=places)
     except ValidationError as error:
-        raise _explained(error.errors()[0], lines, path) from None
+        raise _explained(error.errors()[0], list(files.values())) from None
     for named in sorted(places.found, key=lambda each: each.is_relative_to(places.data)):  # before any download
         obtain(named)
         if not named.exists():
             written = places.found[named]
-            place = next((number for number, line in enumerate(lines, 1) if written in line), None)
-            advice = "check the path" + ", or pass --data" * written.startswith(DATA)
-            raise InputError(f"there is no file or folder {named}; {advice}", path, place)
+            place = next((number for number, line in enumerate(written.file.lines, 1) if written in line), None)
+            advice = "check the path" + (", or pass --data" if written.startswith(DATA) else "")
+            raise InputError(f"there is no file or folder {named}; {advice}", written.file.path, place)
     return config

@@ -1,26 +1,37 @@
-"""A study's folder: its cells, its current report, and each earlier report that this one replaced."""
+"""A study's folder: its jobs, its current report, and each earlier report that this one replaced."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.files import remove_drafts, write_bytes
-from treeprobe.tasks.reporting.markup import html_page, latex_table, markdown_page
+from treeprobe.tasks.reporting.markup import latex_table, page
 from treeprobe.tasks.reporting.pages import Block, Grid, Picture
-from treeprobe.tasks.running.steps import Outcome
 from treeprobe.tasks.running.storage import csv_text, sole_writer
 
 _REPORT = ("report.html", "report.md", "results.json", "tables", "figures")
 _MARK = ".treeprobe-study"
 
 
+@dataclass(frozen=True)
+class Report:
+    title: str
+    record: Mapping[str, Any]
+    """What results.json holds."""
+    blocks: Sequence[Block]
+    tables: Mapping[str, str] = field(default_factory=dict)
+    """The text of each CSV file, by its name."""
+
+
 @contextmanager
 def study_folder(folder: Path) -> Iterator[Path]:
-    """Claim a folder for a study, and give the place for its cells."""
+    """Claim a folder for a study, and give the place for its jobs."""
     with sole_writer(folder):
         if not (folder / _MARK).exists():
             if taken := [name for name in (*_REPORT, "cells", "earlier") if (folder / name).exists()]:
@@ -29,30 +40,31 @@ def study_folder(folder: Path) -> Iterator[Path]:
         yield folder / "cells"
 
 
-def record_files(record: Mapping[str, Any], tables: Sequence[str]) -> dict[str, str]:
-    """results.json, with a row on each line, and a CSV file for each of its lists of rows named in ``tables``."""
+def csv_tables(record: Mapping[str, Any], *names: str) -> dict[str, str]:
+    """A CSV file for each of these lists of rows that has any."""
+    lists = {name: record[name] for name in names if record[name]}
+    return {name: csv_text(list(rows[0]), (list(row.values()) for row in rows)) for name, rows in lists.items()}
+
+
+def _json_text(record: Mapping[str, Any]) -> str:
+    """With a row on each line, so that two versions can be compared."""
+    dump = partial(json.dumps, ensure_ascii=False, allow_nan=False)
 
     def spelled(value: Any) -> str:
-        if isinstance(value, list) and value:
-            return (
-                "[\n" + ",\n".join(f"  {json.dumps(row, ensure_ascii=False, allow_nan=False)}" for row in value) + "\n]"
-            )
-        return json.dumps(value, ensure_ascii=False, allow_nan=False)
+        return "[\n  " + ",\n  ".join(map(dump, value)) + "\n]" if isinstance(value, list) and value else dump(value)
 
-    entries = (f"{json.dumps(key)}: {spelled(value)}" for key, value in record.items())
-    files = {"results.json": "{\n" + ",\n".join(entries) + "\n}\n"}
-    for name in tables:
-        if rows := record[name]:
-            files[f"tables/{name}.csv"] = csv_text(list(rows[0]), (list(row.values()) for row in rows))
-    return files
+    return "{\n" + ",\n".join(f"{dump(key)}: {spelled(value)}" for key, value in record.items()) + "\n}\n"
 
 
-def write_report(folder: Path, title: str, blocks: Sequence[Block], texts: Mapping[str, str]) -> Path | None:
-    """Write the pages with their tables and figures, and ``texts``: results.json, and more files under tables/.
+def write_report(folder: Path, report: Report) -> dict[str, Any]:
+    """Write the pages with their tables and figures, and return the record with the paths of the reports.
 
-    A report that differs from the new one moves to ``earlier/N``, which is returned.
+    A report that differs from the new one moves to ``earlier/N``.
     """
-    written = {"report.html": html_page(title, blocks), "report.md": markdown_page(title, blocks), **texts}
+    blocks = report.blocks
+    written = {name: page(name, report.title, blocks) for name in ("report.html", "report.md")}
+    written["results.json"] = _json_text(report.record)
+    written |= {f"tables/{name}.csv": text for name, text in report.tables.items()}
     written |= {f"tables/{block.name}.tex": latex_table(block) for block in blocks if isinstance(block, Grid)}
     files = {folder / name: text.encode() for name, text in written.items()}
     for block in blocks:
@@ -72,10 +84,4 @@ def write_report(folder: Path, title: str, blocks: Sequence[Block], texts: Mappi
         if not path.exists():
             with write_bytes(path) as stream:
                 stream.write(content)
-    return earlier
-
-
-def whereabouts(folder: Path, earlier: Path | None, outcome: Outcome) -> dict[str, Any]:
-    """What a study returns beside its results: where its reports are, and how many cells it ran."""
-    cells = {"ran": outcome.ran, "finished": len({done.folder for done in outcome.finished.values()})}
-    return {"report": str(folder / "report.html"), "earlier_report": earlier and str(earlier), "cells": cells}
+    return {**report.record, "report": str(folder / "report.html"), "earlier_report": earlier and str(earlier)}

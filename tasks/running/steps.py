@@ -70,7 +70,7 @@ class Finished:
     """Of the files that it wrote."""
     seconds: float
     warnings: list[str]
-    environment: dict[str, Any]
+    environment: dict[str, object]
 
 
 @dataclass
@@ -81,6 +81,29 @@ class Outcome:
     """Never tried, since a step before them failed."""
     ran: int = 0
     """How many steps were done now, and not found finished."""
+
+    def jobs(self) -> list[Finished]:
+        """Steps with equal keys share a job."""
+        return list({done.folder: done for done in self.finished.values()}.values())
+
+    def failures(self) -> list[str]:
+        """A sentence for each cause."""
+        lines = []
+        for cause in sorted(set(self.failed.values())):
+            first, *more = sorted(step.title for step in self.failed if self.failed[step] == cause)
+            lines.append(f"{first} and {len(more)} more failed: {cause}" if more else f"{first} failed: {cause}")
+        blocked = f"{len(self.blocked):,} later jobs could not run. " if self.blocked else ""
+        advice = f"{blocked}The report shows what finished; repeat the command to try the rest again."
+        return [*lines, advice] if lines else []
+
+    def environment(self) -> str:
+        """A sentence on how long the jobs took, and what they ran on."""
+        jobs, seen = self.jobs(), dict[str, set[str]]()
+        for name, value in (entry for done in jobs for entry in done.environment.items()):
+            seen.setdefault(name, set()).add(str(value))
+        minutes = sum(sorted(done.seconds for done in jobs)) / 60
+        used = "; ".join(f"{name} {' and '.join(sorted(values))}" for name, values in sorted(seen.items()))
+        return f"The {len(jobs):,} jobs took {minutes:.1f} minutes in all" + (used and f", with {used}") + "."
 
 
 def _mapped(value: Any, change: Callable[[Path | Output], Any]) -> Any:

@@ -9,7 +9,7 @@ from treeprobe.tasks.agreement.study.published import ENCODERS
 from treeprobe.tasks.agreement.study.results import FEWEST_JUDGED, MEASURES, Results, column_name
 from treeprobe.tasks.agreement.study.tables import shown, shown_lead
 from treeprobe.tasks.agreement.study.uncertainty import Estimate
-from treeprobe.tasks.reporting.pages import Cell, Grid
+from treeprobe.tasks.reporting.pages import Entry, Grid
 
 MARGIN = 0.02
 """A smaller gain counts as none. The paper itself reads a gain of 1.7 points as no clear effect."""
@@ -28,7 +28,7 @@ RULES = (
 class Evidence:
     what: str
     where: str
-    figures: dict[str, Cell]
+    figures: dict[str, Entry]
     verdicts: dict[str, str]
     """By measure, as the figures are."""
 
@@ -38,10 +38,12 @@ class Claim:
     text: str
     evidence: list[Evidence]
 
-    def verdict(self, measure: str) -> Cell:
+    def verdict(self, measure: str) -> Entry:
         counts = Counter(each.verdicts[measure] for each in self.evidence)
         verdict = "does not hold" if counts["fails"] else "not established" if counts["undecided"] else "holds"
-        return Cell(verdict, f"{counts['holds']} for, {counts['fails']} against, {counts['undecided']} undecided", True)
+        return Entry(
+            verdict, f"{counts['holds']} for, {counts['fails']} against, {counts['undecided']} undecided", True
+        )
 
 
 def judge_lead(lead: Estimate | None, expected: bool) -> str:
@@ -129,8 +131,8 @@ def judge_claims(results: Results, training: str) -> list[Claim]:
 
 def claim_grids(claims: list[Claim], suffix: str) -> tuple[Grid, Grid]:
     """The verdicts, and their evidence."""
-    verdicts: list[list[str | Cell]] = []
-    evidence: list[list[str | Cell]] = []
+    verdicts: list[list[str | Entry]] = []
+    evidence: list[list[str | Entry]] = []
     for number, claim in enumerate(claims, 1):
         verdicts.append([f"{number}. {claim.text}", *map(claim.verdict, MEASURES)])
         for each in claim.evidence:
@@ -150,7 +152,7 @@ def gap_grid(results: Results, training: str, name: str) -> Grid | None:
     sizes = sorted(results.study.sizes)
     if not {"bilstm", "constituency"} <= results.paper_models.keys():
         return None
-    rows: list[list[str | Cell]] = []
+    rows: list[list[str | Entry]] = []
     for column in results.hard_columns():
         for measure, label in MEASURES.items():
             for rival, alike in (("not augmented", False), ("augmented alike", True)):

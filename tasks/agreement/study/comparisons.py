@@ -8,7 +8,7 @@ from treeprobe.tasks.agreement.study.plan import Condition
 from treeprobe.tasks.agreement.study.results import MEASURES, Results, column_name
 from treeprobe.tasks.agreement.study.tables import Row, points, spelled_out, stage
 from treeprobe.tasks.agreement.study.uncertainty import LEVEL
-from treeprobe.tasks.reporting.pages import Cell, Grid
+from treeprobe.tasks.reporting.pages import Entry, Grid
 
 _ALL_PAIRS_UP_TO = 5
 """With more than this many to compare, each is compared with the first alone."""
@@ -46,7 +46,7 @@ def comparison_rows(results: Results, pairs: Pairs, measure: str) -> list[Row]:
 
 
 def comparison_grid(rows: list[Row], name: str) -> Grid:
-    table: dict[str, dict[str, Cell]] = {}
+    table: dict[str, dict[str, Entry]] = {}
     alike = rows[0]["training"] == rows[0]["against_training"]
     for row in rows:
         p, pair = (
@@ -54,7 +54,7 @@ def comparison_grid(rows: list[Row], name: str) -> Grid:
             f"over {row['against']}" if alike else f"on {row['training']} over {row['against_training']}",
         )
         remark = "" if p is None else "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
-        cell = Cell("-" if row["lead"] is None else points(row["lead"]), remark, p is not None and p < 1 - LEVEL)
+        cell = Entry("-" if row["lead"] is None else points(row["lead"]), remark, p is not None and p < 1 - LEVEL)
         table.setdefault(f"{row['model']} {pair}", {})[column_name(row["test"], row["attractors"])] = cell
     caption = f"Lead in {MEASURES[rows[0]['measure']].lower()} (points) {stage(rows[0]['size'])}"
     caption += f", trained on {rows[0]['training']}" * alike

@@ -1,10 +1,9 @@
 """What a study's config may say."""
 
-from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, get_type_hints
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, create_model, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from treeprobe.graphs.errors import InputError, unknown_name
 from treeprobe.models.encoders import find_encoder
@@ -12,7 +11,7 @@ from treeprobe.models.encoders.options import complete_options
 from treeprobe.models.encoders.registry import split_name
 from treeprobe.tasks.agreement.grammar import GRAMMARS
 from treeprobe.tasks.agreement.settings import PRESETS, Settings, choose_settings
-from treeprobe.tasks.running.configs import DATA, BadKey, Located, Several, Table, locate
+from treeprobe.tasks.running.configs import DATA, BadKey, Located, Plain, Several, Table, locate, optional_fields
 
 BASELINES = ("bag of words", "nearest noun")
 MAX_GENERATED = 10_000_000
@@ -31,13 +30,13 @@ def _without_zero(sizes: Any) -> Any:
     return [size for size in sizes if size != 0] if isinstance(sizes, list) else sizes
 
 
-def _encoder(name: str | None, info: ValidationInfo) -> str | None:
-    file, inside = split_name(name or "")
-    return f"{locate(file.as_posix(), info)}:{inside}" if file else name
+def _encoder(name: Any, info: ValidationInfo) -> Any:
+    file, inside = split_name(name if isinstance(name, str) else "")
+    return f"{locate(name, info, file.as_posix())}:{inside}" if file else name
 
 
-def _masked_model(name: str, info: ValidationInfo) -> str | Path:
-    return locate(name, info) if name.startswith((".", "/", "~", DATA)) else name
+def _masked_model(name: Any, info: ValidationInfo) -> Any:
+    return name if isinstance(name, str) and not name.startswith((".", "/", "~", DATA)) else locate(name, info)
 
 
 def _listed(seeds: Any) -> Any:
@@ -108,19 +107,9 @@ class Vectors(Table):
         return self
 
 
-if TYPE_CHECKING:
-
-    class Choices(Table):
-        encoder: str | None = None
-
-else:
-    _HINTS = get_type_hints(Settings)
-    _HINTS["encoder"] = Annotated[str, AfterValidator(_encoder)]
-    Choices = create_model(
-        "Choices",
-        __base__=Table,
-        **{f.name: (_HINTS[f.name] | None, None) for f in fields(Settings) if f.name != "seed"},
-    )
+class Choices(optional_fields(Settings, without=["seed"])):  # type: ignore[misc]
+    encoder: Annotated[str | None, BeforeValidator(_encoder)] = None
+    encoder_options: dict[str, Plain] | None = None
 
 
 class Model(Choices):
@@ -163,7 +152,7 @@ class Study(Table):
     augmentation: Augmentation | None = None
     nouns: Sources = Field(default_factory=list)
     """Items from which the nearest-noun baseline learns to find nouns; by default the training items."""
-    yardsticks: Several[Annotated[str, AfterValidator(_masked_model)]] = Field(default_factory=list)
+    yardsticks: Several[Annotated[str | Path, BeforeValidator(_masked_model)]] = Field(default_factory=list)
     """Hugging Face masked language models: names, or folders if they start with a dot or a slash."""
     errors_from: list[str] | None = None
     """The tests whose sentences the report may quote; by default all."""

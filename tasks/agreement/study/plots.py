@@ -1,13 +1,11 @@
 """A study's figures."""
 
-import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import cycle
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from treeprobe.graphs.errors import printable
 from treeprobe.tasks.agreement.metrics import ATTRACTOR_GROUPS
@@ -15,14 +13,10 @@ from treeprobe.tasks.agreement.study.plan import Condition
 from treeprobe.tasks.agreement.study.results import MEASURES, Results, column_name
 from treeprobe.tasks.agreement.study.tables import stage
 from treeprobe.tasks.agreement.study.uncertainty import Estimate
-from treeprobe.tasks.reporting.figures import add_legend, new_figure, series_styles
+from treeprobe.tasks.reporting.figures import new_figure, series_styles, wrapped
 from treeprobe.tasks.reporting.pages import Picture
 
 _GREY = "#777777"
-
-
-def _label(text: str, width: int = 40) -> str:
-    return textwrap.fill(printable(text), width)
 
 
 def _styles(results: Results) -> dict[str, dict[str, Any]]:
@@ -46,11 +40,6 @@ def _series(axes: Axes, x: Any, estimates: Sequence[Estimate | None], **style: A
         axes.vlines(x, low, high, color=style["color"], linewidth=1, alpha=0.6)
 
 
-def _finish(figure: Figure, name: str, caption: str) -> Picture:
-    add_legend(figure)
-    return Picture.of(figure, name, caption)
-
-
 def _panel(
     axes: Axes, results: Results, trained: Condition, measure: str, columns: list[tuple[str, str]], joined: bool
 ) -> None:
@@ -72,7 +61,7 @@ def _panel(
         if plain and any(paper := [results.published(condition, *column) for column in columns]):
             axes.plot(shifted, _percents(paper), "x", color=style["color"])
             axes.plot([], [], "x", color="black", label="published")
-    ticks = [ATTRACTOR_GROUPS[group] if joined else _label(column_name(test, group), 14) for test, group in columns]
+    ticks = [ATTRACTOR_GROUPS[group] if joined else wrapped(column_name(test, group), 14) for test, group in columns]
     axes.set_xticks(x, ticks, fontsize=10 if joined else 8)
 
 
@@ -96,7 +85,7 @@ def _groups_plot(results: Results, training: str, columns: list[tuple[str, str]]
         caption = (
             f"{subject}, trained on {training}. Bars are 95% intervals; a bar or a baseline can go below the axis."
         )
-        return _finish(figure, name, caption)
+        return Picture.of(figure, name, caption)
 
 
 def accuracy_plots(results: Results, training: str, suffix: str) -> Iterator[Picture]:
@@ -124,10 +113,10 @@ def augmentation_plot(results: Results, training: str, name: str) -> Picture | N
                 axes.axhline(100 * majority, color=_GREY, linestyle="--", linewidth=1, label="majority")
                 axes.set_xticks(x, [f"{size:,}" for size in sizes], rotation=45, fontsize=9)
         for top, bottom, column in zip(*panels, columns):
-            top.set_title(_label(column_name(*column), 26))
+            top.set_title(wrapped(column_name(*column), 26))
             bottom.set_xlabel("Generated sentences")
         caption = f"Accuracy against the size of the augmentation set (log scale), after training on {training}."
-        return _finish(figure, name, caption)
+        return Picture.of(figure, name, caption)
 
 
 def learning_plot(results: Results, training: str, name: str) -> Picture:
@@ -144,6 +133,6 @@ def learning_plot(results: Results, training: str, name: str) -> Picture:
                         x = [check["sentences_seen"] / 1000 for check in history]
                         y = [check[key] * (100 if key == "valid_accuracy" else 1) for check in history]
                         axes.plot(x, y, linewidth=1, alpha=0.8, markevery=[-1 if kept is None else kept], **style)
-        return _finish(
+        return Picture.of(
             figure, name, f"Training on {training}: a line for each seed, marked where its weights were kept."
         )

@@ -1,13 +1,14 @@
 """What a study's report says, and in what order."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from treeprobe.tasks.agreement.study import claims, comparisons, plots, tables
 from treeprobe.tasks.agreement.study.mistakes import confident_errors
 from treeprobe.tasks.agreement.study.results import MEASURES, Results
 from treeprobe.tasks.reporting.pages import Block, Heading, Paragraph
-from treeprobe.tasks.reporting.provenance import environment, troubles
+from treeprobe.tasks.running.folders import Report, csv_tables
+from treeprobe.tasks.running.studies import Problems
 
 _TASK = (
     "A present-tense verb is masked, and a model says whether it was singular or plural (Lepori, Linzen and McCoy "
@@ -83,15 +84,14 @@ def _training_blocks(results: Results, training: str, suffix: str, record: dict[
     yield from confident_errors(results, training, suffix)
 
 
-def compose(results: Results, warnings: Sequence[str]) -> tuple[list[Block], dict[str, Any]]:
+def compose(results: Results, problems: Problems) -> Report:
     """The report's blocks, and its figures for results.json."""
     study = results.study
-    record: dict[str, Any] = {"version": 1, "title": study.title, **troubles(results.outcome, warnings)}
+    record: dict[str, Any] = {"version": 1, "title": study.title, **problems}
     record["warnings"] += caveats(results)
     record |= {"claims": [], "accuracy": list(tables.accuracy_rows(results)), "comparisons": []}
     record["runs"] = list(tables.seed_rows(results))
-    blocks: list[Block] = [Paragraph(text, warning=True) for text in (*record["failures"], *record["warnings"])]
-    blocks.append(Paragraph(_TASK))
+    blocks: list[Block] = [Paragraph(_TASK)]
     if results.tests and (pairs := comparisons.between_training_sets(results)):
         blocks.append(Heading("The training sets compared"))
         blocks += [_compared(results, pairs, measure, f"{measure.split('_')[0]}-sets", record) for measure in MEASURES]
@@ -101,5 +101,5 @@ def compose(results: Results, warnings: Sequence[str]) -> tuple[list[Block], dic
         for block in _training_blocks(results, training, f"-{number}" * several, record):
             blocks.append(Heading(block.text, block.level + several) if isinstance(block, Heading) else block)
     blocks += [Heading("Data and method"), tables.data_grid(results), *map(Paragraph, _METHOD)]
-    blocks.append(Paragraph(f"Seeds: {', '.join(map(str, study.seeds))}. {environment(results.outcome)}"))
-    return blocks, record
+    blocks.append(Paragraph(f"Seeds: {', '.join(map(str, study.seeds))}. {results.outcome.environment()}"))
+    return Report(study.title, record, blocks, csv_tables(record, "accuracy", "comparisons", "runs"))

@@ -7,7 +7,7 @@ from treeprobe.tasks.agreement.metrics import ATTRACTOR_GROUPS
 from treeprobe.tasks.agreement.study.plan import Condition
 from treeprobe.tasks.agreement.study.results import MEASURES, Results, column_name
 from treeprobe.tasks.agreement.study.uncertainty import LEVEL, Estimate
-from treeprobe.tasks.reporting.pages import Cell, Grid
+from treeprobe.tasks.reporting.pages import Entry, Grid
 from treeprobe.tasks.reporting.tables import percent
 
 Row = dict[str, Any]
@@ -17,19 +17,19 @@ def points(fraction: float) -> str:
     return f"{round(100 * fraction, 1) + 0.0:+.1f}"
 
 
-def _cell(estimate: Estimate | None, spell: Callable[[float], str], joint: str) -> Cell:
+def _cell(estimate: Estimate | None, spell: Callable[[float], str], joint: str) -> Entry:
     if estimate is None:
-        return Cell("-")
+        return Entry("-")
     low, high = estimate.low, estimate.high
     interval = "no interval" if low is None or high is None else f"{spell(low)}{joint}{spell(high)}"
-    return Cell(spell(estimate.value), interval + (estimate.note and f"; {estimate.note}"))
+    return Entry(spell(estimate.value), interval + (estimate.note and f"; {estimate.note}"))
 
 
-def shown(estimate: Estimate | None) -> Cell:
+def shown(estimate: Estimate | None) -> Entry:
     return _cell(estimate, percent, "\u2013")
 
 
-def shown_lead(estimate: Estimate | None) -> Cell:
+def shown_lead(estimate: Estimate | None) -> Entry:
     return _cell(estimate, points, " to ")
 
 
@@ -69,7 +69,7 @@ def seed_rows(results: Results) -> Iterator[Row]:
 
 def accuracy_grid(results: Results, training: str, size: int, measure: str, name: str) -> Grid:
     study, columns, plain = results.study, list(results.columns()), measure == "accuracy"
-    rows: list[list[str | Cell]] = [["Items", *(f"{results.tests[test].count(group):,}" for test, group in columns)]]
+    rows: list[list[str | Entry]] = [["Items", *(f"{results.tests[test].count(group):,}" for test, group in columns)]]
     rows += [["majority", *(percent(results.tests[test].majority(group) if plain else 0.5) for test, group in columns)]]
     for model in (*study.baselines, *study.models()):
         condition = Condition(training, model, 0 if model in study.baselines else size)

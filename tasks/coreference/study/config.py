@@ -1,34 +1,19 @@
 """What a Principle C study's config may say."""
 
-from dataclasses import fields
-from typing import TYPE_CHECKING, Annotated, Any, Literal, get_type_hints
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, create_model, model_validator
+from pydantic import Field, model_validator
 
 from treeprobe.graphs.errors import InputError
 from treeprobe.tasks.coreference.analysis import BOUND
 from treeprobe.tasks.coreference.candidates import MAX_WORDS
 from treeprobe.tasks.coreference.pairs import PAPER_PRONOUNS, Search
 from treeprobe.tasks.language.settings import INHERITED, Settings, choose_settings
-from treeprobe.tasks.running.configs import BadKey, Located, Several, Table
+from treeprobe.tasks.running.configs import BadKey, Located, Several, Table, optional_fields
 
-if TYPE_CHECKING:
 
-    class Training(Table):
-        preset: str | None = None
-
-else:
-    _HINTS = get_type_hints(Settings)
-    Training = create_model(
-        "Training",
-        __base__=Table,
-        preset=(str | None, None),
-        **{
-            f.name: (_HINTS[f.name] | None, None)
-            for f in fields(Settings)
-            if f.name not in ("seed", "tokenised", "hold_out")
-        },
-    )
+class Training(optional_fields(Settings, without=["seed", "tokenised", "hold_out"])):  # type: ignore[misc]
+    preset: str | None = None
 
 
 class Corpus(Table):
@@ -47,7 +32,7 @@ class Rewrite(Table):
     """A stanza model folder; by default stanza's released models."""
     max_words: Annotated[int, Field(ge=2, le=500)] = MAX_WORDS
     shards: Annotated[int, Field(ge=1, le=1000)] = 8
-    """The candidates are parsed in this many cells."""
+    """The candidates are parsed in this many jobs."""
 
 
 class Continuation(Table):

@@ -29,6 +29,7 @@ from treeprobe.tasks.running.steps import Job
 
 CANDIDATES, SENTENCES, HELD_OUT = "candidates.jsonl", "sentences.txt", "held-out.txt"
 TEXT, LOG = "text.txt", "edits.jsonl"
+EDIT_COUNTS = "licit_changed", "licit_changed_matching", "commanded", "commanded_changed", "other_words_changed"
 
 
 def _line(words: Sequence[str]) -> bytes:
@@ -125,5 +126,4 @@ def audit_again(job: Job, before: list[Path], after: list[Path], names: Path, pr
             elif edited:
                 counts.update(licit_changed=1, licit_changed_matching=int(pair.match))
         counts["other_words_changed"] += len(changed)
-    keys = "licit_changed", "licit_changed_matching", "commanded", "commanded_changed", "other_words_changed"
-    return {**corpus_interaction(groups), **{key: counts[key] for key in keys}}
+    return {**corpus_interaction(groups), **{key: counts[key] for key in EDIT_COUNTS}}

@@ -23,11 +23,11 @@ class Plan:
     background: Step | None = None
     rewrites: dict[int, Step] = field(default_factory=dict)
     models: dict[tuple[str, int], Step] = field(default_factory=dict)
-    scores: dict[tuple[str, int], Step] = field(default_factory=dict)
-    """By arm and seed."""
+    """By arm and seed, as the scores are."""
+    scores: dict[str, dict[int, Step]] = field(default_factory=lambda: {BASE: {}, CONTROL: {}, EDITED: {}})
 
     def steps(self) -> list[Step]:
-        return [*self.scores.values(), *self.audits.values()]
+        return [*(step for arm in self.scores.values() for step in arm.values()), *self.audits.values()]
 
 
 class _Corpus:
@@ -77,7 +77,7 @@ def make_plan(study: Study) -> Plan:
         if base is None:
             plan.models[BASE, 0] = train_step("the base", [text], names, **options)
             base = plan.models[BASE, 0] / MODEL
-        plan.scores[BASE, 0] = score_step("the base", base, items, names)
+        plan.scores[BASE][0] = score_step("the base", base, items, names)
         arguments = {"text": text, **corpus.reading, "share": more.background}
         plan.background = Step("background", "sampling the other sentences", jobs.sample, arguments)
         options = {**study.options(more.training), "init": base, "valid": valid or [plan.background / HELD_OUT]}
@@ -98,5 +98,5 @@ def make_plan(study: Study) -> Plan:
         for arm, (whole, candidates) in arms.items():
             texts = [*others, *[candidates / SENTENCES] * more.repeats] if more else [whole]
             plan.models[arm, seed] = model = train_step(f"{arm}, seed {seed}", texts, names, seed=seed, **options)
-            plan.scores[arm, seed] = score_step(f"{arm}, seed {seed}", model / MODEL, items, names)
+            plan.scores[arm][seed] = score_step(f"{arm}, seed {seed}", model / MODEL, items, names)
     return plan

@@ -3,14 +3,18 @@
 from collections.abc import Iterator
 from typing import Any
 
-from treeprobe.tasks.coreference.probe_report import effect_cell, result_blocks
+from treeprobe.tasks.coreference.analysis import Change
+from treeprobe.tasks.coreference.probe_report import EFFECTS, result_blocks, source_name
 from treeprobe.tasks.coreference.study.config import Study
-from treeprobe.tasks.coreference.wording import change_verdict, p_value
-from treeprobe.tasks.reporting.pages import Block, Cell, Grid, Heading, Paragraph
+from treeprobe.tasks.coreference.study.corpus_jobs import EDIT_COUNTS
+from treeprobe.tasks.coreference.study.results import Results
+from treeprobe.tasks.coreference.wording import change_verdict
+from treeprobe.tasks.reporting.pages import Block, Entry, Grid, Heading, Paragraph
+from treeprobe.tasks.reporting.tables import p_value
 
 
-def _scale(study: Study, record: dict[str, Any]) -> str:
-    found, more = record["candidates"], study.continuation
+def _scale(study: Study, record: Results, found: dict[str, int]) -> str:
+    more = study.continuation
     parts = [
         f"The training text has {found['sentences']:,} candidate sentences ({found['tokens']:,} tokens), in which "
         f"{' or '.join(study.rewrite.pronouns)} comes before a listed name."
@@ -38,9 +42,9 @@ def _scale(study: Study, record: dict[str, Any]) -> str:
 
 
 def _corpus_blocks(audits: list[dict[str, Any]]) -> Iterator[Block]:
-    def row(audit: dict[str, Any]) -> list[str | Cell]:
+    def row(audit: dict[str, Any]) -> list[str | Entry]:
         counts = [f"{count:,}" for cells in audit["cells"].values() for count in cells.values()]
-        return [audit["text"], *counts, effect_cell(audit["interaction"]) if audit["interaction"] else "-"]
+        return [audit["text"], *counts, Entry.of(audit["interaction"]) if audit["interaction"] else "-"]
 
     yield Heading("The corpus")
     yield Grid(
@@ -51,8 +55,9 @@ def _corpus_blocks(audits: list[dict[str, Any]]) -> Iterator[Block]:
         ("text", "licit, match", "licit, mismatch", "commanded, match", "commanded, mismatch", "interaction"),
         list(map(row, audits)),
     )
-    keys = "licit_changed", "licit_changed_matching", "commanded", "commanded_changed", "other_words_changed"
-    if rows := [(audit["text"], *(f"{audit[key]:,}" for key in keys)) for audit in audits if keys[0] in audit]:
+    if rows := [
+        (audit["text"], *(f"{audit[key]:,}" for key in EDIT_COUNTS)) for audit in audits if "commanded" in audit
+    ]:
         yield Grid(
             "second-audit",
             "The second audit, which compares each rewritten text, read back, with the original. On the original's "
@@ -63,49 +68,36 @@ def _corpus_blocks(audits: list[dict[str, Any]]) -> Iterator[Block]:
         )
 
 
-def _difference_blocks(differences: list[dict[str, Any]]) -> Iterator[Block]:
-    def row(change: dict[str, Any]) -> list[str | Cell]:
-        found, advantages = change["interaction"], map(effect_cell, change["match_advantage"].values())
-        return [
-            change["construction"],
-            *advantages,
-            effect_cell(found),
-            p_value(found["p"]),
-            f"{found['detectable']:.3f}",
-        ]
+def _difference_blocks(differences: list[Change]) -> Iterator[Block]:
+    def row(change: Change) -> list[str | Entry]:
+        found = change["interaction"]
+        effects = map(Entry.of, (*change["match_advantage"].values(), found))
+        return [change["construction"], *effects, p_value(found["p"]), f"{found['detectable']:.3f}"]
 
     yield Heading("What rewriting changed")
     yield from (Paragraph(change_verdict(change)) for change in differences)
     yield Grid(
         "differences",
         "Edited less control, paired by seed, item and name, with 95% intervals over all three. Detectable: the true "
-        "change in the interaction that would be found four times in five.",
-        ("construction", "advantage, licit", "advantage, Principle C", "interaction", "p", "detectable"),
+        "change in the interaction that would be detected with 80% power.",
+        ("construction", *EFFECTS, "p", "detectable"),
         list(map(row, differences)),
     )
 
 
-def study_blocks(study: Study, record: dict[str, Any]) -> Iterator[Block]:
-    yield from (Paragraph(text, warning=True) for text in (*record["failures"], *record["warnings"]))
+def study_blocks(study: Study, record: Results, environment: str) -> Iterator[Block]:
     if record["candidates"]:
-        yield Paragraph(_scale(study, record))
+        yield Paragraph(_scale(study, record, record["candidates"]))
     if record["differences"]:
         yield from _difference_blocks(record["differences"])
     if record["corpus"]:
         yield from _corpus_blocks(record["corpus"])
     yield from result_blocks(record)
     yield Heading("Training")
-    rows = [
-        (
-            r["arm"],
-            str(r["seed"]),
-            f"{r['tokens_seen']:,}",
-            f"{r['perplexity']:.1f}" if r["perplexity"] else "-",
-            f"{r['cpu_seconds'] / 60:.1f}",
-        )
-        for r in record["runs"]
-    ]
+    rows = []
+    for run in record["runs"]:
+        perplexity, minutes = f"{run['perplexity']:.1f}" if run["perplexity"] else "-", run["cpu_seconds"] / 60
+        rows.append((run["arm"], str(run["seed"]), f"{run['tokens_seen']:,}", perplexity, f"{minutes:.1f}"))
     caption = "Each model that the study trained. Perplexity is on held-out text, which is never edited."
     yield Grid("training", caption, ("arm", "seed", "tokens seen", "perplexity", "CPU minutes"), rows)
-    items = study.items.name if study.items else "the shipped, model-written ones"
-    yield Paragraph(f"Items: {items}. {record['environment']}")
+    yield Paragraph(f"Items: {source_name(study.items)}. {environment}")

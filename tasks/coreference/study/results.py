@@ -5,19 +5,27 @@ from typing import Any
 
 import numpy as np
 
-from treeprobe.tasks.coreference.analysis import contrasts, measure
+from treeprobe.tasks.coreference.analysis import Change, Comparison, contrasts, match_advantage, measure
 from treeprobe.tasks.coreference.jobs import read_scores
 from treeprobe.tasks.coreference.materials import STRUCTURES, Item, Names
 from treeprobe.tasks.coreference.probing import by_construction, compare, shared_names
 from treeprobe.tasks.coreference.scores import Scored
-from treeprobe.tasks.coreference.study.plan import BASE, CONTROL, EDITED, Plan
-from treeprobe.tasks.probing.inference import match_advantage
+from treeprobe.tasks.coreference.study.plan import CONTROL, EDITED, Plan
 from treeprobe.tasks.running.steps import Outcome
 
 _TRAINING = ("parameters", "train_tokens", "tokens_seen", "perplexity", "cpu_seconds")
 
 
-def _differences(arms: Mapping[str, Mapping[int, Scored]], items: Sequence[Item], names: Names) -> Iterator[Any]:
+class Results(Comparison):
+    candidates: dict[str, int] | None
+    background: dict[str, int] | None
+    rewrites: list[dict[str, Any]]
+    corpus: list[dict[str, Any]]
+    runs: list[dict[str, Any]]
+    differences: list[Change]
+
+
+def _differences(arms: Mapping[str, Mapping[int, Scored]], items: Sequence[Item], names: Names) -> Iterator[Change]:
     """Edited less control, paired by seed, item and name."""
     if not (seeds := [seed for seed in arms[EDITED] if seed in arms[CONTROL]]):
         return
@@ -35,16 +43,13 @@ def _differences(arms: Mapping[str, Mapping[int, Scored]], items: Sequence[Item]
         }
 
 
-def collect(plan: Plan, outcome: Outcome, items: Sequence[Item], names: Names, bound: float) -> dict[str, Any]:
+def collect(plan: Plan, outcome: Outcome, items: Sequence[Item], names: Names, bound: float) -> Results:
     """The results of whatever finished."""
     done = {step: finished.result for step, finished in outcome.finished.items()}
-    arms: dict[str, dict[int, Scored]] = {BASE: {}, CONTROL: {}, EDITED: {}}
-    for (arm, seed), step in plan.scores.items():
-        if step in done:
-            (arms[arm][seed],) = read_scores({arm: step}, outcome)
+    arms = {arm: read_scores(steps, outcome) for arm, steps in plan.scores.items()}
     return {
         "candidates": done.get(plan.candidates),
-        "background": plan.background and done.get(plan.background),
+        "background": done.get(plan.background) if plan.background else None,
         "rewrites": [{"seed": seed, **done[step]} for seed, step in plan.rewrites.items() if step in done],
         "corpus": [{"text": title, **done[step]} for title, step in plan.audits.items() if step in done],
         "runs": [

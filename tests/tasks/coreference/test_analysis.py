@@ -3,15 +3,13 @@ from itertools import product
 import numpy as np
 import pytest
 from language_models import distilgpt2
-from scipy import stats
 
 from treeprobe.tasks.coreference import read_items, read_names
 from treeprobe.tasks.coreference.analysis import analyse, contrasts
 from treeprobe.tasks.coreference.probing import compare
 from treeprobe.tasks.coreference.regression import regress
 from treeprobe.tasks.coreference.scores import score_materials
-from treeprobe.tasks.coreference.simulation import simulate
-from treeprobe.tasks.probing.inference import Bootstrap, name_weights, sign_flip_p
+from treeprobe.tasks.probing.inference import target_weights
 
 MALE = np.arange(30) < 20
 
@@ -23,13 +21,6 @@ def scores(licit, forbidden, noise=0.05, items=16, seed=0):
     advantage = np.array([licit, forbidden])[:, None, None] + generator.normal(0, noise, (items, 2, 1, 1))
     contexts, names = generator.normal(0, 1, (items, 2, 2, 1)), generator.normal(-10, 2, (items, 2, 1, len(MALE)))
     return (advantage * match + contexts + names + 3 * MALE)[None]
-
-
-def crossed(generator, seeds, items):
-    """Contrasts without an effect, in which seeds, items and names each have a share of the variance."""
-    shapes = (1, items, 1), (1, 1, len(MALE)), (seeds, items, len(MALE))
-    by_seed = generator.normal(0, 0.1 * (seeds > 1), (seeds, 1, 1))
-    return by_seed + sum(generator.normal(0, spread, shape) for spread, shape in zip((0.2, 0.05, 0.3), shapes))
 
 
 def test_the_interaction_ignores_a_context_s_and_a_name_s_own_probability():
@@ -53,43 +44,6 @@ def test_verdicts(licit, forbidden, noise, verdict):
     assert analyse(scores(licit, forbidden, noise), MALE)["verdict"] == verdict
 
 
-def test_the_by_item_tests_are_scipy_s():
-    values = crossed(np.random.default_rng(0), 1, 9) + 0.1
-    by_item = values[0] @ name_weights(MALE)
-    assert Bootstrap(1, 9, MALE, 10).effect(values).p == pytest.approx(stats.ttest_1samp(by_item, 0).pvalue)
-    assert sign_flip_p(by_item) == pytest.approx(
-        stats.permutation_test([by_item], np.mean, permutation_type="samples").pvalue
-    )
-    many = np.random.default_rng(0).normal(0.3, 1, 40)
-    assert sign_flip_p(many) == pytest.approx(stats.ttest_1samp(many, 0).pvalue, abs=0.01)
-
-
-def test_the_bootstrap_equals_drawing_seeds_items_and_names_one_by_one():
-    generator = np.random.default_rng(0)
-    values, plain = crossed(generator, 3, 8) + generator.normal(0, 0.4, len(MALE)), []
-    for _ in range(3000):
-        drawn = values[generator.integers(3, size=3)][:, generator.integers(8, size=8)]
-        plain.append(np.mean([drawn[..., generator.choice(np.flatnonzero(g), g.sum())].mean() for g in (MALE, ~MALE)]))
-    assert stats.ks_2samp(plain, Bootstrap(3, 8, MALE).means(values)).statistic < 0.035
-
-
-@pytest.mark.parametrize("seeds", [1, 3])
-def test_the_verdict_rejects_about_one_true_null_in_twenty(seeds):
-    generator, bootstrap = np.random.default_rng(0), Bootstrap(seeds, 32, MALE, 300)
-    assert 0.025 < np.mean([bootstrap.effect(crossed(generator, seeds, 32)).sign != 0 for _ in range(800)]) < 0.08
-
-
-def test_the_detectable_effect_is_found_four_times_in_five():
-    generator, bootstrap = np.random.default_rng(1), Bootstrap(1, 32, MALE, 300)
-    observed = crossed(generator, 1, 32)
-    found = simulate(observed[0] + 5, MALE, {"overconfident": 0.005}, 300)["new_items"]
-    assert found["false_alarms"]["by_item"] < 0.09 < 0.5 < found["false_alarms"]["overconfident"]
-    assert found["detectable"] == pytest.approx(bootstrap.effect(observed).detectable, rel=0.15)
-    population = observed - (observed @ name_weights(MALE)).mean() + found["detectable"]
-    hits = [bootstrap.effect(population[:, generator.integers(32, size=32)]).sign for _ in range(400)]
-    assert np.mean(hits) == pytest.approx(0.8, abs=0.07)
-
-
 @pytest.mark.parametrize("intercepts", [False, True])
 def test_the_regressions_equal_statsmodels_formulas(intercepts):
     import pandas
@@ -99,7 +53,7 @@ def test_the_regressions_equal_statsmodels_formulas(intercepts):
     rows = [(table[at], *at, MALE[at[3]], at[2] == MALE[at[3]], at[1] == 0) for at in np.ndindex(table.shape)]
     frame = pandas.DataFrame(rows, columns=["y", "item", "structure", "pronoun", "name", "male", "match", "licit"])
     formula = f"y ~ {'C(item) + C(name)' if intercepts else 'male'} + pronoun + match * licit"
-    fit = wls(formula, frame, weights=name_weights(MALE)[frame["name"]]).fit()
+    fit = wls(formula, frame, weights=target_weights(MALE)[frame["name"]]).fit()
     found, term = regress(table, MALE, intercepts)["interaction"], "match[T.True]:licit[T.True]"
     assert list(found.values()) == pytest.approx([fit.params[term], fit.bse[term], fit.pvalues[term]])
 
@@ -125,15 +79,6 @@ def test_distilgpt2_gives_the_reference_analysis(data):
     male = np.array([gender == "m" for gender in names.values()])
     swapped = np.array(list(product((1, -1), repeat=10))) @ contrasts(scored.raw[None], male)[0].mean(1) / 10
     assert np.mean(abs(swapped) > 1.96 * intercepts["se"]) == pytest.approx(0.27, abs=0.02)
-
-
-def test_intervals_keep_their_level_when_three_seeds_differ():
-    generator, male = np.random.default_rng(0), np.arange(4) < 2
-    bootstrap = Bootstrap(3, 8, male, resamples=1000)
-    effects = [
-        bootstrap.effect(generator.normal(0, 0.3, (3, 1, 1)) + generator.normal(0, 0.1, (3, 8, 4))) for _ in range(600)
-    ]
-    assert 0.02 < np.mean([effect.low > 0 or effect.high < 0 for effect in effects]) < 0.075
 
 
 @pytest.mark.parametrize("intercepts", [False, True])

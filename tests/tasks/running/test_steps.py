@@ -70,7 +70,7 @@ def test_a_failure_stops_only_what_depends_on_it_and_is_tried_again(study, text,
 
 
 @pytest.mark.parametrize("name", ["out", "cell.json"])
-def test_a_damaged_cell_is_made_again(study, tmp_path, name):
+def test_a_damaged_job_is_made_again(study, tmp_path, name):
     study(a="xx", b="xx")
     (path,) = tmp_path.glob(f"cells/upper-*/{name}")
     path.write_text("{")
@@ -82,7 +82,7 @@ def test_an_input_that_is_only_touched_costs_nothing(study):
     assert study.results == ["TOUCHED" * 2, "YY"]
 
 
-def test_a_warning_is_kept_with_its_cell(study):
+def test_a_warning_is_kept_with_its_job(study):
     study(a="odd", b="y")
     study()
     assert [done.warnings for done in study.outcome.finished.values() if done.warnings] == [["is odd"]]

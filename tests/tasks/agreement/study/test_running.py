@@ -17,6 +17,7 @@ from mishaps import filling_disk, kill_when, wait_for
 from treeprobe.graphs import InputError
 from treeprobe.tasks import agreement
 from treeprobe.tasks.agreement.study import running
+from treeprobe.tasks.running.folders import Report
 
 ROOT = Path(__file__).parents[4]
 CONFIG = """
@@ -77,7 +78,7 @@ def test_the_page_needs_no_other_file_and_the_markdown_finds_its_figures(undistu
         assert len(list(csv.DictReader(stream))) == len(json.loads((out / "results.json").read_text())["accuracy"])
 
 
-def test_a_changed_test_reruns_only_scoring_and_a_failed_cell_spares_the_rest(command, tmp_path, generated):
+def test_a_changed_test_reruns_only_scoring_and_a_failed_job_spares_the_rest(command, tmp_path, generated):
     config = configure(tmp_path, generated, CONFIG.replace("[0, 1]", "[0]"))
     study = "agreement", "study", config, "--out", "out", "--jobs", 1, "--json"
     assert command(*study).json["cells"] == {"ran": 13, "finished": 13}
@@ -96,7 +97,7 @@ def test_a_changed_test_reruns_only_scoring_and_a_failed_cell_spares_the_rest(co
     assert len(list(Path("out/cells").glob("t*"))) == 4
 
 
-def test_a_killed_study_keeps_its_cells_and_ends_as_an_undisturbed_one(tmp_path, generated, undisturbed):
+def test_a_killed_study_keeps_its_jobs_and_ends_as_an_undisturbed_one(tmp_path, generated, undisturbed):
     config, out = configure(tmp_path, generated), tmp_path / "out"
     kill_when(
         lambda: list(out.glob("cells/train-*/cell.json")), "agreement", "study", config, "--out", out, "--jobs", 2
@@ -107,10 +108,10 @@ def test_a_killed_study_keeps_its_cells_and_ends_as_an_undisturbed_one(tmp_path,
     assert figures(result) == figures(undisturbed)
 
 
-def test_a_full_disk_loses_no_finished_cell(tmp_path, generated, undisturbed, monkeypatch):
+def test_a_full_disk_loses_no_finished_job(tmp_path, generated, undisturbed, monkeypatch):
     config = configure(tmp_path, generated)
     with monkeypatch.context() as patch:
-        patch.setattr(running, "compose", lambda *_: ([], dict.fromkeys(["accuracy", "comparisons", "runs"], ())))
+        patch.setattr(running, "compose", lambda *_: Report("", {"failures": [], "warnings": []}, []))
         for writes in (5, 8, 3, 11, 7, 20):
             with filling_disk(writes), pytest.raises(InputError, match="No space left"):
                 agreement.run_study(config, tmp_path / "out", jobs=1)
