@@ -1,13 +1,16 @@
-# `make demo` and `make test` set up .venv themselves. PYTHON=... chooses its interpreter.
+# `make demo`, `make test` and `make quick` set up .venv themselves. PYTHON=... chooses its interpreter.
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint install gpu
+.PHONY: demo test quick lint install gpu
 demo: install
 	$(BIN)/treeprobe demo
 
 test: lint
 	$(BIN)/pytest --numprocesses 2
+
+quick: $(VENV)/.with-extras
+	$(BIN)/pytest --numprocesses 2 -m "not slow"
 
 # mypy needs a folder named treeprobe to see the package under the name that it installs as.
 lint: $(VENV)/.with-extras

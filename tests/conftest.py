@@ -20,6 +20,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test that trains stanza's models or reads the public corpora is slow without saying so."""
+    for item in items:
+        if {"models", "data"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(autouse=True)
 def _seeded_on_one_thread():
     """Tests run side by side, so each takes one thread unless it asks for more."""

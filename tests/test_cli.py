@@ -104,6 +104,7 @@ def test_encoders_lists_their_sizes(command):
     assert sizes.items() >= {"bilstm": 160_800, "dependency": 80_400, "constituency": 140_400, "head": 140_400}.items()
 
 
+@pytest.mark.slow
 def test_the_demo_runs_twice_but_spares_other_peoples_files(command, monkeypatch):
     small = {name: (odds, [4] * len(counts)) for name, (odds, counts) in demo._SETS.items()}
     monkeypatch.setattr(demo, "_SETS", small)
@@ -129,12 +130,14 @@ def test_help_imports_nothing_slow():
     )
 
 
+@pytest.mark.slow
 def test_dgl_is_imported_quietly_and_leaves_home_alone(tmp_path, monkeypatch):
     monkeypatch.delenv("DGLBACKEND", raising=False)
     assert python("from treeprobe.graphs import import_dgl; import_dgl()", HOME=str(tmp_path)) == ""
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_the_fast_back_ends_run_without_dgl():
     script = """
 import sys; sys.modules["dgl"] = None

@@ -27,6 +27,7 @@ def test_python_examples_run(page, monkeypatch, capsys):
     assert capsys.readouterr().err == ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["treebanks.md", "agreement.md", "encoders.md"])
 def test_commands_succeed(name, command):
     Path("mine.py").write_text(blocks(ROOT / "docs/encoders.md", "python")[0])

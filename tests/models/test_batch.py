@@ -43,6 +43,7 @@ def test_compiled_batching_equals_numpys(batch, data):
         assert all(np.array_equal(getattr(chains, name), getattr(plain, name)) for name in ("parent", "height", "tree"))
 
 
+@pytest.mark.slow
 def test_importing_a_batch_or_an_encoder_does_not_load_numba():
     script = "import sys; from treeprobe.models import Batch, Encoder, internals; print('numba' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import pytest
 import torch
 
 from treeprobe.models.devices import current_precision, using_precision
@@ -14,6 +15,7 @@ def test_float32_on_a_gpu_holds_cudnn_to_it_too():
     assert (current_precision(), torch.backends.cudnn.allow_tf32) == ("float32", True)
 
 
+@pytest.mark.slow
 def test_torchs_newer_precision_switch_is_understood():
     script = """
 import torch

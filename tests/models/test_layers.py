@@ -30,6 +30,7 @@ def test_states_and_gradients_equal_the_equations(backend, cell, shape):
 TREES = st.lists(st.tuples(st.sampled_from(["chain", "fan", "random"]), st.integers(1, 12)), min_size=1, max_size=4)
 
 
+@pytest.mark.slow
 @backends
 @cells
 @settings(max_examples=20)

@@ -14,6 +14,8 @@ from treeprobe.models.backends import choice as backends
 from treeprobe.models.devices import using_precision
 from treeprobe.tasks import agreement
 
+pytestmark = pytest.mark.slow
+
 pytest.importorskip("triton")
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"

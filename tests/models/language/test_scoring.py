@@ -32,6 +32,7 @@ def read_whole(model, context, name):
     return raw, raw + following[-1, starts].logsumexp(0) - following[len(before) - 1, starts].logsumexp(0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("architecture", "sizes"), [("GPT2", {}), ("Llama", LLAMA)])
 def test_branching_from_a_context_equals_reading_each_text_whole(architecture, sizes, tmp_path, monkeypatch):
     model = load_model(save_huggingface(tmp_path, architecture, **sizes))
@@ -46,6 +47,7 @@ def test_branching_from_a_context_equals_reading_each_text_whole(architecture, s
         assert np.stack([scores.raw, scores.corrected], -1) == pytest.approx(expected, abs=1e-4)
 
 
+@pytest.mark.slow
 def test_a_state_that_cannot_be_shared_is_not_used(gpt2, monkeypatch):
     import transformers
 
@@ -57,6 +59,7 @@ def test_a_state_that_cannot_be_shared_is_not_used(gpt2, monkeypatch):
     assert load_model(gpt2).cache_name is None
 
 
+@pytest.mark.slow
 def test_a_sentence_is_the_sum_of_its_words(gpt2):
     model = load_model(gpt2)
     short, long, same = model.score_sentences(["It seemed", "It seemed odd", "It seemed odd "])
@@ -64,6 +67,7 @@ def test_a_sentence_is_the_sum_of_its_words(gpt2):
     assert long == same
 
 
+@pytest.mark.slow
 def test_distilgpt2_gives_the_reference_log_probabilities():
     reference = [
         ("Since all winter she was mending nets while", "Kathryn", -13.3603, -13.4029),
@@ -78,11 +82,13 @@ def test_distilgpt2_gives_the_reference_log_probabilities():
     assert distilgpt2().pieces("Imogen") == 2
 
 
+@pytest.mark.slow
 def test_a_model_that_reads_both_ways_is_refused(tmp_path):
     with pytest.raises(InputError, match="reads in both directions"):
         load_model(save_huggingface(tmp_path, "Bert", intermediate_size=16))
 
 
+@pytest.mark.slow
 def test_neither_a_model_s_own_code_nor_its_pickle_is_run(tmp_path):
     folder = save_huggingface(tmp_path)
     weights = load_model(folder).model.state_dict()
@@ -101,6 +107,7 @@ def test_neither_a_model_s_own_code_nor_its_pickle_is_run(tmp_path):
         load_model(folder)
 
 
+@pytest.mark.slow
 def test_a_model_with_missing_weights_is_refused(tmp_path):
     config = save_huggingface(tmp_path) / "config.json"
     config.write_text(json.dumps(json.loads(config.read_text()) | {"n_layer": 3}))
@@ -108,6 +115,7 @@ def test_a_model_with_missing_weights_is_refused(tmp_path):
         load_model(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_text_that_the_model_cannot_hold_is_refused(gpt2):
     with pytest.raises(InputError, match="the model reads 64"):
         load_model(gpt2).score_words(["It seemed " * 40], ["John"])

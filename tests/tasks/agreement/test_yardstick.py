@@ -5,6 +5,8 @@ import transformers
 from treeprobe.tasks import agreement
 from treeprobe.tasks.agreement.yardstick import masked_log_odds
 
+pytestmark = pytest.mark.slow
+
 PAIRS = [("is", "are"), ("takes", "take")]
 
 

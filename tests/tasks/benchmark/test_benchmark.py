@@ -71,6 +71,7 @@ def test_useful_operations_for_a_sentence_twice_over(inputs, encoder, contender,
     assert useful_flops(batch, 7, contender, training=True) == 2 * inputs_cost + 3 * recurrent_cost
 
 
+@pytest.mark.slow
 def test_the_command_reports_every_race_and_what_it_skipped(command, inputs):
     result = command("bench", "--trees", inputs / "plain.mrg", *QUICK, "--out", "out", "--json").json
     assert {(row["encoder"], row["contender"]) for row in result["results"] if row["mode"] == "infer"} == {

@@ -177,6 +177,7 @@ def test_a_fault_in_the_file_is_located(tmp_path, source, name, message):
         find_encoder(f"{tmp_path}/own.py:{name}")
 
 
+@pytest.mark.slow
 def test_a_users_encoder_is_listed_checked_and_timed(command, own):
     listed = command("encoders", own[-1], "--json").json[-1]
     assert (listed["parameters"], listed["description"]) == (10_100, "The word before the mask.")
@@ -187,6 +188,7 @@ def test_a_users_encoder_is_listed_checked_and_timed(command, own):
     assert raced == [("own.py:Before", "torch"), ("ordered", "fused"), ("ordered", "torch")]
 
 
+@pytest.mark.slow
 def test_editing_a_users_encoder_reruns_its_cells_of_a_study_alone(command, own, generated):
     Path("mine/study.toml").write_text(f"""
         encoders = ["dependency", {{ encoder = "own.py:Before", encoder_options.scale = 3 }}]

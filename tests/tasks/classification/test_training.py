@@ -88,6 +88,7 @@ def test_the_back_ends_train_to_the_same_model(train, generated, backend):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [1, 13, 20, 39])
 @pytest.mark.parametrize("pretrained", [False, True])
 def test_an_interrupted_run_resumes_to_the_same_bytes(train, generated, vectors, monkeypatch, stop, pretrained):
@@ -123,6 +124,7 @@ def test_a_disk_that_fills_at_any_write_loses_no_checkpoint(train, monkeypatch, 
     assert weights(resumed) == weights(train("whole", epochs=1, batch_size=200))
 
 
+@pytest.mark.slow
 def test_a_killed_command_ends_as_an_undisturbed_one(command, generated, tmp_path):
     arguments = "agreement", "train", "--train", generated / "train.jsonl", "--hidden-size", 8, "--threads", 1
     arguments += "--epochs", 400, "--batch-size", 200, "--out"
@@ -177,6 +179,7 @@ def test_the_paper_preset_is_the_published_protocol(train, generated, vectors, t
     assert (paper.hidden_size, paper.learning_rate, paper.check_every, paper.epochs) == (100, 0.001, 10_000, 50)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:no item could be flipped")
 def test_the_best_preset_learns_from_unlabelled_trees_and_resumes_to_the_same_bytes(
     train, generated, tmp_path, monkeypatch

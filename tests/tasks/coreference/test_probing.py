@@ -11,6 +11,8 @@ from treeprobe.tasks.coreference import check_materials, read_items
 from treeprobe.tasks.coreference.generated import generate_sentences, generated_items, generated_names
 from treeprobe.tasks.coreference.materials import ITEMS
 
+pytestmark = pytest.mark.slow
+
 TITLE = "=<b>$x$"
 
 

@@ -46,6 +46,7 @@ def study(command, models):
     return run
 
 
+@pytest.mark.slow
 def test_a_study_rewrites_audits_trains_and_does_nothing_twice(study):
     scratch = study(f"{CONFIG}[training]\n{SIZES}", "--json").json
     assert [(result["model"], result["seeds"]) for result in scratch["results"]] == [("control", 2), ("edited", 2)]
@@ -82,6 +83,7 @@ def test_a_study_rewrites_audits_trains_and_does_nothing_twice(study):
     assert "adjunct: uninformative, as the edited models" in outcome.out
 
 
+@pytest.mark.slow
 def test_a_failed_cell_is_reported_beside_what_finished(study):
     outcome = study(f"{CONFIG}[training]\nbatch_size = 5000", "--json")
     found = json.loads(outcome.out)

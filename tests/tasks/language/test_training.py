@@ -78,6 +78,7 @@ def test_perplexity_is_that_of_reading_each_stream_whole():
     assert perplexity(model, tokens, 0, CPU) == pytest.approx(math.exp(-model(inputs, targets)[0].mean().item()))
 
 
+@pytest.mark.slow
 def test_a_model_learns_its_text_and_can_be_continued(command):
     Path("a.txt").write_text("Ann likes tea. Tom likes cake.\n" * 300)
     Path("b.txt").write_text("Ann likes cake. Tom likes tea.\n" * 300)
@@ -131,6 +132,7 @@ def test_sgd_slows_on_a_plateau_keeps_its_best_epoch_and_resumes(text, tmp_path,
     assert (weights(resumed), resumed.record["training"]["history"]) == (weights(whole), done["history"])
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name == "nt", reason="needs SIGKILL")
 def test_a_killed_run_resumes_to_the_uninterrupted_result(text, tmp_path):
     options = {**SMALL, "epochs": 2, "steps": 30, "layers": 2, "dropout": 0.3}
@@ -147,6 +149,7 @@ def test_a_killed_run_resumes_to_the_uninterrupted_result(text, tmp_path):
     assert weights(resumed) == weights(language.train(text, tmp_path / "whole", **options))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
 def test_two_processes_killed_and_resumed_train_the_model_that_one_does(text, tmp_path):
     def torchrun(*arguments):

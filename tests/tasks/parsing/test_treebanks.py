@@ -199,6 +199,7 @@ def test_two_jobs_finish_what_one_began_with_the_same_bytes(parse, parsed_lines)
     assert (contents("shared"), parsed_lines) == (contents("whole"), [2, 4, 7, 2])
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_same_bytes(parse):
     distributed = pytest.importorskip("distributed")
     select = parsing.Selection("plural", words=lambda words: "goats" in words)

@@ -7,6 +7,8 @@ import torch
 from treeprobe.graphs.errors import InputError
 from treeprobe.tasks.running.workers import Placement, choose_placements, open_workers
 
+pytestmark = pytest.mark.slow
+
 
 def test_jobs_take_the_gpus_in_turn(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)

@@ -1,6 +1,7 @@
 import re
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -9,6 +10,7 @@ from treeprobe.models.backends.fused.decimals import parse_decimals
 NUMBER = st.from_regex(r"-?[0-9]{0,4}\.?[0-9]{0,17}(e-[0-9]{1,2})?", fullmatch=True) | st.text("0-.e+ 1", max_size=5)
 
 
+@pytest.mark.slow
 @settings(max_examples=400)
 @given(
     st.lists(NUMBER, min_size=4, max_size=4) | st.lists(st.floats(-9, 9).map("{:.6g}".format), min_size=4, max_size=4)

@@ -13,6 +13,7 @@ from treeprobe.models.backends.fused import function
 cells = pytest.mark.parametrize("cell", LAYERS)
 
 
+@pytest.mark.slow
 @cells
 @pytest.mark.parametrize(("width", "size"), [(100, 100), (300, 150), (600, 8)])
 def test_fused_at_sizes_that_span_several_blocks(cell, width, size):

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("features", ["generic", "sixteen lanes"])
 def test_fused_on_other_processors(features, tmp_path):
     """Without AVX, and at AVX-512's width (which LLVM splits where the host lacks it)."""

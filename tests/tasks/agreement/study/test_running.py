@@ -19,6 +19,8 @@ from treeprobe.tasks import agreement
 from treeprobe.tasks.agreement.study import running
 from treeprobe.tasks.running.folders import Report
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[4]
 CONFIG = """
 encoders = ["bilstm", "constituency"]
