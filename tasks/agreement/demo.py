@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TypedDict, cast
 
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.files import StrPath
 from treeprobe.models.devices import find_device
-from treeprobe.tasks.agreement.evaluation import evaluate
+from treeprobe.tasks.agreement.evaluation import Summary, evaluate
 from treeprobe.tasks.agreement.generation import draw_items
 from treeprobe.tasks.agreement.grammar import paper_grammar
 from treeprobe.tasks.agreement.items import Item, write_items
@@ -30,6 +30,11 @@ _SETS = {
 }
 
 
+class Demo(TypedDict):
+    encoders: dict[str, Summary]
+    figure: str
+
+
 def _draw(name: str, seed: int, exclude: list[Item]) -> list[Item]:
     odds, wanted = _SETS[name]
     room = Counter({(group, plural): count for group, count in enumerate(wanted) for plural in (False, True)})
@@ -44,12 +49,12 @@ def _draw(name: str, seed: int, exclude: list[Item]) -> list[Item]:
     return items
 
 
-def _plot(results: dict[str, Any], path: Path) -> None:
+def _plot(results: dict[str, Summary], path: Path) -> None:
     groups = [key for key in ATTRACTOR_GROUPS if key != "any"]
     with new_figure(6.4, 3.9) as figure:
         axes = figure.subplots()
         for name, style in series_styles(list(results)).items():
-            accuracies = [100 * results[name]["by_attractors"][key]["accuracy"] for key in groups]
+            accuracies = [100 * cast(float, results[name]["by_attractors"][key]["accuracy"]) for key in groups]
             axes.plot([ATTRACTOR_GROUPS[key] for key in groups], accuracies, label=name, alpha=0.85, **style)
         axes.axhline(50, color="grey", linestyle=":", label="chance")
         axes.set(xlabel="Attractors between subject and verb", ylabel="Accuracy (%)", ylim=(0, 103))
@@ -64,7 +69,7 @@ def run_demo(
     device: str = "cpu",
     overwrite: bool = False,
     report: Callable[[str, int, int], None] = lambda *_: None,
-) -> dict[str, Any]:
+) -> Demo:
     """Generate items, train the paper's four encoders, and write their scores and a figure into ``out``."""
     folder = Path(out)
     find_device(device)

@@ -1,6 +1,6 @@
 """Scoring items with a trained run."""
 
-from typing import Any
+from typing import TypedDict, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,8 +8,21 @@ from numpy.typing import NDArray
 from treeprobe.graphs.io.files import Paths, StrPath, as_paths
 from treeprobe.tasks.agreement.dataset import Dataset, load_dataset
 from treeprobe.tasks.agreement.items import LABELS
+from treeprobe.tasks.agreement.metrics import AttractorScores
 from treeprobe.tasks.agreement.task import AGREEMENT, Run, load_run
 from treeprobe.tasks.classification import evaluation
+
+
+class Summary(evaluation.Summary, AttractorScores):
+    items_left_out: int
+
+
+class Row(TypedDict):
+    id: str
+    label: str | None
+    prediction: str
+    plural_probability: float
+    attractors: int | None
 
 
 class Predictions(evaluation.Predictions[Dataset]):
@@ -22,11 +35,11 @@ class Predictions(evaluation.Predictions[Dataset]):
         probability: NDArray[np.float64] = np.exp(-np.logaddexp(0, -self.log_odds))
         return probability
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> Summary:
         """Accuracy, balanced accuracy and the majority baseline, overall and by attractor count."""
-        return {**super().summary(), "items_left_out": self.dataset.left_out}
+        return cast(Summary, {**super().summary(), "items_left_out": self.dataset.left_out})
 
-    def rows(self) -> list[dict[str, Any]]:
+    def rows(self) -> list[Row]:
         """An entry for each item, in the files' order."""
         dataset = self.dataset
         columns = (dataset.plural, self.log_odds > 0, self.plural_probability, dataset.attractors)
@@ -49,5 +62,5 @@ def predict(run: Run | StrPath, items: Paths, *, only_attractors: bool = False) 
     return Predictions.of(run, dataset)
 
 
-def evaluate(run: Run | StrPath, items: Paths, *, only_attractors: bool = False) -> dict[str, Any]:
+def evaluate(run: Run | StrPath, items: Paths, *, only_attractors: bool = False) -> Summary:
     return predict(run, items, only_attractors=only_attractors).summary()

@@ -1,10 +1,8 @@
 """Scores broken down by the number of attractors."""
 
-from typing import Any
-
 from treeprobe.graphs.forest import Indices
 from treeprobe.tasks.classification.metrics import Flags as Flags
-from treeprobe.tasks.classification.metrics import score
+from treeprobe.tasks.classification.metrics import Scores, score
 
 ATTRACTOR_GROUPS = {"0": "0", "1": "1", "2": "2", "3": "3", "4": "4+", "any": "any"}
 """Each group's key in results, and its name in tables."""
@@ -16,7 +14,10 @@ def attractor_groups(attractors: Indices) -> dict[str, Flags]:
     return {**groups, "4": attractors >= 4, "any": attractors >= 1}
 
 
-def summarise(plural: Flags, predicted: Flags, attractors: Indices) -> dict[str, Any]:
-    """The scores of all the items, and under "by_attractors" those of each group."""
+class AttractorScores(Scores):
+    by_attractors: dict[str, Scores]
+
+
+def summarise(plural: Flags, predicted: Flags, attractors: Indices) -> AttractorScores:
     groups = {name: score(plural[chosen], predicted[chosen]) for name, chosen in attractor_groups(attractors).items()}
     return {**score(plural, predicted), "by_attractors": groups}

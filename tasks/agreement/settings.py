@@ -1,29 +1,25 @@
 """The settings that agreement adds to a classifier's, and the presets."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
-from treeprobe.graphs.errors import InputError, quote
 from treeprobe.tasks.classification import settings
 from treeprobe.tasks.classification.settings import PLAIN_VECTORS, merge_settings
+from treeprobe.tasks.running.settings import (
+    within,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(settings.Settings):
     """A training recipe. Get one from ``choose_settings``, which knows the presets."""
 
-    flips: int = 0
+    flips: Annotated[int, within(0, 100)] = 0
     """Add up to this many variants of each English training item, with the numbers of its nouns changed."""
-    generated: int = 0
+    generated: Annotated[int, within(0, 10_000_000)] = 0
     """Add this many training items from the clauses grammar."""
-    noun_swaps: float = 0.0
+    noun_swaps: Annotated[float, within(0, 1)] = 0.0
     """The share of nouns that give way to a random one of their number in each training step."""
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        for name, high in {"flips": 100, "generated": 10_000_000, "noun_swaps": 1}.items():
-            if not 0 <= (value := getattr(self, name)) <= high:
-                raise InputError(f"{name.replace('_', ' ')} must be from 0 to {high}, not {quote(value)}")
 
 
 PRESETS: dict[str, dict[str, Any]] = {

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
 
 from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.io.files import StrPath
@@ -11,7 +10,7 @@ from treeprobe.graphs.text.parser import load_parser
 from treeprobe.graphs.text.splitting import ABBREVIATION, tokenise
 from treeprobe.graphs.trees import MissingParseError
 from treeprobe.tasks.agreement.dataset import DatasetBuilder
-from treeprobe.tasks.agreement.evaluation import Predictions
+from treeprobe.tasks.agreement.evaluation import Predictions, Row, Summary
 from treeprobe.tasks.agreement.items import Item
 from treeprobe.tasks.agreement.task import Run, load_run
 from treeprobe.tasks.parsing.annotation import Options, Skip, parse_passages
@@ -24,10 +23,10 @@ _ABBREVIATION = re.compile(rf"\b((?:[A-Za-z]\.){{2,}}|(?:{ABBREVIATION})\.)")
 class TypedPredictions(Predictions):
     """Predictions for sentences whose verb has no true number."""
 
-    def rows(self) -> list[dict[str, Any]]:
+    def rows(self) -> list[Row]:
         return [{**row, "label": None} for row in super().rows()]
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> Summary:
         raise InputError("typed sentences have no labels to be scored against; evaluate items")
 
 

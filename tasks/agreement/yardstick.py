@@ -1,7 +1,6 @@
 """A pretrained masked language model's answers to English agreement items, without any training on them."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +11,7 @@ from treeprobe.models.devices import find_device
 from treeprobe.models.language.masked import MaskedModel
 from treeprobe.models.words.embedding import UNKNOWN
 from treeprobe.tasks.agreement.items import Item, read_item_files
-from treeprobe.tasks.agreement.metrics import summarise
+from treeprobe.tasks.agreement.metrics import AttractorScores, summarise
 
 _REGULAR = (
     "make take give seem become remain appear know come get provide include contain require suggest indicate allow "
@@ -33,9 +32,13 @@ def masked_log_odds(
     return MaskedModel(model, find_device(device)).log_odds(gaps, VERBS, report)
 
 
+class MaskedModelScores(AttractorScores):
+    model: str
+
+
 def evaluate_masked_model(
     model: str, items: Paths, *, device: str = "cpu", report: Callable[[str, int, int], None] = lambda *_: None
-) -> dict[str, Any]:
+) -> MaskedModelScores:
     """As ``evaluate`` scores a run. ``model`` is a Hugging Face name or folder."""
     if not (pooled := list(read_item_files(as_paths(items)))):
         raise InputError("there are no items to score; name a file that has some")

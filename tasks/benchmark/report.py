@@ -1,13 +1,14 @@
 """A benchmark's results as a table, a figure and files."""
 
 from itertools import product
+from operator import itemgetter
 from pathlib import Path
-from typing import Any
 
 from matplotlib.ticker import LogLocator
 
 from treeprobe.graphs.io.files import StrPath, check_output, write_text
 from treeprobe.tasks.benchmark.contenders import CONTENDERS
+from treeprobe.tasks.benchmark.runner import Results, Timing
 from treeprobe.tasks.reporting.figures import new_figure, series_styles, write_figure
 from treeprobe.tasks.reporting.tables import table
 from treeprobe.tasks.running.storage import write_json
@@ -16,7 +17,7 @@ _FILES = ("results.json", "table.txt", "speed.png")
 _MODES = {"train": "training", "infer": "inference"}
 
 
-def _cells(row: dict[str, Any]) -> dict[str, object]:
+def _cells(row: Timing) -> dict[str, object]:
     return {
         "encoder": row["encoder"],
         "mode": row["mode"],
@@ -33,7 +34,7 @@ def _cells(row: dict[str, Any]) -> dict[str, object]:
     }
 
 
-def report_lines(result: dict[str, Any]) -> list[str]:
+def report_lines(result: Results) -> list[str]:
     host, workload, grid = result["machine"], result["workload"], result["grid"]
     rates = ", ".join(
         f"{rate / 1e9:,.0f} GFLOP/s in {name}" for name, rate in result["product_flops_per_second"].items()
@@ -60,7 +61,7 @@ def check_outputs(folder: StrPath, overwrite: bool) -> None:
         check_output(Path(folder, name), overwrite)
 
 
-def write_report(result: dict[str, Any], folder: StrPath, overwrite: bool = False) -> None:
+def write_report(result: Results, folder: StrPath, overwrite: bool = False) -> None:
     """Write results.json, table.txt and speed.png."""
     check_outputs(folder, overwrite)
     data, text, picture = (Path(folder, name) for name in _FILES)
@@ -79,10 +80,9 @@ def write_report(result: dict[str, Any], folder: StrPath, overwrite: bool = Fals
                 row for row in rows if (row["hidden_size"], row["mode"], row["encoder"]) == (hidden, mode, encoder)
             ]
             for name in dict.fromkeys(row["contender"] for row in panel):
-                keys = "batch_size", "sentences_per_second", "slowest_round", "fastest_round"
-                sizes, middle, low, high = zip(
-                    *sorted([row[k] for k in keys] for row in panel if row["contender"] == name)
-                )
+                own = sorted((row for row in panel if row["contender"] == name), key=itemgetter("batch_size"))
+                points = map(itemgetter("batch_size", "sentences_per_second", "slowest_round", "fastest_round"), own)
+                sizes, middle, low, high = zip(*points)
                 (handles[name],) = axes.plot(sizes, middle, markersize=4, **styles[name])
                 axes.vlines(sizes, low, high, color=styles[name]["color"])
             axes.set(xscale="log", yscale="log", title=f"{encoder}, {_MODES[mode]}", xlabel="Batch size")

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from itertools import product
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import torch
 
 from treeprobe.graphs.corpus import CorpusBuilder
-from treeprobe.graphs.errors import InputError, unknown_name
+from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.forest import Indices
 from treeprobe.graphs.trees import MissingParseError
 from treeprobe.models.batch import Batcher
@@ -28,6 +28,7 @@ from treeprobe.tasks.benchmark.flops import useful_flops
 from treeprobe.tasks.benchmark.workload import Workload
 from treeprobe.tasks.classification.model import Classifier
 from treeprobe.tasks.classification.settings import Settings
+from treeprobe.tasks.running.settings import require_known
 
 MODES = ("train", "infer")
 WIDTH = 100
@@ -63,14 +64,10 @@ class Grid:
     def __post_init__(self) -> None:
         for name in self.encoders or PAPER_ENCODERS:
             complete_options(find_encoder(name), self.encoder_options)
-        named = {
-            "contender": (self.contenders, CONTENDERS),
-            "mode": (self.modes, MODES),
-        }
-        for what, (names, known) in named.items():
-            for name in names:
-                if name not in known:
-                    raise InputError(unknown_name(what, name, known))
+        for name in self.contenders:
+            require_known("contender", name, CONTENDERS)
+        for name in self.modes:
+            require_known("mode", name, MODES)
         if not all(1 <= size <= 65_536 for size in self.batch_sizes):
             raise InputError("a batch size must be from 1 to 65,536")
         for size in self.hidden_sizes:
@@ -79,9 +76,39 @@ class Grid:
             raise InputError("there must be at least one round, of 0 to 600 seconds")
 
 
+class Timing(TypedDict):
+    """One contender in one race."""
+
+    encoder: str
+    hidden_size: int
+    batch_size: int
+    mode: str
+    contender: str
+    threads: int
+    sentences_per_second: float
+    slowest_round: float
+    fastest_round: float
+    lead_of_first: float
+    useful_flops_per_second: float | None
+    peak_bytes: int | None
+    output_difference: float
+    share_of_product_rate: float | None
+
+
+class Results(TypedDict):
+    version: int
+    machine: dict[str, Any]
+    workload: dict[str, Any]
+    grid: dict[str, Any]
+    product_flops_per_second: dict[str, float]
+    first_call_seconds: dict[str, dict[str, float]]
+    skipped: dict[str, str]
+    results: list[Timing]
+
+
 def run_benchmark(
     workload: Workload, grid: Grid | None = None, report: Callable[[str, int, int], None] = lambda *_: None
-) -> dict[str, Any]:
+) -> Results:
     """Run every race of the grid, and return the results as JSON values."""
     grid = grid or Grid()
     device = find_device(grid.device)
@@ -96,7 +123,7 @@ def run_benchmark(
     with using_precision(grid.precision, device), using_threads(grid.threads), torch.random.fork_rng([]):
         batchers = dict(_batchers(workload, grid, device, skipped))
         races = list(product(batchers, grid.hidden_sizes, grid.batch_sizes))
-        rows: list[dict[str, Any]] = []
+        rows: list[Timing] = []
         rates = []
         for done, (encoder, hidden, size) in enumerate(races):
             report(f"{encoder}, hidden size {hidden}, batch {size}", done, len(races))
@@ -217,7 +244,7 @@ def _take_turns(
     return best, {name: own[best[name]] for name, own in times.items()}
 
 
-def _race(names: list[str], batcher: Batcher, settings: Settings, grid: Grid) -> Iterator[dict[str, Any]]:
+def _race(names: list[str], batcher: Batcher, settings: Settings, grid: Grid) -> Iterator[Timing]:
     device, size = batcher.embedding.device, settings.batch_size
     torch.manual_seed(grid.seed)
     model = Classifier(settings, batcher.embedding, batcher.corpus.labels, encoder=find_encoder(settings.encoder))
@@ -261,4 +288,5 @@ def _race(names: list[str], batcher: Batcher, settings: Settings, grid: Grid) ->
                 "useful_flops_per_second": flops,
                 "peak_bytes": memory[name],
                 "output_difference": errors[name],
+                "share_of_product_rate": None,  # known once all the races have run
             }

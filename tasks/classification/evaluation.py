@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic
+from typing import ClassVar, Generic, cast
 
 import numpy as np
 import torch
@@ -13,10 +13,19 @@ from typing_extensions import Self
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.files import StrPath, write_text
 from treeprobe.tasks.classification.examples import E
+from treeprobe.tasks.classification.metrics import Scores
 from treeprobe.tasks.classification.model import scoring_batches
 from treeprobe.tasks.classification.runs import Run
 from treeprobe.tasks.classification.task import Task
 from treeprobe.tasks.running.storage import csv_text, write_tensors
+
+
+class Summary(Scores):
+    encoder: str
+    seed: int
+    control: str
+    corruption: float
+    unknown_word_share: float
 
 
 @dataclass(frozen=True)
@@ -35,7 +44,7 @@ class Predictions(Generic[E]):
             warnings.warn(f"{share:.0%} of the labels on these trees never occurred in training", stacklevel=3)
         return cls(run, dataset, run.model.log_odds(run.model.batcher(dataset.corpus)))
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> Summary:
         """The task's metrics, overall and for each of its groups."""
         task, model = self.task, self.run.model
         targets, predicted = self.dataset.targets, model.readout.predicted(self.log_odds)
@@ -45,9 +54,9 @@ class Predictions(Generic[E]):
         }
         named = {name: getattr(self.run.settings, name) for name in ("encoder", "seed", "control", "corruption")}
         unknown = model.embedding.vocabulary.unknown_share(self.dataset.corpus)
-        return {**named, **task.metrics(targets, predicted), **grouped, "unknown_word_share": unknown}
+        return cast(Summary, {**named, **task.metrics(targets, predicted), **grouped, "unknown_word_share": unknown})
 
-    def rows(self) -> Sequence[Mapping[str, Any]]:
+    def rows(self) -> Sequence[Mapping[str, object]]:
         """An entry for each example, in the files' order."""
         raise NotImplementedError
 

@@ -1,8 +1,8 @@
 """What a classification problem must supply to be trained, stored and scored."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from typing import Any, Generic
+from collections.abc import Sequence
+from typing import Generic
 
 from treeprobe.graphs.io.files import StrPath
 from treeprobe.models.encoders import Encoder
@@ -12,6 +12,7 @@ from treeprobe.tasks.classification.heads import Head
 from treeprobe.tasks.classification.metrics import Classes, Flags, Scores, score
 from treeprobe.tasks.classification.noise import Swaps
 from treeprobe.tasks.classification.settings import S
+from treeprobe.tasks.running.settings import Presets
 
 
 class Task(ABC, Generic[S, E]):
@@ -21,7 +22,7 @@ class Task(ABC, Generic[S, E]):
     """Its command, which its runs record and its messages name."""
     classes: Sequence[str]
     settings: type[S]
-    presets: Mapping[str, Mapping[str, Any]]
+    presets: Presets
 
     @abstractmethod
     def examples(self, paths: Sequence[StrPath], encoder: type[Encoder], settings: S, training: bool = False) -> E:

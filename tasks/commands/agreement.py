@@ -1,5 +1,6 @@
 """Commands for the agreement task."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -207,7 +208,7 @@ def train(
     show({"run": str(out), "encoder": run.settings.encoder, **run.record["environment"], **done}, as_json, *lines)
 
 
-def score_lines(result: dict[str, Any]) -> list[str]:
+def score_lines(result: Mapping[str, Any]) -> list[str]:
     from treeprobe.tasks.agreement.metrics import ATTRACTOR_GROUPS
 
     groups = {ATTRACTOR_GROUPS[key]: scores for key, scores in result["by_attractors"].items()}

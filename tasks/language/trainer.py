@@ -1,7 +1,7 @@
 """The training loop: truncated back-propagation through time, which can stop and go on at any step."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -48,14 +48,8 @@ class Trainer:
     def __init__(
         self, model: WordLSTM, settings: Settings, train: Tokens, valid: Tokens, end: int, team: Team, mixed: bool
     ):
-        self.model, self.settings, self.valid, self.end, self.team, self.mixed = (
-            model,
-            settings,
-            valid,
-            end,
-            team,
-            mixed,
-        )
+        self.model, self.settings, self.team, self.mixed = model, settings, team, mixed
+        self.valid, self.end = valid, end
         self.windows = Windows(train, end, settings.batch_size, settings.steps)
         self.total = settings.epochs * len(self.windows)
         if settings.max_tokens is not None:
@@ -84,7 +78,7 @@ class Trainer:
         rise = (self.progress.steps + 1) / math.ceil(_WARM_UP * self.total)
         return self.settings.learning_rate * min(rise, 1 - self.progress.steps / self.total)
 
-    def steps(self) -> Iterator[None]:
+    def steps(self) -> Iterator[bool]:
         """Train to the end, pausing after each step."""
         progress, ordered_for = self.progress, None
         while progress.steps < self.total:
@@ -97,7 +91,7 @@ class Trainer:
             self._step(torch.from_numpy(self.windows.window(index, self.rows)).to(self.team.device))
             if progress.steps % len(self.windows) == 0 or progress.steps == self.total:
                 self._check()
-            yield
+            yield False
 
     def _step(self, words: Tensor) -> None:
         progress, team = self.progress, self.team
@@ -159,7 +153,7 @@ class Trainer:
         groups = {"model": self.model.state_dict(), "best": self.best, **self.optimiser.state_dict()["state"]}
         return tensors | {f"{group}/{name}": value for group in groups for name, value in groups[group].items()}
 
-    def restore(self, tensors: dict[str, Tensor], progress: Progress) -> None:
+    def restore(self, tensors: Mapping[str, Tensor], progress: Progress) -> None:
         groups: dict[str, dict[str, Tensor]] = {}
         for key, value in tensors.items():
             group, _, name = key.rpartition("/")

@@ -22,8 +22,8 @@ from treeprobe.tasks.agreement.items import read_item_files, read_items, write_i
 from treeprobe.tasks.agreement.lepori import import_lepori
 from treeprobe.tasks.agreement.task import load_run, train
 from treeprobe.tasks.agreement.yardstick import masked_log_odds
-from treeprobe.tasks.classification import runs
 from treeprobe.tasks.classification.examples import UnlabelledError
+from treeprobe.tasks.running import runs
 from treeprobe.tasks.running.steps import Job
 
 ITEMS, VECTORS, RUN, ANSWERS = "items.jsonl", "vectors.txt", "run", "log-odds.npy"

@@ -11,7 +11,7 @@ from treeprobe.graphs import InputError
 from treeprobe.models import WordVectors, write_vectors
 from treeprobe.models.encoders import ENCODERS
 from treeprobe.tasks import agreement
-from treeprobe.tasks.agreement.settings import Settings, choose_settings
+from treeprobe.tasks.agreement.settings import choose_settings
 from treeprobe.tasks.classification import training
 from treeprobe.tasks.classification.trainer import should_stop
 from treeprobe.tasks.running.storage import sole_writer
@@ -249,12 +249,6 @@ def test_a_damaged_run_is_refused(train, name, content, message):
         agreement.load_run(folder)
 
 
-@pytest.mark.parametrize("choice", [{"epochs": 0}, {"learning_rate": float("nan")}, {"seed": -1}, {"branching": "up"}])
-def test_settings_out_of_range_are_refused(choice):
-    with pytest.raises(InputError, match=next(iter(choice)).replace("_", " ")):
-        Settings(**choice)
-
-
 def interrupt(progress, total):
     raise KeyboardInterrupt
 
@@ -289,6 +283,15 @@ def test_a_setting_that_a_run_lacks_has_its_default_and_an_unknown_one_asks_for_
     path.write_text(json.dumps(record))
     with pytest.raises(InputError, match="upgrade treeprobe"):
         agreement.load_run(path.parent)
+
+
+def test_a_run_stored_before_types_were_checked_opens_as_it_was_trained(train):
+    path = train().folder / "run.json"
+    record = json.loads(path.read_text())
+    record["recipe"]["settings"] |= {"balance": "no", "hide_punctuation": None, "epochs": 1.5}
+    path.write_text(json.dumps(record))
+    settings = agreement.load_run(path.parent).settings
+    assert (settings.balance, settings.hide_punctuation, settings.epochs) == (True, False, 2)
 
 
 def test_only_our_own_drafts_are_cleared_from_a_folder(train, tmp_path):
