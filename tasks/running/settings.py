@@ -18,8 +18,10 @@ _KINDS = {"bool": "true or false", "float": "a number", "string": "text", "dict"
 
 def within(low: float, high: float = math.inf) -> AfterValidator:
     def check(value: float | None) -> float | None:
-        if value is not None and (not low <= value <= high or value == math.inf):
-            raise ValueError(f"finite and at least {low}" if high == math.inf else f"from {low} to {high}")
+        if value is not None and not low <= value <= high:
+            raise ValueError(f"at least {low}" if high == math.inf else f"from {low} to {high}")
+        if value == math.inf:
+            raise ValueError("finite")  # JSON could not store it
         return value
 
     return AfterValidator(check)

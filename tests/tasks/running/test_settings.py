@@ -16,7 +16,7 @@ from treeprobe.tasks import agreement, language
         (agreement, {"balance": 2}, "balance must be true or false, not 2"),
         (agreement, {"hidden_size": 2.5}, "hidden size must be a whole number, not 2.5"),
         (agreement, {"epochs": "3"}, "epochs must be a whole number, not '3'"),
-        (agreement, {"epochs": 0}, "epochs must be finite and at least 1, not 0"),
+        (agreement, {"epochs": 0}, "epochs must be at least 1, not 0"),
         (agreement, {"seed": None}, "seed must be a whole number, not None"),
         (agreement, {"flips": 101}, "flips must be from 0 to 100, not 101"),
         (agreement, {"learning_rate": math.nan}, "learning rate must be from 1e-12 to 10, not nan"),
@@ -24,7 +24,7 @@ from treeprobe.tasks import agreement, language
         (agreement, {"branching": "up"}, "unknown branching 'up'; choose from right, left"),
         (language, {"shuffle": "false"}, "shuffle must be true or false, not 'false'"),
         (language, {"dropout": "0.1"}, "dropout must be a number, not '0.1'"),
-        (language, {"clip": math.inf}, "clip must be finite and at least 1e-12, not inf"),
+        (language, {"clip": math.inf}, "clip must be finite, not inf"),
         (language, {"optimiser": 1}, "optimiser must be text, not 1"),
     ],
 )
