@@ -2,7 +2,8 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import reduce
 from pathlib import Path
@@ -47,6 +48,15 @@ class BadKey(ValueError):
     def __init__(self, message: str, *keys: str | int):
         super().__init__(message)
         self.keys = keys
+
+
+@contextmanager
+def blaming(*keys: str | int) -> Iterator[None]:
+    """An ``InputError`` inside the block is the fault of this key."""
+    try:
+        yield
+    except InputError as error:
+        raise BadKey(str(error), *keys) from None
 
 
 def _plain(key: str) -> str:

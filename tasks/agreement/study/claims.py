@@ -1,14 +1,17 @@
 """The paper's claims, each put to a fixed rule."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
 
-from treeprobe.tasks.agreement.study.plan import Condition
 from treeprobe.tasks.agreement.study.published import ENCODERS
-from treeprobe.tasks.agreement.study.results import FEWEST_JUDGED, MEASURES, Results, column_name
-from treeprobe.tasks.agreement.study.tables import shown, shown_lead
-from treeprobe.tasks.agreement.study.uncertainty import Estimate
+from treeprobe.tasks.agreement.study.results import FEWEST_JUDGED, Results
+from treeprobe.tasks.classification.study.plan import Condition
+from treeprobe.tasks.classification.study.results import MEASURES
+from treeprobe.tasks.classification.study.tables import shown, shown_lead
+from treeprobe.tasks.classification.study.uncertainty import Estimate
 from treeprobe.tasks.reporting.pages import Entry, Grid
 
 MARGIN = 0.02
@@ -28,9 +31,10 @@ RULES = (
 class Evidence:
     what: str
     where: str
-    figures: dict[str, Entry]
+    figures: dict[str, Estimate | None]
     verdicts: dict[str, str]
     """By measure, as the figures are."""
+    show: Callable[[Estimate | None], Entry] = shown
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,9 @@ class Claim:
         return Entry(
             verdict, f"{counts['holds']} for, {counts['fails']} against, {counts['undecided']} undecided", True
         )
+
+    def row(self, training: str) -> dict[str, str]:
+        return {"training": training, "claim": self.text, **{f"by_{m}": self.verdict(m).text for m in MEASURES}}
 
 
 def judge_lead(lead: Estimate | None, expected: bool) -> str:
@@ -71,20 +78,16 @@ class _Judge:
         self, columns: list[tuple[str, str]], model: str, other: str | None, expected: bool = True
     ) -> Iterator[Evidence]:
         """Of a model over another or, with none, over itself before augmentation."""
-        first, second = (
-            self._condition(model, 0 if other else self.results.study.sizes[1]),
-            self._condition(other or model),
-        )
-        what = f"{model} {'gains' if expected else 'gains nothing'} " + (
-            f"over {other}" if other else "by augmentation"
-        )
+        first = self._condition(model, 0 if other else self.results.study.sizes[1])
+        second, cause = self._condition(other or model), f"over {other}" if other else "by augmentation"
+        what = f"{model} {'gains' if expected else 'gains nothing'} {cause}"
         for column in columns:
             leads = {measure: self.results.estimate(first, *column, measure, second) for measure in MEASURES}
             # Nothing gains over nothing, which is no evidence for the paper.
             skill = self.results.estimate(second, *column, "balanced_accuracy")
             telling = expected or (skill is not None and (skill.low or 0) > 0.5)
             verdicts = {measure: judge_lead(lead if telling else None, expected) for measure, lead in leads.items()}
-            yield Evidence(what, column_name(*column), {m: shown_lead(lead) for m, lead in leads.items()}, verdicts)
+            yield Evidence(what, self.results.column_name(*column), leads, verdicts, shown_lead)
 
     def level(self, model: str, size: int, low: float, high: float, group: str = "all") -> Iterator[Evidence]:
         what = f"{model}{' after augmentation' * (size > 0)} scores {100 * low:.0f} to {100 * high:.0f}"
@@ -94,7 +97,7 @@ class _Judge:
             for measure, score in scores.items():
                 if score and score.low is not None and self.results.tests[test].count(group) >= FEWEST_JUDGED:
                     verdicts[measure] = "holds" if low < score.value <= high else "fails"
-            yield Evidence(what, column_name(test, group), {m: shown(score) for m, score in scores.items()}, verdicts)
+            yield Evidence(what, self.results.column_name(test, group), scores, verdicts)
 
 
 def judge_claims(results: Results, training: str) -> list[Claim]:
@@ -138,7 +141,7 @@ def claim_grids(claims: list[Claim], suffix: str) -> tuple[Grid, Grid]:
         for each in claim.evidence:
             evidence.append([str(number), each.what, each.where])
             for measure in MEASURES:
-                evidence[-1] += [each.figures[measure], each.verdicts[measure]]
+                evidence[-1] += [each.show(each.figures[measure]), each.verdicts[measure]]
     by_measure = [f"By {name.lower()}" for name in MEASURES.values()]
     header = ["Claim", "What it predicts", "Where", *(text for name in MEASURES.values() for text in (name, "Verdict"))]
     return (
@@ -149,20 +152,13 @@ def claim_grids(claims: list[Claim], suffix: str) -> tuple[Grid, Grid]:
 
 def gap_grid(results: Results, training: str, name: str) -> Grid | None:
     """The paper's open question: whether more augmentation lets the BiLSTM catch up."""
-    sizes = sorted(results.study.sizes)
+    sizes, rows = sorted(results.study.sizes), list[list[str | Entry]]()
     if not {"bilstm", "constituency"} <= results.paper_models.keys():
         return None
-    rows: list[list[str | Entry]] = []
-    for column in results.hard_columns():
-        for measure, label in MEASURES.items():
-            for rival, alike in (("not augmented", False), ("augmented alike", True)):
-                leads = (
-                    results.estimate(
-                        Condition(training, results.paper_models["bilstm"], size), *column, measure,
-                        Condition(training, results.paper_models["constituency"], size * alike),
-                    )
-                    for size in sizes
-                )  # fmt: skip
-                rows.append([column_name(*column), label, rival, *map(shown_lead, leads)])
+    bilstm, tree = (partial(Condition, training, results.paper_models[each]) for each in ("bilstm", "constituency"))
+    for column, measure, alike in product(results.hard_columns(), MEASURES, (False, True)):
+        leads = (results.estimate(bilstm(size), *column, measure, tree(size if alike else 0)) for size in sizes)
+        rival = "augmented alike" if alike else "not augmented"
+        rows.append([results.column_name(*column), MEASURES[measure], rival, *map(shown_lead, leads)])
     caption = "The lead of bilstm over constituency (points), by the number of sentences that bilstm was fine-tuned on."
     return Grid(name, caption, ["Test", "Measure", "constituency is", *(f"{size:,}" for size in sizes)], rows, 3)

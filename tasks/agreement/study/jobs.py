@@ -12,21 +12,17 @@ from numpy.typing import NDArray
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.files import write_bytes
 from treeprobe.models.devices import using_threads
-from treeprobe.models.words.vectors import write_vectors
-from treeprobe.models.words.word2vec import train_vectors
 from treeprobe.tasks.agreement import baselines
 from treeprobe.tasks.agreement.evaluation import predict
 from treeprobe.tasks.agreement.extraction import extract
 from treeprobe.tasks.agreement.generation import generate
 from treeprobe.tasks.agreement.items import read_item_files, read_items, write_items
 from treeprobe.tasks.agreement.lepori import import_lepori
-from treeprobe.tasks.agreement.task import load_run, train
+from treeprobe.tasks.agreement.task import load_run
 from treeprobe.tasks.agreement.yardstick import masked_log_odds
 from treeprobe.tasks.classification.examples import UnlabelledError
-from treeprobe.tasks.running import runs
+from treeprobe.tasks.classification.study.plan import ANSWERS, ITEMS, own_encoder
 from treeprobe.tasks.running.steps import Job
-
-ITEMS, VECTORS, RUN, ANSWERS = "items.jsonl", "vectors.txt", "run", "log-odds.npy"
 
 
 def make_items(job: Job, only_attractors: bool = False, **source: Any) -> dict[str, Any]:
@@ -47,33 +43,6 @@ def make_items(job: Job, only_attractors: bool = False, **source: Any) -> dict[s
     return {"items": count, "skipped": dict(skipped)}
 
 
-def make_vectors(job: Job, text: list[Path]) -> None:
-    write_vectors(train_vectors(text), job.folder / VECTORS, overwrite=True)
-
-
-def _named(encoder_file: Sequence[Path | str]) -> str | None:
-    return ":".join(map(str, encoder_file)) or None
-
-
-def train_model(
-    job: Job,
-    choices: dict[str, Any],
-    vectors: Sequence[Path] = (),
-    encoder_file: Sequence[Path | str] = (),
-    **sources: Any,
-) -> dict[str, Any]:
-    """``vectors`` are all the files that the first is read with, and ``encoder_file`` is a file and a class."""
-    out, own = job.folder / RUN, _named(encoder_file)
-    if (out / runs.RECORD).exists():  # perhaps from another device, which ``train`` would count as another recipe
-        (out / runs.CHECKPOINT).unlink(missing_ok=True)
-        run = load_run(out, encoder=own)
-    else:
-        place: dict[str, Any] = {"device": job.device, "threads": job.threads, "overwrite": True}
-        run = train(out=out, vectors=next(iter(vectors), None), **sources, **place, **{"encoder": own, **choices})
-    weights = (weight for name, weight in run.model.named_parameters() if not name.startswith("embedding."))
-    return {**run.record["training"], "parameters": sum(weight.numel() for weight in weights)}
-
-
 def _save(job: Job, log_odds: NDArray[np.float64]) -> None:
     with write_bytes(job.folder / ANSWERS, overwrite=True) as stream:
         np.save(stream, log_odds, allow_pickle=False)
@@ -82,7 +51,7 @@ def _save(job: Job, log_odds: NDArray[np.float64]) -> None:
 def answer(job: Job, run: Path, items: list[Path], encoder_file: Sequence[Path | str] = ()) -> dict[str, Any] | None:
     try:
         with using_threads(job.threads):
-            predictions = predict(load_run(run, job.device, encoder=_named(encoder_file)), items)
+            predictions = predict(load_run(run, job.device, encoder=own_encoder(encoder_file)), items)
     except UnlabelledError:
         warnings.warn("encoders that read labels have no score on a test whose trees have none", stacklevel=1)
         return None

@@ -9,8 +9,8 @@ from treeprobe.models.encoders import find_encoder
 from treeprobe.tasks.agreement.explanation import graph_seen
 from treeprobe.tasks.agreement.items import LABELS, Item, read_item_files
 from treeprobe.tasks.agreement.settings import Settings
-from treeprobe.tasks.agreement.study.plan import Condition
 from treeprobe.tasks.agreement.study.results import Results
+from treeprobe.tasks.classification.study.plan import Condition
 from treeprobe.tasks.reporting.pages import Block, Heading, Paragraph, Picture
 
 _EACH = 3
@@ -49,7 +49,7 @@ def confident_errors(results: Results, training: str, suffix: str) -> Iterator[B
         wrong = []
         for test, items in short.items():
             if answers := results.log_odds.get((Condition(training, name), test)):
-                against = np.mean(list(answers.values()), 0) * np.where(results.tests[test].plural, -1, 1)
+                against = np.mean(list(answers.values()), 0) * np.where(results.tests[test].targets, -1, 1)
                 wrong += [(against[place], test, item) for place, item in items.items() if against[place] > 0]
         yield Heading(name, 3)
         if not wrong:

@@ -1,12 +1,24 @@
 """What a study's report says, and in what order."""
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
+from itertools import product
 
-from treeprobe.tasks.agreement.study import claims, comparisons, plots, tables
+from treeprobe.tasks.agreement.metrics import ATTRACTOR_GROUPS
+from treeprobe.tasks.agreement.study import claims
 from treeprobe.tasks.agreement.study.mistakes import confident_errors
-from treeprobe.tasks.agreement.study.results import MEASURES, Results
-from treeprobe.tasks.reporting.pages import Block, Heading, Paragraph
+from treeprobe.tasks.agreement.study.results import Results
+from treeprobe.tasks.classification.study import plots, tables
+from treeprobe.tasks.classification.study.comparisons import (
+    Comparison,
+    between_encoders,
+    between_training_sets,
+    comparison_grid,
+)
+from treeprobe.tasks.classification.study.results import MEASURES
+from treeprobe.tasks.reporting.figures import wrapped
+from treeprobe.tasks.reporting.pages import Block, Grid, Heading, Paragraph
+from treeprobe.tasks.reporting.tables import percent
 from treeprobe.tasks.running.folders import Report, csv_tables
 from treeprobe.tasks.running.studies import Problems
 
@@ -15,7 +27,6 @@ _TASK = (
     "2020). An attractor is a noun of the other number between the subject and the verb. Balanced accuracy is the mean "
     "of the accuracies on singular and on plural verbs, so that always giving one answer scores 50."
 )
-_FEW_DOCUMENTS = 10
 _METHOD = (
     "Figures are means over seeds. An interval joins two t margins, one over documents (by a jackknife) and one over "
     "seeds, by adding their squares. Comparisons are paired by item and by seed. tables/accuracy.csv also has the "
@@ -27,51 +38,66 @@ _METHOD = (
 )
 
 
-def caveats(results: Results) -> Iterator[str]:
-    """What a reader must know before trusting the figures."""
-    if len(results.study.seeds) == 1:
-        yield "There is one seed, so the intervals and tests leave out the chance in training."
-    for test, facts in results.tests.items():
-        if facts.undivided:
-            yield f"A source of {test} marks no documents, so the intervals treat its sentences as independent."
-        if facts.document_count() < _FEW_DOCUMENTS:
-            yield f"{test} has only {facts.document_count()} documents, which makes its intervals wide."
-        if (repeats := len(facts.keys) - len(set(facts.keys))) > len(facts.keys) / 50:
-            yield f"{repeats:,} items of {test} repeat another of its items, which makes its intervals too narrow."
-    for (training, test), count in results.overlaps.items():
-        if count > results.tests[test].count("all") / 100:
-            yield f"{count:,} items of {test} have the words of a training or validation item of {training}."
+@dataclass(frozen=True)
+class _Findings:
+    """What was found with one training set."""
+
+    training: str
+    judged: list[claims.Claim]
+    compared: dict[tuple[int, str], list[Comparison]]
+    """By augmentation size and measure."""
+
+    @classmethod
+    def of(cls, results: Results, training: str) -> "_Findings":
+        stages = product(results.study.sizes[:2], MEASURES)
+        compared = {stage: between_encoders(results, training, *stage) for stage in stages}
+        return cls(training, claims.judge_claims(results, training), compared)
 
 
-def _compared(results: Results, pairs: comparisons.Pairs, measure: str, name: str, record: dict[str, Any]) -> Block:
-    rows = comparisons.comparison_rows(results, pairs, measure)
-    record["comparisons"] += rows
-    return comparisons.comparison_grid(rows, f"paired-{name}")
+def _test_entries(results: Results, test: str) -> list[str]:
+    facts, finished = results.tests[test], results.outcome.finished
+    scored = (
+        finished[step].result for key, step in results.plan.answers.items() if key[2] == test and step in finished
+    )
+    unknown = max((result["unknown_word_share"] for result in scored if result), default=None)
+    repeats = max(results.overlaps[training, test] for training in results.study.training)
+    units = f"{facts.document_count():,}" + " (sentences)" * facts.undivided
+    return [units, percent(facts.targets.mean()), percent(unknown), f"{repeats:,}"]
 
 
-def _training_blocks(results: Results, training: str, suffix: str, record: dict[str, Any]) -> Iterator[Block]:
-    study = results.study
-    if judged := claims.judge_claims(results, training):
-        yield Heading("The paper's claims")
-        verdicts, evidence = claims.claim_grids(judged, suffix)
-        yield from (verdicts, Paragraph(claims.RULES), evidence)
-        for claim in judged:
-            by_measure = {f"by_{measure}": claim.verdict(measure).text for measure in MEASURES}
-            record["claims"].append({"training": training, "claim": claim.text, **by_measure})
+def _data_grid(results: Results) -> Grid:
+    rows, finished = [], results.outcome.finished
+    for (role, name), steps in results.plan.sets.items():
+        if results.files(role, name):
+            made = [finished[step].result for step in steps]
+            row = [name, role, f"{sum(part['items'] for part in made):,}"]
+            row.append(f"{sum(sum(part['skipped'].values()) for part in made):,}")
+            rows.append(row + (_test_entries(results, name) if role == "test" else [""] * 4))
+    header = ["Set", "Role", "Items", "Skipped", "Documents", "Plural (%)"]
+    header += ["Most words without a vector (%)", "Most items seen in training"]
+    caption = "The sets. Skipped are verbs or draws that gave no item; the job that made a set lists the reasons."
+    return Grid("data", caption, header, rows, text_columns=2)
+
+
+def _training_blocks(results: Results, found: _Findings, suffix: str) -> Iterator[Block]:
+    training = found.training
+    if found.judged:
+        verdicts, evidence = claims.claim_grids(found.judged, suffix)
+        yield from (Heading("The paper's claims"), verdicts, Paragraph(claims.RULES), evidence)
 
     yield Heading("Accuracy")
-    yield from plots.accuracy_plots(results, training, suffix)
-    stages = [
-        (size, measure, f"{measure.split('_')[0]}-{'after' if size else 'before'}{suffix}")
-        for size in study.sizes[:2]
-        for measure in MEASURES
-    ]
-    yield from (tables.accuracy_grid(results, training, *stage) for stage in stages)
+    for number, test in enumerate(results.tests, 1):
+        if counts := {(test, group): ATTRACTOR_GROUPS[group] for group in results.counted(test)}:
+            name, subject = f"attractors-{number}{suffix}", f"By attractor count on {test}"
+            yield plots.groups_plot(results, training, name, subject, counts, "Attractors between subject and verb")
+    hard = {column: wrapped(results.column_name(*column), 14) for column in results.hard_columns()}
+    yield plots.groups_plot(results, training, f"tests{suffix}", "On each test, or its items with attractors", hard)
+    names = {(size, m): f"{m.split('_')[0]}-{'after' if size else 'before'}{suffix}" for size, m in found.compared}
+    yield from (tables.accuracy_grid(results, training, *stage, name) for stage, name in names.items())
 
-    if len(study.encoders) > 1:
+    if any(found.compared.values()):
         yield Heading("Paired tests")
-        for size, measure, name in stages:
-            yield _compared(results, comparisons.between_encoders(results, training, size), measure, name, record)
+        yield from (comparison_grid(results, found.compared[stage], name) for stage, name in names.items())
 
     if curve := plots.augmentation_plot(results, training, f"augmentation{suffix}"):
         yield from (Heading("How much augmentation"), curve)
@@ -84,22 +110,37 @@ def _training_blocks(results: Results, training: str, suffix: str, record: dict[
     yield from confident_errors(results, training, suffix)
 
 
+def _blocks(results: Results, sets: dict[str, list[Comparison]], findings: list[_Findings]) -> Iterator[Block]:
+    yield Paragraph(_TASK)
+    if any(sets.values()):
+        yield Heading("The training sets compared")
+        yield from (comparison_grid(results, sets[measure], f"{measure.split('_')[0]}-sets") for measure in sets)
+    for number, found in enumerate(findings, 1):
+        if len(findings) == 1:
+            yield from _training_blocks(results, found, "")
+            continue
+        yield Heading(f"Trained on {found.training}")
+        for block in _training_blocks(results, found, f"-{number}"):
+            yield Heading(block.text, block.level + 1) if isinstance(block, Heading) else block
+    yield from (Heading("Data and method"), _data_grid(results))
+    yield from map(Paragraph, _METHOD)
+    yield Paragraph(f"Seeds: {', '.join(map(str, results.study.seeds))}. {results.outcome.environment()}")
+
+
 def compose(results: Results, problems: Problems) -> Report:
-    """The report's blocks, and its figures for results.json."""
     study = results.study
-    record: dict[str, Any] = {"version": 1, "title": study.title, **problems}
-    record["warnings"] += caveats(results)
-    record |= {"claims": [], "accuracy": list(tables.accuracy_rows(results)), "comparisons": []}
-    record["runs"] = list(tables.seed_rows(results))
-    blocks: list[Block] = [Paragraph(_TASK)]
-    if results.tests and (pairs := comparisons.between_training_sets(results)):
-        blocks.append(Heading("The training sets compared"))
-        blocks += [_compared(results, pairs, measure, f"{measure.split('_')[0]}-sets", record) for measure in MEASURES]
-    for number, training in enumerate(study.training if results.tests else (), 1):
-        several = len(study.training) > 1
-        blocks += [Heading(f"Trained on {training}")] * several
-        for block in _training_blocks(results, training, f"-{number}" * several, record):
-            blocks.append(Heading(block.text, block.level + several) if isinstance(block, Heading) else block)
-    blocks += [Heading("Data and method"), tables.data_grid(results), *map(Paragraph, _METHOD)]
-    blocks.append(Paragraph(f"Seeds: {', '.join(map(str, study.seeds))}. {results.outcome.environment()}"))
+    sets = {measure: between_training_sets(results, measure) for measure in MEASURES}
+    findings = [_Findings.of(results, training) for training in study.training if results.tests]
+    compared = [*sets.values(), *(table for found in findings for table in found.compared.values())]
+    record = {
+        "version": 1,
+        "title": study.title,
+        "failures": problems["failures"],
+        "warnings": [*problems["warnings"], *results.caveats()],
+        "claims": [claim.row(found.training) for found in findings for claim in found.judged],
+        "accuracy": list(tables.accuracy_rows(results)),
+        "comparisons": [each.row(results.group_key) for table in compared for each in table],
+        "runs": list(tables.seed_rows(results)),
+    }
+    blocks = list(_blocks(results, sets, findings))
     return Report(study.title, record, blocks, csv_tables(record, "accuracy", "comparisons", "runs"))

@@ -10,7 +10,7 @@ from treeprobe.tasks.running.studies import Design, Work
 
 def _prepare(study: Study) -> Work:
     plan = make_plan(study)
-    return Work(plan.steps(), lambda outcome, problems: compose(Results(study, plan, outcome), problems))
+    return Work(plan.steps(), lambda outcome, problems: compose(Results(plan, outcome), problems))
 
 
 run_study = Design(Study, _prepare, DataFolder, most_jobs=4).run  # each job holds its own items and vectors

@@ -9,7 +9,7 @@ from treeprobe.tasks.coreference.analysis import BOUND
 from treeprobe.tasks.coreference.candidates import MAX_WORDS
 from treeprobe.tasks.coreference.pairs import PAPER_PRONOUNS, Search
 from treeprobe.tasks.language.settings import INHERITED, Settings, choose_settings
-from treeprobe.tasks.running.configs import BadKey, Located, Several, Table, optional_fields
+from treeprobe.tasks.running.configs import BadKey, Located, Several, Table, blaming, optional_fields
 
 
 class Training(optional_fields(Settings, without=["seed", "tokenised", "hold_out"])):  # type: ignore[misc]
@@ -67,19 +67,16 @@ class Study(Table):
 
     @model_validator(mode="after")
     def _can_run(self) -> "Study":
-        blamed = ["rewrite", "pronouns"]
-        try:
+        with blaming("rewrite", "pronouns"):
             Search({}, self.rewrite.pronouns)
-            blamed = ["training"]
+        with blaming("training"):
             choose_settings(**self.options(self.training))
-            if self.continuation:
-                if self.continuation.base and (self.training.model_fields_set or self.corpus.vocabulary):
-                    blamed = ["continuation", "base"]
-                    raise InputError("is trained already; remove it, or the table training and corpus.vocabulary")
-                blamed = ["continuation", "training"]
-                if shape := sorted(self.continuation.training.model_fields_set & set(INHERITED)):
+        if more := self.continuation:
+            if more.base and (self.training.model_fields_set or self.corpus.vocabulary):
+                cause = "is trained already; remove it, or the table training and corpus.vocabulary"
+                raise BadKey(cause, "continuation", "base")
+            with blaming("continuation", "training"):
+                if shape := sorted(more.training.model_fields_set & set(INHERITED)):
                     raise InputError(f"{shape[0]} is the base model's; remove it here")
-                choose_settings(**self.options(self.continuation.training))
-        except InputError as error:
-            raise BadKey(str(error), *blamed) from None
+                choose_settings(**self.options(more.training))
         return self

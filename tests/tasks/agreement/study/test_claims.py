@@ -1,7 +1,7 @@
 import pytest
 
 from treeprobe.tasks.agreement.study.claims import Claim, Evidence, judge_lead
-from treeprobe.tasks.agreement.study.uncertainty import Estimate
+from treeprobe.tasks.classification.study.uncertainty import Estimate
 
 
 @pytest.mark.parametrize(

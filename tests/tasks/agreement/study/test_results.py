@@ -7,9 +7,9 @@ from treeprobe.tasks import agreement
 from treeprobe.tasks.agreement.study import results as facts
 from treeprobe.tasks.agreement.study.claims import judge_claims
 from treeprobe.tasks.agreement.study.config import Study
-from treeprobe.tasks.agreement.study.plan import Condition, make_plan
-from treeprobe.tasks.agreement.study.report import caveats
-from treeprobe.tasks.agreement.study.tables import shown
+from treeprobe.tasks.agreement.study.plan import make_plan
+from treeprobe.tasks.classification.study.plan import Condition
+from treeprobe.tasks.classification.study.tables import shown
 from treeprobe.tasks.running.configs import read_config
 from treeprobe.tasks.running.steps import Outcome
 
@@ -34,8 +34,8 @@ def results_for(tmp_path, *sources):
         agreement.write_items(source, file)
     (tmp_path / "study.toml").write_text(CONFIG)
     study = read_config(tmp_path / "study.toml", Study, tmp_path)
-    results = facts.Results(study, make_plan(study), Outcome())
-    results.tests["mine"] = facts.TestSet.read(files)
+    results = facts.Results(make_plan(study), Outcome())
+    results.tests["mine"] = results.read(files)
     return results
 
 
@@ -49,23 +49,23 @@ def test_a_published_figure_follows_the_items_and_the_encoder_and_not_their_name
 @pytest.mark.parametrize(("seeds", "remark"), [([0], "no interval; 1 of 3 seeds"), ([0, 2], "100.0; 2 of 3 seeds")])
 def test_a_figure_says_when_seeds_are_missing(tmp_path, items, seeds, remark):
     results, head = results_for(tmp_path, items), Condition("mine", "head")
-    results.log_odds[head, "mine"] = dict.fromkeys(seeds, results.tests["mine"].plural - 0.5)
+    results.log_odds[head, "mine"] = dict.fromkeys(seeds, results.tests["mine"].targets - 0.5)
     assert shown(results.estimate(head, "mine", "all")).remark.endswith(remark)
 
 
 @pytest.mark.parametrize(("skilled", "verdict"), [(True, "holds"), (False, "not established")])
 def test_two_models_at_chance_do_not_show_that_heads_gain_nothing(tmp_path, items, skilled, verdict):
     results = results_for(tmp_path, items + [item.renamed("a", f"other {item.id}") for item in items])
-    answers = results.tests["mine"].plural - 0.5 if skilled else np.ones(200)
+    answers = results.tests["mine"].targets - 0.5 if skilled else np.ones(200)
     for model in ("head", "constituency"):
         results.log_odds[Condition("mine", model), "mine"] = dict.fromkeys(range(3), answers)
     (claim,) = (each for each in judge_claims(results, "mine") if each.text.startswith("Adding heads"))
     assert claim.verdict("accuracy").text == verdict
-    assert any("100 items of mine repeat" in text for text in caveats(results))
+    assert any("100 items of mine repeat" in text for text in results.caveats())
 
 
 def test_each_source_without_documents_is_divided_into_its_sentences(tmp_path, items):
     sources = ([item.renamed(item.id, name) for item in items[start::2]] for start, name in enumerate("ab"))
     results = results_for(tmp_path, *sources)
     assert results.tests["mine"].document_count() == 100
-    assert any("marks no documents" in text for text in caveats(results))
+    assert any("marks no documents" in text for text in results.caveats())

@@ -1,23 +1,21 @@
 """A study's figures as rows for CSV and JSON, and as tables for people."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
 
-from treeprobe.tasks.agreement.metrics import ATTRACTOR_GROUPS
-from treeprobe.tasks.agreement.study.plan import Condition
-from treeprobe.tasks.agreement.study.results import MEASURES, Results, column_name
-from treeprobe.tasks.agreement.study.uncertainty import LEVEL, Estimate
+from treeprobe.tasks.classification.study.plan import Condition
+from treeprobe.tasks.classification.study.results import MEASURES, Results
+from treeprobe.tasks.classification.study.uncertainty import LEVEL, Estimate
 from treeprobe.tasks.reporting.pages import Entry, Grid
 from treeprobe.tasks.reporting.tables import percent
 
-Row = dict[str, Any]
+Row = dict[str, str | float | None]
 
 
 def points(fraction: float) -> str:
     return f"{round(100 * fraction, 1) + 0.0:+.1f}"
 
 
-def _cell(estimate: Estimate | None, spell: Callable[[float], str], joint: str) -> Entry:
+def _entry(estimate: Estimate | None, spell: Callable[[float], str], joint: str) -> Entry:
     if estimate is None:
         return Entry("-")
     low, high = estimate.low, estimate.high
@@ -26,11 +24,11 @@ def _cell(estimate: Estimate | None, spell: Callable[[float], str], joint: str) 
 
 
 def shown(estimate: Estimate | None) -> Entry:
-    return _cell(estimate, percent, "\u2013")
+    return _entry(estimate, percent, "\u2013")
 
 
 def shown_lead(estimate: Estimate | None) -> Entry:
-    return _cell(estimate, points, " to ")
+    return _entry(estimate, points, " to ")
 
 
 def stage(size: int) -> str:
@@ -45,32 +43,32 @@ def spelled_out(name: str, estimate: Estimate | None) -> Row:
 def accuracy_rows(results: Results) -> Iterator[Row]:
     for (condition, test), answers in results.log_odds.items():
         facts = results.tests[test]
-        for group in filter(facts.count, ("all", *ATTRACTOR_GROUPS)):
-            row = {**condition._asdict(), "test": test, "attractors": group, "items": facts.count(group)}
-            row |= {"seeds": sum(seed is not None for seed in answers)}
+        for group in filter(facts.count, results.listed_groups):
+            row: Row = {**condition._asdict(), "test": test, results.group_key: group, "items": facts.count(group)}
+            row["seeds"] = sum(seed is not None for seed in answers)
             for measure in MEASURES:
                 row |= spelled_out(measure, results.estimate(condition, test, group, measure))
             paper = results.published(condition, test, group)
-            yield {**row, "majority_baseline": round(facts.majority(group), 6), "published": paper}
+            yield {**row, "majority_baseline": round(results.majority(test, group), 6), "published": paper}
 
 
 def seed_rows(results: Results) -> Iterator[Row]:
-    """Each run, with its cell and its accuracy on each test."""
+    """Each run, with its folder and its accuracy on each test."""
     for (condition, seed), step in results.plan.runs.items():
         if done := results.outcome.finished.get(step):
-            row = {**condition._asdict(), "seed": seed, "run": f"cells/{done.folder.name}/run"}
+            row: Row = {**condition._asdict(), "seed": seed, "run": f"cells/{done.folder.name}/run"}
             row |= {key: round(done.result[key], 2) for key in ("parameters", "items", "sentences_seen", "seconds")}
             for test, facts in results.tests.items():
                 answers = results.log_odds.get((condition, test), {}).get(seed)
-                score = None if answers is None else round(float(((answers > 0) == facts.plural).mean()), 6)
+                score = None if answers is None else round(float(facts.correct(answers).mean()), 6)
                 row[f"accuracy on {test}"] = score
             yield row
 
 
 def accuracy_grid(results: Results, training: str, size: int, measure: str, name: str) -> Grid:
-    study, columns, plain = results.study, list(results.columns()), measure == "accuracy"
+    study, columns, plain = results.study, results.columns(), measure == "accuracy"
     rows: list[list[str | Entry]] = [["Items", *(f"{results.tests[test].count(group):,}" for test, group in columns)]]
-    rows += [["majority", *(percent(results.tests[test].majority(group) if plain else 0.5) for test, group in columns)]]
+    rows += [["majority", *(percent(results.majority(*column, measure)) for column in columns)]]
     for model in (*study.baselines, *study.models()):
         condition = Condition(training, model, 0 if model in study.baselines else size)
         rows.append([model, *(shown(results.estimate(condition, *column, measure)) for column in columns)])
@@ -79,32 +77,7 @@ def accuracy_grid(results: Results, training: str, size: int, measure: str, name
             rows.append([f"{model}, published", *(percent(value) if value else "" for value in paper)])
     caption = f"{MEASURES[measure]} (%) {stage(size)}, trained on {training}, with {LEVEL:.0%} intervals."
     caption += " The baselines are not augmented." * (size > 0)
-    return Grid(name, caption, ["", *(column_name(*column) for column in columns)], rows)
-
-
-def _test_cells(results: Results, test: str) -> list[str]:
-    facts, finished = results.tests[test], results.outcome.finished
-    scored = (
-        finished[step].result for key, step in results.plan.answers.items() if key[2] == test and step in finished
-    )
-    unknown = max((result["unknown_word_share"] for result in scored if result), default=None)
-    repeats = max(results.overlaps[training, test] for training in results.study.training)
-    units = f"{facts.document_count():,}" + " (sentences)" * facts.undivided
-    return [units, percent(facts.plural.mean()), percent(unknown), f"{repeats:,}"]
-
-
-def data_grid(results: Results) -> Grid:
-    rows, finished = [], results.outcome.finished
-    for (role, name), steps in results.plan.sets.items():
-        if results.files(role, name):
-            made = [finished[step].result for step in steps]
-            row = [name, role, f"{sum(part['items'] for part in made):,}"]
-            row.append(f"{sum(sum(part['skipped'].values()) for part in made):,}")
-            rows.append(row + (_test_cells(results, name) if role == "test" else [""] * 4))
-    header = ["Set", "Role", "Items", "Skipped", "Documents", "Plural (%)"]
-    header += ["Most words without a vector (%)", "Most items seen in training"]
-    caption = "The sets. Skipped are verbs or draws that gave no item; the cell that made a set lists the reasons."
-    return Grid("data", caption, header, rows, text_columns=2)
+    return Grid(name, caption, ["", *(results.column_name(*column) for column in columns)], rows)
 
 
 def training_grid(results: Results, training: str, name: str) -> Grid:

@@ -51,8 +51,8 @@ def _spread(scores: Values, classes: Indices, documents: Indices) -> _Spread:
     """``scores`` is [seeds, items]. The statistic is the mean, over the classes, of each class's mean score."""
     classes, documents = (np.unique(labels, return_inverse=True)[1] for labels in (classes, documents))
     shape = classes.max() + 1, documents.max() + 1
-    cells = classes * shape[1] + documents
-    counts, sums = (np.bincount(cells, w, shape[0] * shape[1]).reshape(shape) for w in (None, scores.mean(0)))
+    pairs = classes * shape[1] + documents
+    counts, sums = (np.bincount(pairs, w, shape[0] * shape[1]).reshape(shape) for w in (None, scores.mean(0)))
     totals = counts.sum(1, keepdims=True)
     weights = 1 / (len(totals) * totals[classes, 0])
     by_seed, size = scores @ weights, float(1 / (weights**2).sum())

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from statsmodels.regression.linear_model import OLS
 
-from treeprobe.tasks.agreement.study.uncertainty import accuracy, difference
+from treeprobe.tasks.classification.study.uncertainty import accuracy, difference
 
 
 def test_a_difference_matches_a_plain_jackknife_with_a_margin_for_each_source():

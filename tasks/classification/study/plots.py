@@ -1,18 +1,18 @@
 """A study's figures."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import cycle
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from treeprobe.graphs.errors import printable
-from treeprobe.tasks.agreement.metrics import ATTRACTOR_GROUPS
-from treeprobe.tasks.agreement.study.plan import Condition
-from treeprobe.tasks.agreement.study.results import MEASURES, Results, column_name
-from treeprobe.tasks.agreement.study.tables import stage
-from treeprobe.tasks.agreement.study.uncertainty import Estimate
+from treeprobe.tasks.classification.study.plan import Condition
+from treeprobe.tasks.classification.study.results import MEASURES, Column, Results
+from treeprobe.tasks.classification.study.tables import stage
+from treeprobe.tasks.classification.study.uncertainty import Estimate
 from treeprobe.tasks.reporting.figures import new_figure, series_styles, wrapped
 from treeprobe.tasks.reporting.pages import Picture
 
@@ -40,12 +40,18 @@ def _series(axes: Axes, x: Any, estimates: Sequence[Estimate | None], **style: A
         axes.vlines(x, low, high, color=style["color"], linewidth=1, alpha=0.6)
 
 
-def _panel(
-    axes: Axes, results: Results, trained: Condition, measure: str, columns: list[tuple[str, str]], joined: bool
-) -> None:
+def _measure_panels(figure: Figure, count: int) -> Any:
+    """A row of panels for each measure."""
+    panels = figure.subplots(len(MEASURES), count, sharex=True, sharey=True, squeeze=False)
+    for row, title in zip(panels, MEASURES.values()):
+        row[0].set_ylabel(f"{title} (%)")
+    return panels
+
+
+def _panel(axes: Axes, results: Results, trained: Condition, measure: str, columns: list[Column], joined: bool) -> None:
     """Every model as trained for ``trained``, with the columns along x: ``joined`` by lines if they are counts."""
-    x, styles, plain = np.arange(len(columns)), _styles(results), measure == "accuracy"
-    levels = {"majority": _percents([results.tests[test].majority(group) if plain else 0.5 for test, group in columns])}
+    x, styles = np.arange(len(columns)), _styles(results)
+    levels = {"majority": _percents([results.majority(*column, measure) for column in columns])}
     for name in results.study.baselines:
         levels[name] = _read([results.estimate(Condition(trained.training, name), *each, measure) for each in columns])
     for (name, values), line in zip(levels.items(), cycle(("--", "-.", ":", "-"))):
@@ -58,42 +64,31 @@ def _panel(
         shifted = x + (0.3 if joined else 0.8) * ((place + 0.5) / len(styles) - 0.5)
         found = [results.estimate(condition, *column, measure) for column in columns]
         _series(axes, shifted, found, linestyle="-" if joined else "", **style)
-        if plain and any(paper := [results.published(condition, *column) for column in columns]):
+        if measure == "accuracy" and any(paper := [results.published(condition, *column) for column in columns]):
             axes.plot(shifted, _percents(paper), "x", color=style["color"])
             axes.plot([], [], "x", color="black", label="published")
-    ticks = [ATTRACTOR_GROUPS[group] if joined else wrapped(column_name(test, group), 14) for test, group in columns]
-    axes.set_xticks(x, ticks, fontsize=10 if joined else 8)
 
 
-def _groups_plot(results: Results, training: str, columns: list[tuple[str, str]], name: str, joined: bool) -> Picture:
+def groups_plot(
+    results: Results, training: str, name: str, subject: str, columns: Mapping[Column, str], counting: str = ""
+) -> Picture:
+    """Each model's scores on the columns, each of which has a label. ``counting`` says what the labels count."""
     sizes = results.study.sizes[:2]
     with new_figure(max(7.2, 4.8 * len(sizes)), 7.0) as figure:
-        panels = figure.subplots(2, len(sizes), sharex=True, sharey=True, squeeze=False)
-        for row, (measure, title) in zip(panels, MEASURES.items()):
-            row[0].set_ylabel(f"{title} (%)")
+        panels = _measure_panels(figure, len(sizes))
+        for row, measure in zip(panels, MEASURES):
             for axes, size in zip(row, sizes):
-                _panel(axes, results, Condition(training, "", size), measure, columns, joined)
-        # The nearest noun is nearly always wrong with attractors, and would squeeze the models together.
+                _panel(axes, results, Condition(training, "", size), measure, list(columns), bool(counting))
+                axes.set_xticks(range(len(columns)), list(columns.values()), fontsize=10 if counting else 8)
+        # A baseline can be nearly always wrong, and would squeeze the models together.
         marked = [line for axes in panels.flat for line in axes.lines if line.get_marker() != "None"]
         scores = [y for line in marked for y in np.ravel(line.get_ydata()) if np.isfinite(y)]
         panels[0, 0].set_ylim(min([50, *scores]) - 5, 101.5)
-        for axes, size in zip(panels[0], sizes) if len(sizes) > 1 else ():
-            axes.set_title(stage(size).capitalize())
-        for axes in panels[1] if joined else ():
-            axes.set_xlabel("Attractors between subject and verb")
-        subject = f"By attractor count on {columns[0][0]}" if joined else "On each test, or its items with attractors"
-        caption = (
-            f"{subject}, trained on {training}. Bars are 95% intervals; a bar or a baseline can go below the axis."
-        )
-        return Picture.of(figure, name, caption)
-
-
-def accuracy_plots(results: Results, training: str, suffix: str) -> Iterator[Picture]:
-    for number, test in enumerate(results.tests, 1):
-        counts = [(test, group) for group in results.tests[test].counted_groups()]
-        if counts and not results.study.tests[test].constructed:
-            yield _groups_plot(results, training, counts, f"attractors-{number}{suffix}", joined=True)
-    yield _groups_plot(results, training, results.hard_columns(), f"tests{suffix}", joined=False)
+        for top, bottom, size in zip(*panels, sizes):
+            top.set_title(stage(size).capitalize() if len(sizes) > 1 else "")
+            bottom.set_xlabel(counting)
+        bars = "Bars are 95% intervals; a bar or a baseline can go below the axis."
+        return Picture.of(figure, name, f"{subject}, trained on {training}. {bars}")
 
 
 def augmentation_plot(results: Results, training: str, name: str) -> Picture | None:
@@ -102,18 +97,17 @@ def augmentation_plot(results: Results, training: str, name: str) -> Picture | N
         return None
     x = np.log10([sizes[1] / 4, *sizes[1:]])
     with new_figure(max(6.4, 3.2 * len(columns)), 6.2) as figure:
-        panels = figure.subplots(2, len(columns), sharex=True, sharey=True, squeeze=False)
-        for row, (measure, title) in zip(panels, MEASURES.items()):
-            row[0].set_ylabel(f"{title} (%)")
+        panels = _measure_panels(figure, len(columns))
+        for row, measure in zip(panels, MEASURES):
             for axes, column in zip(row, columns):
                 for place, (model, style) in enumerate(styles.items()):
                     found = [results.estimate(Condition(training, model, size), *column, measure) for size in sizes]
                     _series(axes, x + 0.2 * ((place + 0.5) / len(styles) - 0.5), found, **style)
-                majority = results.tests[column[0]].majority(column[1]) if measure == "accuracy" else 0.5
+                majority = results.majority(*column, measure)
                 axes.axhline(100 * majority, color=_GREY, linestyle="--", linewidth=1, label="majority")
                 axes.set_xticks(x, [f"{size:,}" for size in sizes], rotation=45, fontsize=9)
         for top, bottom, column in zip(*panels, columns):
-            top.set_title(wrapped(column_name(*column), 26))
+            top.set_title(wrapped(results.column_name(*column), 26))
             bottom.set_xlabel("Generated sentences")
         caption = f"Accuracy against the size of the augmentation set (log scale), after training on {training}."
         return Picture.of(figure, name, caption)
@@ -133,6 +127,5 @@ def learning_plot(results: Results, training: str, name: str) -> Picture:
                         x = [check["sentences_seen"] / 1000 for check in history]
                         y = [check[key] * (100 if key == "valid_accuracy" else 1) for check in history]
                         axes.plot(x, y, linewidth=1, alpha=0.8, markevery=[-1 if kept is None else kept], **style)
-        return Picture.of(
-            figure, name, f"Training on {training}: a line for each seed, marked where its weights were kept."
-        )
+        caption = f"Training on {training}: a line for each seed, marked where its weights were kept."
+        return Picture.of(figure, name, caption)
