@@ -39,10 +39,14 @@ class Step:
         The caller may score the model, read the state or stop at any yield.
         """
         targets, head = self.model.readout.targets(self.targets[order]), self.model.readout
+        on_host = self.loss_sum.numpy() if self.loss_sum.is_cpu else None  # a torch operation would cost 2% of a step
         for number, start in enumerate(range(0, len(order), batch_size), done):
             chosen = order[start : start + batch_size]
             loss = head.descend(self.encode(chosen, number), targets[start : start + batch_size], self.optimiser)
-            self.loss_sum.add_(loss * len(chosen))
+            if on_host is None:
+                self.loss_sum.add_(loss * len(chosen))
+            else:
+                on_host[()] += float(loss) * len(chosen)
             self.average.update(number + 1)
             yield len(chosen)
 
