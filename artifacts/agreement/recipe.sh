@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the named studies (by default those whose results are kept) and copies each report beside its config.
-# Usage: recipe.sh DATA WORK [CONFIG...]. The studies share the cells in WORK, so nothing is computed twice.
+# Usage: recipe.sh DATA WORK [CONFIG...]. The studies share the jobs in WORK, so nothing is computed twice.
 set -euo pipefail
 here="$(dirname "$0")" data="$1" work="$2"
 shift 2
@@ -10,6 +10,6 @@ for config in "$@"; do
     treeprobe agreement study "$config" --data "$data" --out "$work"
     kept="${config%.toml}"
     rm -rf "$kept" && mkdir "$kept"
-    cp -r "$work"/{report.html,report.md,results.json,tables,figures} "$kept"
-    rm "$kept"/figures/*.pdf
+    cp -r "$work"/{report.md,results.json,tables,figures} "$kept"
+    rm "$kept"/{figures/*.pdf,tables/*.tex}
 done

@@ -26,6 +26,8 @@ def train(items: str, *options: str, first_step_only: bool = False) -> dict[str,
         command = ["treeprobe", "agreement", "train", "--train", items, "--vectors", "vectors.txt", "--out", out]
         started = time.perf_counter()
         process = subprocess.Popen([*command, "--json", *options], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        assert process.stdout
+        assert process.stderr
         process.stderr.readline()  # progress is first reported after the first step
         first_step = time.perf_counter() - started
         if first_step_only:
@@ -41,7 +43,7 @@ def train(items: str, *options: str, first_step_only: bool = False) -> dict[str,
 def benchmark_rate() -> float:
     options = "--encoder constituency --contender fused --batch-size 32 --mode train --seconds 1 --no-compile-time"
     output = subprocess.check_output(["treeprobe", "bench", "--items", *PAPER, *options.split(), "--json"])
-    return json.loads(output)["results"][0]["sentences_per_second"]
+    return float(json.loads(output)["results"][0]["sentences_per_second"])
 
 
 with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(2) as pool:

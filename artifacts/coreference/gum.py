@@ -7,16 +7,17 @@ import json
 import re
 import sys
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from statsmodels.stats.proportion import proportion_confint
 
-from treeprobe.graphs import Sentence, load_parser, read_treebank
+from treeprobe.graphs import Constituency, Sentence, load_parser, read_treebank
 from treeprobe.graphs.io.files import read_lines
 from treeprobe.graphs.syntax.c_command import RELATIONS
 from treeprobe.tasks.coreference.materials import PRONOUNS
-from treeprobe.tasks.coreference.pairs import PAPER_PRONOUNS, Search
+from treeprobe.tasks.coreference.pairs import PAPER_PRONOUNS, Pair, Search
 
 PRONOUN_SETS = {"he, she": PAPER_PRONOUNS, "all five": tuple(PRONOUNS)}
 BRACKET = re.compile(r"\((\d+)-([a-z]+)[^()]*(\))?|(\d+)\)")
@@ -28,17 +29,19 @@ class Annotated:
     entities: dict[int, str]
     """The entity of each word that heads a mention of a person."""
 
-    def pairs(self, tree, pronouns, relation):
+    def pairs(self, tree: Constituency | None, pronouns: Sequence[str], relation: str) -> list[Pair]:
         """A name is any proper noun that heads a mention of a person. Its gender plays no part here."""
-        words = self.sentence.words
-        heads = {place for place in self.entities if self.sentence.upos[place] == "PROPN"}
+        words, tags = self.sentence.words, self.sentence.upos
+        assert tree
+        assert tags
+        heads = {place for place in self.entities if tags[place] == "PROPN"}
         search = Search({words[place]: "f" for place in heads}, pronouns, relation)
         return [pair for pair in search.pairs(words, tree) if pair.name_place in heads]
 
 
-def mentions(path):
+def mentions(path: Path) -> Iterator[list[tuple[str, int, int]]]:
     """Each sentence's mentions of persons, as entity, first word and last word."""
-    found, opened = [], []
+    found, opened = list[tuple[str, int, int]](), list[tuple[str, str, int]]()
     for _, line in read_lines(path):
         cells = line.split("\t")
         if not line:
@@ -55,9 +58,10 @@ def mentions(path):
                         break
 
 
-def read_split(folder, split):
+def read_split(folder: Path, split: str) -> Iterator[Annotated]:
     conllu = folder / f"{split}.conllu.xz"
     for sentence, spans in zip(read_treebank(conllu, folder / f"{split}.ptb.xz"), mentions(conllu), strict=True):
+        assert sentence.dependencies
         depths = sentence.dependencies.depths()
         # A first conjunct heads its coordination too, so the narrowest mention comes last and wins.
         widest_first = sorted((span for span in spans if span[1] <= span[2]), key=lambda span: span[1] - span[2])
@@ -66,12 +70,14 @@ def read_split(folder, split):
             yield annotated
 
 
-def share(count, total):
+def share(count: int, total: int) -> dict[str, float]:
     low, high = proportion_confint(count, total, method="wilson")
     return {"count": count, "of": total, "share": round(count / total, 3), "low": round(low, 3), "high": round(high, 3)}
 
 
-def agreement(annotated, trees, pronouns, relation):
+def agreement(
+    annotated: list[Annotated], trees: Sequence[Constituency | None], pronouns: Sequence[str], relation: str
+) -> dict[str, dict[str, float]]:
     table = Counter(
         (gum.commands, parsed.commands)
         for each, tree in zip(annotated, trees, strict=True)
@@ -84,11 +90,13 @@ def agreement(annotated, trees, pronouns, relation):
     }
 
 
-def coreference(annotated, pronouns, relation):
+def coreference(annotated: list[Annotated], pronouns: Sequence[str], relation: str) -> dict[str, dict[str, float]]:
     """``predicate`` counts those that corefer by saying who someone is, as in "he is John"."""
-    table, predicates = Counter(), 0
+    table, predicates = Counter[tuple[bool, bool]](), 0
     for each in annotated:
         arcs = each.sentence.dependencies
+        assert arcs
+        assert arcs.relations
         copular = {head for head, label in zip(arcs.heads, arcs.relations) if label == "cop"}
         for pair in each.pairs(each.sentence.constituency, pronouns, relation):
             same = each.entities.get(pair.pronoun_place) == each.entities[pair.name_place]
@@ -99,7 +107,7 @@ def coreference(annotated, pronouns, relation):
     return {"commanded_corefer": {**commanded, "predicate": predicates}, "free_corefer": free}
 
 
-def main(folder, models):
+def main(folder: Path, models: str) -> None:
     held_out = [each for split in ("dev", "test") for each in read_split(folder, split)]
     everything, parser = [*read_split(folder, "train"), *held_out], load_parser(models)
     trees = parser.bracket(parser.tag([Sentence(each.sentence.words) for each in held_out]))

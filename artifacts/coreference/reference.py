@@ -23,6 +23,7 @@ WORDS = [
 data, model, words = Path(sys.argv[1]), load_model(MODEL), []
 for context, word in WORDS:
     scores = model.score_words([context], [word], corrected=True)
+    assert scores.corrected is not None
     words.append({"context": context, "word": word, "raw": scores.raw.item(), "corrected": scores.corrected.item()})
 items, names = read_items(data / "kazanina/experiment-2.csv"), read_names(data / "names/ons-200.csv")
 scored = score_materials(MODEL, model, items, names, corrected=True)

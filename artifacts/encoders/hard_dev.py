@@ -11,35 +11,42 @@ cannot be answered, and is left out. The classes are equal at each count of attr
 import random
 import sys
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from treeprobe.graphs import Dependencies
+from treeprobe.graphs import Dependencies, Sentence
 from treeprobe.models.words.embed_matrix import read_vocabulary
 from treeprobe.models.words.embedding import UNKNOWN
-from treeprobe.tasks.agreement import flip_items, write_items
+from treeprobe.tasks.agreement import Item, flip_items, write_items
 from treeprobe.tasks.agreement.items import read_item_files, read_items
 
 
-def is_hard(item):
+def is_hard(item: Item) -> bool:
+    assert item.attractors is not None
+    assert item.singular_nouns is not None
+    assert item.plural_nouns is not None
     nearest = max(noun for noun in item.singular_nouns + item.plural_nouns if noun < item.verb)
     return item.attractors >= 2 and (nearest in item.plural_nouns) != item.plural
 
 
-def shuffled(items):
+def shuffled(items: Iterable[Item]) -> list[Item]:
     return random.Random(0).sample(items := list(items), len(items))
 
 
-def balanced(items):
+def balanced(items: Iterable[Item]) -> list[Item]:
     """The first items of each class, as many as the other class has with that many attractors."""
-    groups = defaultdict(lambda: ([], []))
+    groups: dict[int, tuple[list[Item], list[Item]]] = defaultdict(lambda: ([], []))
     for item in items:
+        assert item.attractors is not None
         groups[min(item.attractors, 4)][item.plural].append(item)
     return [item for _, classes in sorted(groups.items()) for pair in zip(*classes) for item in pair]
 
 
-def like_the_papers(sentence, known):
+def like_the_papers(sentence: Sentence, known: set[str]) -> Sentence:
+    assert sentence.dependencies
     heads, relations = sentence.dependencies.heads, sentence.dependencies.relations
+    assert relations
     moved = (
         heads[head] if relation in ("cc", "punct") and word < head and relations[head] == "conj" else head
         for word, (head, relation) in enumerate(zip(heads, relations))
@@ -48,11 +55,13 @@ def like_the_papers(sentence, known):
     return replace(sentence, words=words, dependencies=Dependencies(tuple(moved)))
 
 
-def main(vocabulary, out, ordinary, *paths):
+def main(vocabulary: str, out: str, ordinary: str, *paths: str) -> None:
     known, items = set(read_vocabulary(vocabulary).values()), list(read_item_files([ordinary, *paths]))
     hard = filter(is_hard, shuffled(items) + shuffled(flip_items(items, tries=6)))
     for name, members in {"hard": hard, "ordinary": read_items(ordinary)}.items():
-        chosen = balanced(item for item in members if item.sentence.words[item.subject] in known)
+        chosen = balanced(
+            item for item in members if item.subject is not None and item.sentence.words[item.subject] in known
+        )
         prepared = (replace(item, sentence=like_the_papers(item.sentence, known)) for item in chosen)
         print(name, write_items(prepared, Path(out, f"{name}.jsonl"), overwrite=True))
 

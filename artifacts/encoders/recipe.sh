@@ -47,9 +47,6 @@ for stage in "$@"; do
             --backend fused --backend torch --batch-size 32 --mode train --no-compile-time --out "$here/speed" --overwrite
         ;;
     tables) python "$here/tables.py" ;;
-    *)
-        "$here/../agreement/recipe.sh" "$work/data" "$work/study" "$here/$stage.toml"
-        rm "$here/$stage"/{report.html,tables/*.tex} # they repeat the other files
-        ;;
+    *) "$here/../agreement/recipe.sh" "$work/data" "$work/study" "$here/$stage.toml" ;;
     esac
 done

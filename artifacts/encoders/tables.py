@@ -1,7 +1,9 @@
 """The tables of docs/encoder-results.md, as Markdown, from the results kept beside this file."""
 
 import json
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from treeprobe.tasks.agreement.metrics import ATTRACTOR_GROUPS
 from treeprobe.tasks.reporting.tables import percent
@@ -12,34 +14,39 @@ BALANCED = "balanced_accuracy"
 COUNTS = {key: name for key, name in ATTRACTOR_GROUPS.items() if key != "any"}
 
 
-def results(name):
+Columns = Mapping[str, tuple[str, ...]]
+"""Under each title: a test, a group and perhaps a measure."""
+
+
+def results(name: str) -> Any:
     return json.loads((HERE / name / "results.json").read_text("utf-8"))
 
 
 class Scores:
-    def __init__(self, name):
+    def __init__(self, name: str):
         self.record = results(name)
         self.rows = {(r["training"], r["model"], r["test"], r["attractors"]): r for r in self.record["accuracy"]}
         self.trainings, self.models = (list(dict.fromkeys(key[part] for key in self.rows)) for part in (0, 1))
 
-    def cell(self, model, test, group="all", measure="accuracy", training=None):
+    def cell(self, model: str, column: tuple[str, ...], training: str | None = None) -> str:
+        test, group, measure = (*column, "accuracy")[:3]
         row = self.rows.get((training or self.trainings[0], model, test, group))
         return "" if row is None else f"{row[measure]:,}" if measure == "items" else percent(row[measure])
 
-    def cells(self, model, columns, training=None):
-        return [self.cell(model, *column, training=training) for column in columns.values()]
+    def cells(self, model: str, columns: Columns, training: str | None = None) -> list[str]:
+        return [self.cell(model, column, training) for column in columns.values()]
 
-    def counts(self, columns):
-        return [self.cell(self.models[0], test, group, "items") for test, group, *_ in columns.values()]
+    def counts(self, columns: Columns) -> list[str]:
+        return [self.cell(self.models[0], (test, group, "items")) for test, group, *_ in columns.values()]
 
 
-def table(header, rows):
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     rule = "|---|" + "--:|" * (len(header) - 1)
     lines = ["|" + "|".join(f" {cell} " if cell else " " for cell in row) + "|" for row in (header, *rows)]
     return "\n".join([lines[0], rule, *lines[1:]])
 
 
-ELSEWHERE = {
+ELSEWHERE: dict[str, tuple[str, ...]] = {
     "Constructed": ("constructed", "all"),
     "Paper's validation": (VALIDATION, "all"),
     "Paper's three attractors": (THREE, "all"),
@@ -48,13 +55,13 @@ ELSEWHERE = {
 BRIEF = {SPLITS: (SPLITS, "all"), "…with attractors": (SPLITS, "any"), **ELSEWHERE}
 
 
-def encoders():
-    scores, speeds = Scores("all"), {}
+def encoders() -> str:
+    scores, speeds = Scores("all"), dict[str, float]()
     for row in results("speed")["results"]:
         speeds[row["encoder"]] = max(speeds.get(row["encoder"], 0), row["sentences_per_second"])
     sizes = {run["model"]: run["parameters"] for run in scores.record["runs"]}
-    columns = {SPLITS: (SPLITS, "all"), **{f"…{name}": (SPLITS, key) for key, name in COUNTS.items()}}
-    columns |= ELSEWHERE
+    columns: dict[str, tuple[str, ...]] = {SPLITS: (SPLITS, "all")}
+    columns |= {f"…{name}": (SPLITS, key) for key, name in COUNTS.items()} | ELSEWHERE
     rows = [["Items", "", "", *scores.counts(columns)]]
     for model in [*speeds, *(model for model in scores.models if model not in sizes)]:
         lead = (
@@ -64,7 +71,7 @@ def encoders():
     return table(["", "Parameters", "Sentences/s", *columns], rows)
 
 
-def best():
+def best() -> str:
     scores, columns = Scores("best"), {"Hard dev": ("Hard dev set", "all"), **BRIEF}
     rows = [
         [f"`{model}`" + ", with Wikipedia" * place, *scores.cells(model, columns, training)]
@@ -74,19 +81,19 @@ def best():
     return table(["", *columns], rows)
 
 
-def controls():
+def controls() -> str:
     scores = Scores("controls")
     models = dict.fromkeys(run["model"] for run in scores.record["runs"])
     named = {model: "`{}`{}{}".format(*model.partition(", ")) for model in models}
     return table(["", *BRIEF], [[name, *scores.cells(model, BRIEF)] for model, name in named.items()])
 
 
-def parses():
+def parses() -> str:
     scores, models = Scores("parses"), ("bilstm", "constituency", "dependency")
     pairs = [("gold", "gold"), ("gold", "parsed"), ("parsed", "parsed"), ("neutral", "neutral")]
 
-    def cell(model, trained, tested):
-        figures = (scores.cell(model, f"{SPLITS}, {tested}", g, training=f"{trained} trees") for g in ("all", "any"))
+    def cell(model: str, trained: str, tested: str) -> str:
+        figures = (scores.cell(model, (f"{SPLITS}, {tested}", g), f"{trained} trees") for g in ("all", "any"))
         return "{} ({})".format(*figures)
 
     rows = [[", ".join(pair).capitalize(), *(cell(model, *pair) for model in models)] for pair in pairs]

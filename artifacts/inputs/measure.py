@@ -8,8 +8,10 @@ import lzma
 import pickle
 import subprocess
 import sys
+from collections.abc import Callable
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -45,18 +47,18 @@ READERS = {
 }
 
 
-def measure(expression, *paths):
+def measure(expression: str, *paths: Path) -> Any:
     return json.loads(subprocess.check_output([sys.executable, "-c", PROGRAM, expression, *paths]))
 
 
-def chain(words):
+def chain(words: int) -> tuple[str, str]:
     """Twenty sentences as deep as they are long, in both formats."""
     relations = ["pobj", "prep"] * words
     rows = "".join(f"{n}\tw\t_\t_\t_\t_\t{n - 1}\t{relations[n]}\t_\t_\n" for n in range(1, words + 1))
     return (rows + "\n") * 20, ("(S (X w) " * words + ")" * words + "\n") * 20
 
 
-def main(data, work):
+def main(data: Path, work: Path) -> None:
     work.mkdir(parents=True, exist_ok=True)
     first, second, figures = work / "first", work / "second", {}
     craft = [data / f"craft/train.{kind}.xz" for kind in ("conllu", "ptb")]
@@ -65,7 +67,7 @@ def main(data, work):
     rows = [" ".join(f"{value:.5g}" for value in row) for row in np.random.default_rng(0).normal(0, 0.5, (1000, 100))]
     item = json.dumps({"version": 1, "id": "a", "words": ["w"] * 25, "verb": 1, "label": "plural"})
     conllu, trees = (lzma.decompress((data / f"gum/dev.{kind}.xz").read_bytes()) for kind in ("conllu", "ptb"))
-    contents = {
+    contents: dict[str, Callable[[int], bytes]] = {
         "conllu": lambda times: conllu * times,
         "brackets": lambda times: (trees + b"\n") * times,
         "text": lambda times: b"It isn't far, is it? " * 50_000 * times,
@@ -94,8 +96,8 @@ def main(data, work):
         "a grammar that hardly ever ends": ("grammar", b"S -> S* S [999999] | word [1]\n"),
         "a pickle that names a class": ("pickle", pickle.dumps(Fraction(1, 2))),
     }
-    for name, (kind, content) in refused.items():
-        first.write_bytes(content)
+    for name, (kind, written) in refused.items():
+        first.write_bytes(written)
         figures[name] = measure(READERS[kind], first)
     Path(__file__).with_name("figures.json").write_text(json.dumps(figures, indent=1) + "\n")
 

@@ -1,7 +1,7 @@
 """The treebanks and word vectors, in the shapes that stanza's trainers read."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,10 +27,12 @@ def document(source: list[Sentence], xpos_only: bool = False, unpunctuated: floa
     """``unpunctuated`` is the share of sentences that lose their final stop, as typed sentences often do."""
     chance, rows = random.Random(0), []
     for sentence in source:
+        assert sentence.dependencies
+        assert sentence.xpos
         count, (heads, relations) = len(sentence.words), (sentence.dependencies.heads, sentence.dependencies.relations)
         if count > 1 and sentence.xpos[-1] == "." and count - 1 not in heads and chance.random() < unpunctuated:
             count -= 1
-        columns = {"text": sentence.words, "xpos": sentence.xpos}
+        columns: dict[str, Sequence[object] | None] = {"text": sentence.words, "xpos": sentence.xpos}
         if not xpos_only:
             columns |= {"lemma": sentence.lemmas, "upos": sentence.upos, "feats": sentence.features}
             columns |= {"head": [head + 1 for head in heads], "deprel": relations}
@@ -42,6 +44,8 @@ def document(source: list[Sentence], xpos_only: bool = False, unpunctuated: floa
 
 def without_stop(sentence: Sentence) -> Sentence:
     """The words, tags and tree without a final stop, if there is one and the top phrase can spare it."""
+    assert sentence.constituency
+    assert sentence.xpos
     last, parents = len(sentence.words) - 1, sentence.constituency.parents
     if sentence.xpos[last] != "." or parents[last] != len(parents) - 1 or parents.count(parents[last]) < 2:
         return sentence
@@ -51,6 +55,8 @@ def without_stop(sentence: Sentence) -> Sentence:
 
 
 def tree(sentence: Sentence) -> Tree:
+    assert sentence.constituency
+    assert sentence.xpos
     nodes = [Tree(tag, [Tree(word)]) for word, tag in zip(sentence.words, sentence.xpos)]
     for label, children in zip(sentence.constituency.labels, sentence.constituency.children()[len(nodes) :]):
         nodes.append(Tree(label, [nodes[child] for child in children]))

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import count, islice
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import nn
@@ -19,7 +20,7 @@ CHECKS = 8
 class DenseLSTM(nn.LSTM):
     """Takes torch's fused path, which packed input never does, when a batch's sentences are equally long."""
 
-    def forward(self, input, hx=None):
+    def forward(self, input: Any, hx: Any = None) -> Any:
         if not isinstance(input, PackedSequence) or input.batch_sizes[0] != input.batch_sizes[-1]:
             return super().forward(input, hx)
         steps = input.data.view(len(input.batch_sizes), int(input.batch_sizes[0]), -1)
@@ -64,8 +65,8 @@ def descend(
             module.__class__ = DenseLSTM
     weights = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
     optimiser = torch.optim.AdamW(weights.values(), rate, (0.9, 0.95), weight_decay=0.02, fused=True)
-    state, earlier = {"step": 0, "score": -1.0}, earlier_seconds(checkpoint)
-    warmup = warmup or steps / 50
+    state: dict[str, Any] = {"step": 0, "score": -1.0}
+    earlier, warmup = earlier_seconds(checkpoint), warmup or steps / 50
     if checkpoint.exists():
         state = torch.load(checkpoint, weights_only=True)
         model.load_state_dict(state["weights"], strict=False)

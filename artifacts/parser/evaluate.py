@@ -5,12 +5,14 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Callable, Iterable
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import corpora
 import torch
-from scores import bracket_f1, brackets
+from scores import Brackets, bracket_f1, brackets
 
 from treeprobe.graphs import Parser, Passage, Sentence, load_parser
 from treeprobe.graphs.io.files import read_lines
@@ -25,6 +27,8 @@ WIKIPEDIA_LINES = 1000
 Pairs = list[tuple[Sentence, Sentence | None]]
 """Each gold sentence and its parse. A skipped sentence has none, and all of it counts as wrong."""
 
+Figures = dict[str, Any]
+
 
 def reparse(parser: Parser, gold: list[Sentence], neutral: bool = False) -> Pairs:
     passages = (Passage.from_words(each.words, document=each.document, id=each.id) for each in gold)
@@ -32,24 +36,24 @@ def reparse(parser: Parser, gold: list[Sentence], neutral: bool = False) -> Pair
     return list(zip(gold, (getattr(each, "sentence", None) for each in outcomes), strict=True))
 
 
-def sizes(pairs: Pairs) -> dict:
+def sizes(pairs: Pairs) -> Figures:
     words = sum(len(gold.words) for gold, _ in pairs)
     return {"sentences": len(pairs), "words": words, "skipped": sum(found is None for _, found in pairs)}
 
 
-def accuracy(pairs: Pairs, column) -> float:
+def accuracy(pairs: Pairs, column: Callable[[Any], Iterable[object]]) -> float:
     right = sum(a == b for gold, found in pairs if found for a, b in zip(column(gold), column(found), strict=True))
-    return right / sizes(pairs)["words"]
+    return right / int(sizes(pairs)["words"])
 
 
-def tagging(pairs: Pairs) -> dict:
-    def column(name: str):
+def tagging(pairs: Pairs) -> Figures:
+    def column(name: str) -> Callable[[Sentence], Iterable[str]]:
         return lambda sentence: getattr(sentence, name) or ("_",) * len(sentence.words)
 
     return {name: accuracy(pairs, column(name)) for name in ("upos", "xpos", "features", "lemmas")}
 
 
-def attachment(pairs: Pairs) -> dict:
+def attachment(pairs: Pairs) -> Figures:
     """Punctuation counts, and a relation's subtype must be right too."""
     return {
         "uas": accuracy(pairs, lambda each: each.dependencies.heads),
@@ -57,14 +61,14 @@ def attachment(pairs: Pairs) -> dict:
     }
 
 
-def trees(pairs: Pairs) -> dict:
-    def counted(sentence: Sentence | None, gold: Sentence) -> Counter:
+def trees(pairs: Pairs) -> Figures:
+    def counted(sentence: Sentence | None, gold: Sentence) -> Brackets:
         return brackets(corpora.tree(sentence), gold.xpos) if sentence else Counter()
 
     return {"bracket_f1": bracket_f1((counted(gold, gold), counted(found, gold)) for gold, found in pairs)}
 
 
-def overlap(gold: set, found: set) -> dict:
+def overlap(gold: set[Any], found: set[Any]) -> Figures:
     shared = len(gold & found)
     scores = {
         "precision": shared / len(found),
@@ -74,16 +78,16 @@ def overlap(gold: set, found: set) -> dict:
     return {"gold": len(gold), **scores}
 
 
-def items(pairs: Pairs) -> dict:
+def items(pairs: Pairs) -> Figures:
     """An item is right if the gold parse gives one with its verb, subject and label."""
     sides = ([each for each in side if each] for side in zip(*pairs))
     return overlap(*({(item.id, item.subject, item.plural) for item in extract_items(side)} for side in sides))
 
 
-def splitting(parser: Parser, path: Path) -> dict:
+def splitting(parser: Parser, path: Path) -> Figures:
     """Words and sentences with exactly the right ends, in the treebank's paragraphs."""
     texts, labels = zip(*corpora.labelled_paragraphs(path))
-    gold, found = {"words": set(), "sentences": set()}, {"words": set(), "sentences": set()}
+    gold, found = ({unit: set[tuple[int, ...]]() for unit in ("words", "sentences")} for _ in range(2))
     for number, (text, marks, sentences) in enumerate(zip(texts, labels, parser.split(texts))):
         for unit, endings in (("words", "12"), ("sentences", "2")):
             ends = [place for place, mark in enumerate(marks, 1) if mark in endings]
@@ -93,9 +97,9 @@ def splitting(parser: Parser, path: Path) -> dict:
     return {unit: overlap(gold[unit], found[unit]) for unit in gold}
 
 
-def speed(data: Path, models: Path) -> dict:
+def speed(data: Path, models: Path) -> Figures:
     """CPU time of `parse` on the start of the Wikipedia text, once stanza has been imported."""
-    runs = {"all": {}, "agreement_neutral": {"select": "agreement", "neutral": True}}
+    runs: dict[str, dict[str, Any]] = {"all": {}, "agreement_neutral": {"select": "agreement", "neutral": True}}
     with tempfile.TemporaryDirectory() as folder:
         text, seconds, summaries = Path(folder, "text.txt"), {}, {}
         lines = islice(read_lines(data / "wikipedia/articles.txt.xz"), WIKIPEDIA_LINES)
@@ -116,7 +120,7 @@ def speed(data: Path, models: Path) -> dict:
     }
 
 
-def evaluate(data: Path, work: Path, models: Path, split: str = "test") -> dict:
+def evaluate(data: Path, work: Path, models: Path, split: str = "test") -> Figures:
     parser = load_parser(models)
     gum = corpora.sentences(data, "gum", split, trees=True)
     plain, neutral = reparse(parser, gum), reparse(parser, gum, neutral=True)
@@ -138,4 +142,5 @@ def evaluate(data: Path, work: Path, models: Path, split: str = "test") -> dict:
 if __name__ == "__main__":
     gc.set_threshold(50_000)  # as the command does
     torch.set_num_threads(1)
-    write_json(sys.argv[4], evaluate(*map(Path, sys.argv[1:4]), *sys.argv[5:]), overwrite=True)
+    data, work, models, out = map(Path, sys.argv[1:5])
+    write_json(out, evaluate(data, work, models, *sys.argv[5:]), overwrite=True)

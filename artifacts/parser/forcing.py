@@ -6,6 +6,7 @@ phrases by height and stack entries by depth. This holds for in-order transition
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 from stanza.models.common.vocab import UNK_ID
@@ -22,25 +23,29 @@ FORGOTTEN = 0.05
 class Derivation:
     words: tuple[str, ...]
     tags: tuple[str, ...]
-    transitions: list
+    transitions: list[Any]
+
+
+Node = tuple[int, int]
 
 
 @dataclass
 class _Plan:
     """A node is a (height, index) pair. Height 0 holds the words and the open labels."""
 
-    children: dict[int, list] = field(default_factory=lambda: defaultdict(list))
+    children: dict[int, list[list[Node]]] = field(default_factory=lambda: defaultdict(list))
     """By height: for each phrase, its children."""
-    pushes: dict[int, list] = field(default_factory=lambda: defaultdict(list))
+    pushes: dict[int, list[tuple[Node, int]]] = field(default_factory=lambda: defaultdict(list))
     """By depth: for each stack entry, its node and the index of the entry beneath it."""
-    states: list = field(default_factory=list)
+    states: list[tuple[int, int, int]] = field(default_factory=list)
     """Before each transition: the next word, and the depth and index of the stack's top."""
 
 
 def _plan(model: LSTMModel, batch: list[Derivation]) -> _Plan:
     plan, width = _Plan(), len(batch[0].words) + 2
     for row, derivation in enumerate(batch):
-        stack, opens, word = [(None, 0)], [], row * width + 1
+        stack: list[tuple[Any, int]] = [(None, 0)]
+        opens, word = list[int](), row * width + 1
         for transition in derivation.transitions:
             plan.states.append((word, len(stack) - 1, stack[-1][1]))
             if isinstance(transition, Shift):
@@ -64,7 +69,7 @@ def _plan(model: LSTMModel, batch: list[Derivation]) -> _Plan:
 def _words(model: LSTMModel, batch: list[Derivation]) -> Tensor:
     def pretrained(word: str) -> int:
         found = model.emb_vocab.unit2id(word)
-        return model.emb_vocab.unit2id(word.lower()) if found == UNK_ID else found
+        return int(model.emb_vocab.unit2id(word.lower()) if found == UNK_ID else found)
 
     def forgetting(rows: list[list[int]]) -> Tensor:
         ids = torch.tensor(rows)
@@ -80,7 +85,8 @@ def _words(model: LSTMModel, batch: list[Derivation]) -> Tensor:
     start, end = (edge.expand(len(batch), 1, -1) for edge in (model.word_start_embedding, model.word_end_embedding))
     inputs = model.word_dropout(torch.cat([start, torch.cat(parts, 2), end], 1))
     states = model.word_lstm(inputs.transpose(0, 1))[0].transpose(0, 1)
-    return model.nonlinearity(model.word_to_constituent(states)).flatten(0, 1)
+    words: Tensor = model.nonlinearity(model.word_to_constituent(states))
+    return words.flatten(0, 1)
 
 
 def _nodes(model: LSTMModel, words: Tensor, plan: _Plan) -> tuple[Tensor, list[int]]:

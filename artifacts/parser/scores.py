@@ -8,9 +8,13 @@ from stanza.models.constituency.parse_tree import Tree
 PUNCTUATION = {",", ":", "``", "''", "."}
 
 
-def brackets(tree: Tree, gold_tags: tuple[str, ...]) -> Counter:
+Brackets = Counter[tuple[str, int, int]]
+
+
+def brackets(tree: Tree, gold_tags: tuple[str, ...] | None) -> Brackets:
     """Punctuation takes no room, the outer ROOT is no bracket, and PRT counts as ADVP."""
-    found, kept = Counter(), (tag not in PUNCTUATION for tag in gold_tags)
+    assert gold_tags
+    found, kept = Brackets(), (tag not in PUNCTUATION for tag in gold_tags)
 
     def visit(node: Tree, start: int) -> int:
         if node.is_preterminal():
@@ -26,7 +30,7 @@ def brackets(tree: Tree, gold_tags: tuple[str, ...]) -> Counter:
     return found
 
 
-def bracket_f1(pairs: Iterable[tuple[Counter, Counter]]) -> float:
+def bracket_f1(pairs: Iterable[tuple[Brackets, Brackets]]) -> float:
     shared = total = 0
     for gold, found in pairs:
         shared, total = shared + (gold & found).total(), total + gold.total() + found.total()

@@ -13,6 +13,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, cast
 from unittest import mock
 
 import corpora
@@ -31,6 +32,7 @@ from stanza.models.depparse import trainer as depparse_trainer
 from stanza.models.pos import data as pos_data
 from stanza.models.pos import trainer as pos_trainer
 
+from treeprobe.graphs import Sentence
 from treeprobe.graphs.io.files import write_bytes, write_text
 
 PACKAGE = "treebanks"
@@ -51,7 +53,7 @@ class Job:
     def steps(self, full: int) -> int:
         return max(1, round(full * self.scale))
 
-    def sentences(self, names: tuple[str, ...], split: str, trees: bool = False) -> list:
+    def sentences(self, names: tuple[str, ...], split: str, trees: bool = False) -> list[Sentence]:
         return [sentence for name in names for sentence in corpora.sentences(self.data, name, split, trees)]
 
 
@@ -105,7 +107,7 @@ def train_pos(job: Job, out: Path) -> None:
     def loss(batch: list[int]) -> torch.Tensor:
         collated = sets[0].collate_fn([examples[index][1] for index in batch])
         inputs, _, *layout = pos_trainer.unpack_batch(collated, "cpu")
-        return trainer.model(*inputs, *layout)[0]
+        return cast(torch.Tensor, trainer.model(*inputs, *layout)[0])
 
     def score() -> float:
         found = [tuple(tags) for batch in dev_batches for sentence in trainer.predict(batch) for tags in sentence]
@@ -122,7 +124,7 @@ def train_lemma(job: Job, out: Path) -> None:
         counts = Counter(
             entry
             for each in job.sentences(UD, split)
-            if each.lemmas
+            if each.lemmas and each.upos
             for entry in zip(each.words, each.upos, each.lemmas)
         )
         lemmas = {(word, tag): lemma for (word, tag, lemma), _ in reversed(counts.most_common()) if lemma != "_"}
@@ -135,7 +137,7 @@ def train_lemma(job: Job, out: Path) -> None:
     )
 
 
-def retagged(job: Job, document):
+def retagged(job: Job, document: Any) -> Any:
     """The document with predicted tags, so that a parser learns how far to trust them."""
     pretrain = Pretrain(str(job.model("pretrain")))
     trainer = pos_trainer.Trainer(pretrain=pretrain, model_file=str(job.model("pos")), device="cpu")
@@ -162,7 +164,7 @@ def train_depparse(job: Job, out: Path) -> None:
     def loss(batch: list[int]) -> torch.Tensor:
         collated = depparse_data.DataLoader.collate([train[index] for index in batch])
         inputs, _, *layout = depparse_trainer.unpack_batch(collated, "cpu")
-        return trainer.model.loss(*inputs, *layout)[0]
+        return cast(torch.Tensor, trainer.model.loss(*inputs, *layout)[0])
 
     def score() -> float:
         found = [(int(head), label) for sentence in parser.predict_dataset(trainer, dev) for head, label in sentence]
@@ -182,12 +184,12 @@ def train_constituency(job: Job, out: Path) -> None:
         + flags(no_multistage=True, no_checkpoint=True)
     )
 
-    def tagged(source: list) -> list:
+    def tagged(source: list[Sentence]) -> list[Sentence]:
         tags = retagged(job, corpora.document(source, xpos_only=True)).get("xpos", as_sentences=True)
         return [replace(sentence, xpos=tuple(found)) for sentence, found in zip(source, tags, strict=True)]
 
     general, technical = (tagged(job.sentences((name,), "train", trees=True)) for name in ("gum", "craft"))
-    source = [each for each in general * 2 + technical if "ROOT" not in each.constituency.labels]
+    source = [each for each in general * 2 + technical if each.constituency and "ROOT" not in each.constituency.labels]
     examples, unary_limit = [], 0
     for index, sentence in enumerate(source):
         tree = corpora.tree(corpora.without_stop(sentence) if index % 10 == 0 else sentence)
@@ -196,14 +198,14 @@ def train_constituency(job: Job, out: Path) -> None:
         unary_limit = max(unary_limit, tree.count_unary_depth() + 1)
     transitions = sorted({step for each in examples for step in each.transitions})
     opens = [step.label for step in transitions if isinstance(step, OpenConstituent)]
-    words = [word for word, count in Counter(word for each in examples for word in each.words).items() if count >= 8]
-    tags = {tag for each in examples for tag in each.tags}
+    common = [word for word, count in Counter(word for each in examples for word in each.words).items() if count >= 8]
+    all_tags = {tag for each in examples for tag in each.tags}
     labels = [label for (label,) in opens]
     trainer = ConstituencyTrainer.build_trainer(
-        args, transitions, labels, tags, words, [], ["ROOT"], opens, unary_limit, FoundationCache(), None
+        args, transitions, labels, all_tags, common, [], ["ROOT"], opens, unary_limit, FoundationCache(), None
     )
     dev = job.sentences(("gum",), "dev", trees=True)[::4] + job.sentences(("craft",), "dev", trees=True)[::10]
-    dev_words = [list(zip(each.words, each.xpos)) for each in tagged(dev)]
+    dev_words = [list(zip(each.words, each.xpos or (), strict=True)) for each in tagged(dev)]
 
     def loss(batch: list[int]) -> torch.Tensor:
         return torch.nn.functional.cross_entropy(*forced_scores(trainer.model, [examples[index] for index in batch]))
@@ -264,4 +266,5 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     logging.getLogger("stanza").setLevel(logging.INFO)
-    run(Job(*(Path(path).absolute() for path in sys.argv[2:5]), *map(float, sys.argv[5:])), sys.argv[1])
+    data, work, models = (Path(path).absolute() for path in sys.argv[2:5])
+    run(Job(data, work, models, *map(float, sys.argv[5:])), sys.argv[1])
