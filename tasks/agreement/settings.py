@@ -33,7 +33,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "balance": True, "averaging": 0.998, "epochs": 8, "patience": 2,
     },
 }  # fmt: skip
-"""A study's cells know a preset by its name alone, so a changed recipe needs a new name."""
+"""A study's jobs know a preset by its name alone, so a changed recipe needs a new name."""
 
 
 def choose_settings(preset: str | None = None, base: Settings | None = None, **choices: Any) -> Settings:

@@ -2,8 +2,9 @@
 
 import re
 import sys
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import reduce
 from pathlib import Path
@@ -35,7 +36,8 @@ DATA = "data:"
 """A path that starts with this is in the data folder; any other is relative to the file that states it."""
 
 _Keys = tuple[str | int, ...]
-_STRING = r"\"[^\"\n]*\"|'[^'\n]*'"
+_CLOSINGS = "", "]", "]}", "]}]", '"""', "'''"
+"""What may end a value that is cut off after one of its lines."""
 _KINDS = {
     "model_type": "a table", "dict_type": "a table", "list_type": "a list", "string_type": "text in quotes",
     "int_type": "a whole number", "float_type": "a number", "bool_type": "true or false",
@@ -95,19 +97,35 @@ def optional_fields(settings: type, without: Iterable[str]) -> Any:
     return create_model(settings.__name__, __base__=Table, **fields)
 
 
+def _depth(value: Any, keys: _Keys) -> int:
+    """How many of these nested keys a table states. A plain value stands for all that is below it."""
+    for depth, key in enumerate(keys):
+        if isinstance(value, dict) and isinstance(key, str):
+            value = {_plain(name): entry for name, entry in value.items()}.get(_plain(key))
+        elif isinstance(value, list) and isinstance(key, int):
+            value = value[key] if key < len(value) else None
+        if value is None:
+            return depth
+    return len(keys)
+
+
 @dataclass(frozen=True)
 class _File:
     path: Path
     lines: list[str]
     table: dict[str, Any] = field(default_factory=dict)
 
-    def depth(self, keys: _Keys) -> int:
-        """How many of these nested keys it states. A value that is no table stands for all that is below it."""
-        value: Any = self.table
-        for depth, key in enumerate(key for key in keys if isinstance(key, str)):
-            if isinstance(value, dict) and (value := {_plain(k): v for k, v in value.items()}.get(_plain(key))) is None:
-                return depth
-        return len(keys)
+    def error(self, message: str, keys: _Keys) -> InputError:
+        """tomllib keeps no positions, so the line is the last of the shortest beginning that states the keys."""
+
+        def stated(last: int) -> bool:
+            for closing in _CLOSINGS:
+                with suppress(ValueError):
+                    beginning = tomllib.loads("\n".join([*self.lines[: last + 1], closing]))
+                    return _depth(beginning, keys) >= _depth(self.table, keys)
+            return False
+
+        return InputError(message, self.path, bisect_left(range(len(self.lines)), True, key=stated) + 1)
 
 
 class _Text(str):
@@ -160,36 +178,6 @@ Several = Annotated[
 """One entry, or a list of different ones."""
 
 
-def _line(lines: list[str], keys: _Keys) -> int:
-    """Where a key is written, found by following its path down the file, since tomllib keeps no positions."""
-    code = "\n".join(re.sub(rf"({_STRING})|#.*", r"\1", line) for line in lines).replace("-", "_")
-    place = 0
-    for key in keys:
-        if isinstance(key, int):
-            place = _entry(code, place, key)
-        else:
-            name = re.escape(key.replace("-", "_"))
-            found = re.compile(rf"""(?:^|[\[{{,.])[ \t]*["']?{name}["']?[ \t]*(?=[=.\]])""", re.I | re.M).search(
-                code, place
-            )
-            place = found.end() if found else place
-    return code.count("\n", 0, place) + 1
-
-
-def _entry(code: str, place: int, index: int) -> int:
-    """Where an entry starts, in the list that is assigned at this place."""
-    if not (opening := re.compile(r"=\s*\[\s*").match(code, place)):
-        return place
-    place, depth = opening.end(), 0
-    for mark in re.compile(rf"{_STRING}|[\[\]{{}}]|,\s*").finditer(code, place):
-        depth += (mark[0] in "[{") - (mark[0] in "]}")
-        if not index or depth < 0:
-            break
-        if not depth and mark[0][0] == ",":
-            place, index = mark.end(), index - 1
-    return place
-
-
 def _explained(error: Any, files: list[_File]) -> InputError:
     keys, cause = tuple(error["loc"]), error.get("ctx", {}).get("error")
     if error["type"] == "missing":
@@ -200,8 +188,8 @@ def _explained(error: Any, files: list[_File]) -> InputError:
         message = str(cause) if cause else f"{error['msg'].removeprefix('Input ')}, not {quote(error['input'])}"
     blamed = (*keys, *getattr(cause, "keys", ()))
     place = "".join(f"[{key + 1}]" if isinstance(key, int) else f".{key}" for key in blamed).lstrip(".")
-    file = max(reversed(files), key=lambda each: each.depth(blamed))
-    return InputError(f"{place}: {message}" if place else message, file.path, _line(file.lines, blamed))
+    file = max(reversed(files), key=lambda each: _depth(each.table, blamed))
+    return file.error(f"{place}: {message}" if place else message, blamed)
 
 
 def _marked(value: Any, file: _File) -> Any:
@@ -243,7 +231,7 @@ def _read_files(path: Path, places: _Places, files: dict[Path, _File], unfinishe
     """Add a file to ``files`` after those that it includes, each of which counts once."""
     file, unfinished = _parse(path), (*unfinished, path.resolve())
     for key in [key for key in file.table if _plain(key) == "include"]:
-        names = file.table.pop(key)
+        names = file.table[key]
         for place, name in enumerate(names if isinstance(names, list) else [names]):
             try:
                 if not (other := places.resolve(name)).is_file():
@@ -251,9 +239,10 @@ def _read_files(path: Path, places: _Places, files: dict[Path, _File], unfinishe
                 if other.resolve() in unfinished:
                     raise ValueError(f"{quote(name)} leads back to this file; break the cycle")
             except (ValueError, OSError) as error:
-                raise InputError(f"include: {error}", path, _line(file.lines, (key, place))) from None
+                raise file.error(f"include: {error}", (key, place)) from None
             if other.resolve() not in files:
                 _read_files(other, places, files, unfinished)
+        del file.table[key]
     files[path.resolve()] = file
 
 

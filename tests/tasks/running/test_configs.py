@@ -63,6 +63,11 @@ def test_a_file_that_is_included_twice_does_not_undo_what_came_between(read):
         ("", SHARED.replace("= 1", "= true"), "shared:4: sources.a.max_words: must be a whole number"),
         ("", SHARED.replace("title", "titel"), "shared:1: titel: unknown key"),
         ("", SHARED.replace('"x"', '"z"'), "shared:3: there is no file or folder .*in/z"),
+        (
+            "",
+            SHARED.replace('"shared"', '"""\nMax-Words = 2\n"""').replace("= 1", "= []"),
+            "shared:6: sources.a.max_words",
+        ),
         ("", SHARED + "words", "shared:5: is not valid TOML"),
         ("sources.b.files = 'x'", SHARED.replace('"x"', "1"), r"shared:3: sources.a.files\[1\]: must be a path"),
         ("sources.a.max_words = '1'", SHARED, "main:2: sources.a.max_words: must be a whole number"),

@@ -41,6 +41,22 @@ def test_paths_start_from_the_config_or_the_data_and_a_model_overrides_the_setti
     assert sizes == {"bilstm": ("bilstm", 100, 8), "wide": ("head", 200, 8)}
 
 
+def test_an_included_file_names_encoders_and_yardsticks_from_its_own_folder(read, tmp_path):
+    folder = tmp_path / "shared"
+    (folder / "bert").mkdir(parents=True)
+    (folder / "mine.py").write_text(
+        "from treeprobe.models.encoders import find_encoder\n"
+        "class Mine(find_encoder('bilstm')):\n    defaults = {'pool': 'max'}\n"
+    )
+    (folder / "models.toml").write_text(
+        'encoders = [{ encoder = "mine.py:Mine", encoder_options.pool = "mean" }]\nyardsticks = ["./bert", "a/b"]'
+    )
+    study = read('include = "shared/models.toml"\n' + CONFIG.partition("\n")[2])
+    settings = study.settings_of(study.models()["Mine"])
+    assert (settings.encoder, settings.encoder_options) == (f"{folder / 'mine.py'}:Mine", {"pool": "mean"})
+    assert study.yardsticks == [folder / "bert", "a/b"]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le"])
 def test_a_config_reads_the_same_however_it_was_saved(read, encoding):
     typed = CONFIG.replace("batch_size", "Batch-Size").replace("[tests", "\n\t[Tests").replace("\n", " \r\n")

@@ -15,7 +15,7 @@ from treeprobe.tasks.coreference.study.config import Study
 from treeprobe.tasks.language.settings import choose_settings
 from treeprobe.tasks.running.configs import read_config
 
-SHIPPED = Path(__file__).parents[3] / "artifacts/coreference"
+SHIPPED = Path(__file__).parents[4] / "artifacts/coreference"
 SIZES = "\n".join(f"{name} = {value}" for name, value in SMALL.items())
 CONFIG = """
 seeds = [0, 1]
@@ -84,7 +84,7 @@ def test_a_study_rewrites_audits_trains_and_does_nothing_twice(study):
 
 
 @pytest.mark.slow
-def test_a_failed_cell_is_reported_beside_what_finished(study):
+def test_a_failed_job_is_reported_beside_what_finished(study):
     outcome = study(f"{CONFIG}[training]\nbatch_size = 5000", "--json")
     found = json.loads(outcome.out)
     assert (outcome.code, found["results"], len(found["corpus"])) == (1, [], 4)
