@@ -9,7 +9,8 @@ from itertools import chain, islice, pairwise
 from treeprobe.graphs.errors import InputError, unknown_name
 from treeprobe.graphs.io.files import MAX_LINE, StrPath, plain_name, read_lines
 from treeprobe.graphs.text.splitting import sentence_breaks, tokenise
-from treeprobe.graphs.treebanks.conllu import conllu_blocks, conllu_words, is_word_line
+from treeprobe.graphs.treebanks.columns import opens_conllu
+from treeprobe.graphs.treebanks.conllu import conllu_blocks, conllu_words
 from treeprobe.graphs.treebanks.treebank import CONLLU_SUFFIXES
 
 LAYOUTS = ("paragraphs", "wrapped", "sentences", "words")
@@ -35,7 +36,7 @@ def _open(path: StrPath) -> tuple[bool, Iterator[tuple[int, str]]]:
         if numbered[1].strip() and not numbered[1].startswith("#"):
             break
     named = plain_name(path).suffix.lower() in CONLLU_SUFFIXES
-    return named or (bool(opening) and is_word_line(opening[-1][1])), chain(opening, lines)
+    return named or any(opens_conllu(line) for _, line in opening[:1] + opening[-1:]), chain(opening, lines)
 
 
 def is_conllu(path: StrPath) -> bool:

@@ -7,15 +7,29 @@ from dataclasses import dataclass, field
 from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.io.files import StrPath, plain_name, read_lines
 from treeprobe.graphs.sentence import MAX_PHRASES, MAX_WORDS, Constituency, Located, Sentence
-from treeprobe.graphs.treebanks.conllu import is_word_line
+from treeprobe.graphs.treebanks.columns import opens_conllu
 
-# ASCII white space alone separates tokens: a no-break space can be part of a word.
+# ASCII white space alone separates tokens: a no-break space can be a word, or part of one.
 _TOKEN = re.compile(r"[()]|[^ \t\f\v()]+")
 _TREE_START = re.compile(r"\((?:\s*\(|(?:ROOT|TOP)\b)")
 _LABEL = re.compile(r"([^-=|]+)[-=|]?(.*)")
 _ESCAPES = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}
 _ESCAPE = re.compile("|".join(_ESCAPES))
 _WRAPPERS = ("", "ROOT", "TOP", "S1")
+
+CODE = "CODE"
+"""The label of a page number, a speaker's turn or other markup that is no part of the text."""
+_RECORDS = ("ID", "METADATA", "VERSION")
+"""What CorpusSearch's format puts beside a tree, inside an unlabelled bracket."""
+_BARE_TRACE = re.compile(r"(\*|\*[^*]+\*|0)([-=][0-9]+)*")
+_LITERAL_TAGS = ("NUM", "CD", "SYM", "LS")
+
+
+@dataclass(frozen=True)
+class Markup:
+    """A tree that holds no sentence."""
+
+    words: tuple[str, ...]
 
 
 def unescape(word: str) -> str:
@@ -30,6 +44,7 @@ class _Open:
     label: str = ""
     word: str | None = None
     nested: bool = False
+    markup: bool = False
     children: list[int] = field(default_factory=list)
     """Word i is i, and phrase j is ~j, until the number of words is known."""
 
@@ -43,11 +58,16 @@ class _Draft:
     tags: list[str] = field(default_factory=list)
     lines: list[int] = field(default_factory=list)
     phrases: list[_Open] = field(default_factory=list)
+    markup: list[str] = field(default_factory=list)
+    """The leaves that were left out for being markup."""
 
     def close(self, bracket: _Open, line: int, outermost: bool) -> int | None:
         """Record a bracket and return its node. Traces, and phrases that hold only traces, give none."""
         if bracket.word is not None:
             if bracket.label == "-NONE-":
+                return None
+            if bracket.markup:
+                self.markup.append(unescape(bracket.word))
                 return None
             self.words.append(unescape(bracket.word))
             self.tags.append(bracket.label)
@@ -61,6 +81,19 @@ class _Draft:
             bracket.label = "ROOT"
         self.phrases.append(bracket)
         return ~(len(self.phrases) - 1)
+
+    def without_bare_traces(self) -> "_Draft":
+        """CorpusSearch's format has no -NONE- tag: it writes a trace as (NP *T*-1) or (C 0)."""
+        kept, nodes = _Draft(self.line, markup=self.markup), dict[int, int | None]()
+        for place, (word, tag, line) in enumerate(zip(self.words, self.tags, self.lines)):
+            if _BARE_TRACE.fullmatch(word) and not tag.startswith(_LITERAL_TAGS):
+                kept.markup.append(word)
+            else:
+                nodes[place] = kept.close(_Open(tag, word), line, outermost=False)
+        for place, phrase in enumerate(self.phrases):
+            children = [node for child in phrase.children if (node := nodes.get(child)) is not None]
+            nodes[~place] = kept.close(_Open(phrase.label, children=children), 0, place == len(self.phrases) - 1)
+        return kept
 
     def sentence(self, id: str, document: str) -> Sentence:
         phrases, function_tags = [], []
@@ -79,20 +112,21 @@ class _Draft:
 
 
 def _outside_a_tree(token: str, line: str) -> str:
-    if is_word_line(line) or re.match(r"#\s*(newdoc|sent_id|text|global)", line):
+    if opens_conllu(line) or re.match(r"#\s*(newdoc|sent_id|text|global)", line):
         return "holds CoNLL-U, not bracketed trees; pass it as --conllu"
     if token == ")":
         return "a ) closes no tree; remove it, or write -RRB- if it is a word"
     return f"{quote(token)} stands outside any tree; remove it"
 
 
-def read_brackets(path: StrPath) -> Iterator[Located]:
-    """Yield a file's trees, however they are spread over lines, without traces or an outer ROOT."""
+def read_brackets(path: StrPath) -> Iterator[Located | Markup]:
+    """Yield a file's trees, however they are spread over lines, without traces, markup or an outer ROOT."""
     unclosed = "the tree that opens here never closes; add the missing )"
     escape_advice = "if a bracket is a word, write it as -LRB- or -RRB-"
     document = plain_name(path).stem
     stack: list[_Open] = []
     draft, count = _Draft(0), 0
+    corpus_search = plain_name(path).suffix.lower() == ".psd"
     for number, line in read_lines(path):
         if draft.words and stack and _TREE_START.match(line):
             raise InputError(unclosed, path, draft.line)
@@ -101,12 +135,13 @@ def read_brackets(path: StrPath) -> Iterator[Located]:
             if token == "(":
                 if not stack:
                     draft = _Draft(number)
-                elif stack[-1].word is not None:
+                elif stack[-1].word is not None and not stack[-1].word.isspace():
                     raise InputError(f"a ( follows the word {quote(stack[-1].word)}; {escape_advice}", path, number)
                 else:
-                    stack[-1].nested = True
-                stack.append(_Open())
-                if len(draft.words) > MAX_WORDS or len(stack) + len(draft.phrases) > MAX_PHRASES + MAX_WORDS:
+                    stack[-1].nested, stack[-1].word = True, None
+                stack.append(_Open(markup=bool(stack) and stack[-1].markup))
+                leaves = len(draft.words) + len(draft.markup)
+                if leaves > MAX_WORDS or len(stack) + len(draft.phrases) > MAX_PHRASES + MAX_WORDS:
                     raise _too_large(path, draft.line)
             elif not stack:
                 if not token.isspace():
@@ -114,25 +149,39 @@ def read_brackets(path: StrPath) -> Iterator[Located]:
             elif token == ")":
                 bracket = stack.pop()
                 if bracket.word is None and not bracket.nested:
-                    cause = f"the bracket ({bracket.label}) has no word"
-                    raise InputError(f"{cause}; parse the sentence again, or {escape_advice}", path, number)
+                    # Text from a web page may have a no-break space after each tag.
+                    if len(parts := bracket.label.split(maxsplit=1)) < 2:
+                        cause = f"the bracket ({bracket.label}) has no word"
+                        raise InputError(f"{cause}; parse the sentence again, or {escape_advice}", path, number)
+                    bracket.label, bracket.word = parts
                 node = draft.close(bracket, number, outermost=not stack)
                 if stack:
                     if node is not None:
                         stack[-1].children.append(node)
-                elif node is None:
-                    raise InputError("the tree has no words but traces; remove it", path, draft.line)
-                elif len(draft.words) > MAX_WORDS or len(draft.phrases) > MAX_PHRASES:
+                    continue
+                if len(draft.words) > MAX_WORDS or len(draft.phrases) > MAX_PHRASES:
                     raise _too_large(path, draft.line)
-                else:
+                if corpus_search:
+                    draft = draft.without_bare_traces()
+                if draft.words:
                     count += 1
                     yield Located(draft.sentence(str(count), document), str(path), tuple(draft.lines))
-            elif stack[-1].nested or stack[-1].word is not None:
-                raise InputError(f"the word {quote(token)} has no tag; write it as (TAG word)", path, number)
+                elif draft.markup:
+                    yield Markup(tuple(draft.markup))
+                else:
+                    raise InputError("the tree has no words but traces; remove it", path, draft.line)
+            elif stack[-1].nested or (stack[-1].word is not None and not stack[-1].word.isspace()):
+                if not token.isspace():
+                    raise InputError(f"the word {quote(token)} has no tag; write it as (TAG word)", path, number)
             elif stack[-1].label:
                 stack[-1].word = token
-            else:
-                stack[-1].label = token
+            elif not token.isspace():
+                stack[-1].label = token.strip()
+                category = token.split()[0]
+                if category in _RECORDS and len(stack) == 2 and not stack[0].label:
+                    stack[-1].markup = corpus_search = True
+                elif category == CODE:
+                    stack[-1].markup = True
     if stack:
         raise InputError(unclosed, path, draft.line)
     if not count:

@@ -1,4 +1,4 @@
-"""A streaming reader for CoNLL-U and CoNLL-X."""
+"""A streaming reader for CoNLL-U and its relatives."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -7,6 +7,14 @@ from dataclasses import dataclass, field
 from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.io.files import StrPath, plain_name, read_lines
 from treeprobe.graphs.sentence import MAX_WORDS, Dependencies, Located, ParseError, Sentence
+from treeprobe.graphs.treebanks.columns import (
+    DECLARATION,
+    STANDARD,
+    Columns,
+    declared_columns,
+    recognise_columns,
+    split_cells,
+)
 
 _RANGE_OR_EMPTY_NODE = re.compile(r"[0-9]+[-.][0-9]+")
 _POSITION = re.compile(r"[0-9]{1,9}")
@@ -23,25 +31,23 @@ class _Block:
     lines: list[int] = field(default_factory=list)
 
 
-def _columns(line: str) -> list[str]:
-    """Tab-separated columns, or space-separated ones where an editor has replaced every tab."""
-    line = line.strip(" \t")
-    return line.split("\t") if "\t" in line else re.split(" +", line)
-
-
-def is_word_line(line: str) -> bool:
-    """Whether a line could be the first of a CoNLL-U sentence."""
-    columns = _columns(line)
-    return (
-        len(columns) == 10
-        and re.fullmatch(r"1|[01][-.][0-9]+", columns[0]) is not None
-        and (columns[6] == "_" or columns[6].isdigit())
-    )
+def _misfit(line: str, columns: Columns | None) -> str:
+    """Why a line's cells are not those of its file, whose ``columns`` may not be known yet."""
+    if line.lstrip().startswith("("):
+        return "holds bracketed trees, not CoNLL-U; pass it as --trees"
+    found = len(split_cells(line))
+    if columns is None and "\t" in line:
+        cause = f"has {found} columns, which are not those of CoNLL-U, CoNLL-X, CoNLL-2009 or CoreNLP"
+        example = "# global.columns = ID FORM XPOS HEAD DEPREL"
+        return f"{cause}; give each word ten, or name them in a first line such as `{example}`"
+    advice = "give every word the same columns, with _ in an empty one" if "\t" in line else "separate them with tabs"
+    return f"expected {len(columns.names if columns else STANDARD)} columns, found {found}; {advice}"
 
 
 def conllu_blocks(lines: Iterable[tuple[int, str]], path: StrPath) -> Iterator[_Block]:
     stem = document = plain_name(path).stem
     block, count, documents = _Block(), 0, 0
+    columns: Columns | None = None
 
     def finish() -> _Block:
         block.id, block.document = block.id or str(count), document
@@ -61,12 +67,13 @@ def conllu_blocks(lines: Iterable[tuple[int, str]], path: StrPath) -> Iterator[_
                 else:
                     documents += 1
                     document = value or f"{stem}-{documents}"
+            elif declaration := DECLARATION.match(line.strip()):
+                columns = declared_columns(declaration[1], path, number)
         else:
-            row = _columns(line)
-            if len(row) != 10:
-                if line.lstrip().startswith("("):
-                    raise InputError("holds bracketed trees, not CoNLL-U; pass it as --trees", path, number)
-                raise InputError(f"expected 10 columns, found {len(row)}; separate them with tabs", path, number)
+            cells, columns = split_cells(line), columns or recognise_columns(line)
+            if columns is None or not columns.fit(cells):
+                raise InputError(_misfit(line, columns), path, number)
+            row = columns.standard_row(cells)
             expected = len(block.rows) + 1
             if row[0] != str(expected):
                 if _RANGE_OR_EMPTY_NODE.fullmatch(row[0]):

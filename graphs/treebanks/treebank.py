@@ -1,5 +1,6 @@
 """Treebanks: one parse or both, from files or from folders of files paired by stem."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import zip_longest
@@ -9,16 +10,16 @@ from typing import Any
 from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.io.files import StrPath, plain_name
 from treeprobe.graphs.sentence import Located, Sentence
-from treeprobe.graphs.treebanks.brackets import read_brackets, unescape
+from treeprobe.graphs.text.spelling import composed
+from treeprobe.graphs.treebanks.brackets import Markup, read_brackets, unescape
 from treeprobe.graphs.treebanks.conllu import read_conllu
 from treeprobe.graphs.trees import MissingParseError, Tree, build_tree
 
-CONLLU_SUFFIXES = (".conllu", ".conll", ".conllx")
-TREE_SUFFIXES = (".ptb", ".mrg", ".tree", ".trees", ".parse", ".penn")
+CONLLU_SUFFIXES = (".conllu", ".conll", ".conllx", ".conllup")
+TREE_SUFFIXES = (".ptb", ".mrg", ".tree", ".trees", ".parse", ".penn", ".psd")
 
 
-def read_treebank(conllu: StrPath | None = None, trees: StrPath | None = None) -> Iterator[Sentence]:
-    """Stream the sentences of a CoNLL-U source, a bracket source, or both, checked word against word."""
+def _entries(conllu: StrPath | None, trees: StrPath | None) -> Iterator[Sentence | Markup]:
     if conllu is not None and trees is not None:
         for dependency_file, tree_file in _pair_files(Path(conllu), Path(trees)):
             yield from _read_pair(dependency_file, tree_file)
@@ -27,22 +28,41 @@ def read_treebank(conllu: StrPath | None = None, trees: StrPath | None = None) -
             yield from (located.sentence for located in read_conllu(path))
     elif trees is not None:
         for path in _files(Path(trees), TREE_SUFFIXES).values():
-            yield from (located.sentence for located in read_brackets(path))
+            yield from (tree if isinstance(tree, Markup) else tree.sentence for tree in read_brackets(path))
     else:
         raise InputError("no treebank was named; pass --conllu, --trees or both")
 
 
+def read_treebank(conllu: StrPath | None = None, trees: StrPath | None = None) -> Iterator[Sentence]:
+    """Stream the sentences of a CoNLL-U source, a bracket source, or both, checked word against word.
+
+    Trees that hold only markup, such as (CODE <page 3>), are skipped, and a warning counts them.
+    """
+    skipped = 0
+    for entry in _entries(conllu, trees):
+        if isinstance(entry, Markup):
+            skipped += 1
+        else:
+            yield entry
+    if skipped:
+        warnings.warn(f"{trees}: skipped {skipped:,} of its trees for holding only markup, such as CODE", stacklevel=2)
+
+
 def describe_treebank(conllu: StrPath | None = None, trees: StrPath | None = None) -> dict[str, Any]:
-    """Read a whole treebank, and count its documents, sentences and words."""
-    lengths, documents = [], set()
-    for sentence in read_treebank(conllu, trees):
-        lengths.append(len(sentence.words))
-        documents.add(sentence.document)
+    """Read a whole treebank, and count its documents, sentences and words, and the trees of markup alone."""
+    lengths, documents, skipped = [], set(), 0
+    for entry in _entries(conllu, trees):
+        if isinstance(entry, Markup):
+            skipped += 1
+        else:
+            lengths.append(len(entry.words))
+            documents.add(entry.document)
     possible = {"constituency": trees, "dependency": conllu, "head": trees and conllu}
     return {
         "documents": len(documents),
         "sentences": len(lengths),
         "words": sum(lengths),
+        "skipped": skipped,
         "graphs": [kind for kind, source in possible.items() if source],
         "lengths": lengths,
     }
@@ -96,14 +116,32 @@ def _pair_files(conllu: Path, trees: Path) -> list[tuple[Path, Path]]:
 
 def _spelling(word: str) -> str:
     """What is left of a word once the Penn Treebank's spelling conventions are undone."""
-    word = unescape(word).strip().replace("\\/", "/").replace("\\*", "*")
+    word = composed(unescape(word)).strip().replace("\\/", "/").replace("\\*", "*")
     return '"' if word in ("``", "''", "“", "”") else "'" if word in ("`", "‘", "’") else word  # noqa: RUF001
 
 
-def _read_pair(conllu: Path, trees: Path) -> Iterator[Sentence]:
-    for number, (left, right) in enumerate(zip_longest(read_conllu(conllu), read_brackets(trees)), 1):
+def _partners(conllu: Path, trees: Path) -> Iterator[tuple[Located | None, Located | None] | Markup]:
+    """Sentences side by side. Some converters keep a tree of markup as a sentence, which is then skipped with it."""
+    sentences = read_conllu(conllu)
+    waiting = next(sentences, None)
+    for tree in read_brackets(trees):
+        yield tree if isinstance(tree, Markup) else (waiting, tree)
+        if not isinstance(tree, Markup) or (waiting and tuple(map(unescape, waiting.sentence.words)) == tree.words):
+            waiting = next(sentences, None)
+    if waiting:
+        yield waiting, None
+
+
+def _read_pair(conllu: Path, trees: Path) -> Iterator[Sentence | Markup]:
+    number = 0
+    for entry in _partners(conllu, trees):
+        if isinstance(entry, Markup):
+            yield entry
+            continue
+        (left, right), number = entry, number + 1
         if left is None or right is None:
-            extra, short = (left, trees) if right is None else (right, conllu)
+            extra, short = left or right, trees if left else conllu
+            assert extra is not None
             cause = f"sentence {number} has no partner, as {short} ends after {number - 1}"
             raise InputError(f"{cause}; the files must hold the same sentences", extra.path, extra.lines[0])
         if left.sentence.words != right.sentence.words:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.sentence import Sentence
-from treeprobe.graphs.treebanks.brackets import unescape
+from treeprobe.graphs.treebanks.brackets import CODE, unescape
 
 _SEPARATOR = re.compile(r"[ \t\f\v\r\n]")
 _ENDS_A_CELL = re.compile(r"[\t\r\n]")
@@ -43,6 +43,11 @@ def _escape(text: str) -> str:
     return _unbroken(text).replace("(", "-LRB-").replace(")", "-RRB-")
 
 
+def _label(label: str) -> str:
+    """A reader would take what is labelled -NONE- for a trace and CODE for markup, and drop it."""
+    return "X" if label in ("-NONE-", CODE) else _escape(label)
+
+
 def with_unbroken_words(sentence: Sentence) -> Sentence:
     """The sentence as a bracket file holds it, with a no-break space for each space inside a word."""
     return replace(sentence, words=tuple(map(_unbroken, sentence.words)))
@@ -68,11 +73,10 @@ def bracket_text(sentence: Sentence) -> str:
             pieces.append(")")
         elif node >= count:
             function = functions[node - count]
-            pieces.append(f" ({_escape(tree.label(node) + (function and f'-{function}'))}")
+            pieces.append(f" ({_label(tree.label(node) + (function and f'-{function}'))}")
             waiting += [None, *reversed(children[node])]
         elif fits_brackets(word := sentence.words[node]):
-            # A reader would take a word tagged -NONE- for a trace, and drop it.
-            pieces.append(f" ({'X' if tags[node] in ('', '-NONE-') else _escape(tags[node])} {_escape(word)})")
+            pieces.append(f" ({_label(tags[node] or 'X')} {_escape(word)})")
         else:
             raise InputError(f"the word {quote(word)} cannot be written in brackets; respell it")
     return "".join(pieces) + "\n"

@@ -23,6 +23,8 @@ def inspect(conllu: Conllu = None, trees: Trees = None, as_json: Json = False) -
     lengths = sorted(found["lengths"])
     rows = [(name, f"{found[name]:,}") for name in ("documents", "sentences", "words")]
     rows += [("median length", f"{lengths[len(lengths) // 2]:,}"), ("longest sentence", f"{lengths[-1]:,}")]
+    if found["skipped"]:
+        rows.append(("trees of markup, skipped", f"{found['skipped']:,}"))
     show(found, as_json, *table(("", ""), rows)[2:], f"graphs: {', '.join(found['graphs'])}")
 
 

@@ -82,3 +82,51 @@ def test_a_sentence_past_the_limit_is_refused(tmp_path):
 )
 def test_public_treebanks_read_whole(data, dependencies, trees, count):
     assert sum(1 for _ in read_treebank(dependencies and data / dependencies, trees and data / trees)) == count
+
+
+MILLER = ("The", "miller", "that", "sang", "slept", ".")
+
+
+@pytest.mark.parametrize("name", ["tale.psd", "tale.mrg"])
+def test_corpussearch_ids_codes_and_bare_traces_are_no_words(inputs, tmp_path, name):
+    shutil.copy(inputs / "reported/corpussearch.psd", tmp_path / name)
+    with pytest.warns(UserWarning, match="skipped 1 of its trees"):
+        (sentence,) = read_treebank(trees=tmp_path)
+    assert (sentence.words, sentence.constituency.labels) == (MILLER, ("IP", "CP", "NP", "IP"))
+
+
+def test_a_psd_file_needs_no_ids_and_keeps_its_numerals(tmp_path):
+    (tmp_path / "a.psd").write_text("( (IP (NP-SBJ *con*) (VBD won) (CODE {TEXT:wan}) (C 0) (NP (NUM 0)) (NP *-2)))")
+    assert [sentence.words for sentence in read_treebank(trees=tmp_path)] == [("won", "0")]
+
+
+def test_a_tree_of_markup_is_counted_as_skipped(command, inputs):
+    found = command("inspect", "--trees", inputs / "reported/code_tree.mrg", "--json").json
+    assert (found["sentences"], found["lengths"], found["skipped"]) == (1, [3], 1)
+
+
+@pytest.mark.parametrize("converted", ["", "1\tSpeakerA1\t_\t_\t_\t_\t0\troot\t_\t_\n\n"])
+def test_markup_is_skipped_in_a_pair_whether_or_not_it_was_converted(inputs, tmp_path, converted):
+    (tmp_path / "a.conllu").write_text(converted + (inputs / "pair_plain.conllu").read_text())
+    (tmp_path / "a.mrg").write_text("( (CODE (SYM SpeakerA1)))\n" + (inputs / "pair_plain.mrg").read_text())
+    with pytest.warns(UserWarning, match="skipped 1 "):
+        assert [len(each.words) for each in read_treebank(tmp_path / "a.conllu", tmp_path / "a.mrg")] == [4, 7]
+
+
+def test_no_break_spaces_may_indent_a_tree(inputs):
+    assert [each.words for each in read_treebank(trees=inputs / "reported/nbsp_indent.mrg")] == [
+        ("The", "kiln", "cools", ".")
+    ]
+
+
+@pytest.mark.parametrize("space", ["\xa0", "\u3000"])
+def test_other_spaces_may_stand_for_all_of_a_trees_spaces(inputs, tmp_path, space):
+    text = (inputs / "multiline_unlabelled_root.mrg").read_text()
+    (tmp_path / "multiline_unlabelled_root.mrg").write_text(text.replace(" ", space), "utf-8")
+    assert list(read_treebank(trees=tmp_path)) == list(read_treebank(trees=inputs / "multiline_unlabelled_root.mrg"))
+
+
+def test_the_two_parses_may_spell_an_accent_differently(tmp_path):
+    (tmp_path / "a").write_text("1\tZo\xeb\t_\t_\t_\t_\t0\troot\t_\t_\n", "utf-8")
+    (tmp_path / "b").write_text("(NP (NNP Zoe\u0308))", "utf-8")
+    assert next(read_treebank(tmp_path / "a", tmp_path / "b")).words == ("Zo\xeb",)
