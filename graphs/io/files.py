@@ -9,6 +9,7 @@ import lzma
 import os
 import re
 import secrets
+import warnings
 import zlib
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -17,7 +18,7 @@ from typing import IO, Any
 
 from charset_normalizer import from_bytes
 
-from treeprobe.graphs.errors import InputError
+from treeprobe.graphs.errors import InputError, quote
 
 StrPath = str | os.PathLike[str]
 Paths = StrPath | Sequence[StrPath]
@@ -41,6 +42,8 @@ _COMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
     ".xz": lambda raw: lzma.open(raw, "wb", preset=1),  # noqa: SIM115
     ".bz2": lambda raw: bz2.BZ2File(raw, "wb"),
 }
+_ZIP, _OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_WORKBOOKS, _DOCUMENTS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers"), (".docx", ".doc", ".odt", ".pages")
 _UNDECODED = re.compile("[\ud800-\udfff]")
 
 
@@ -55,14 +58,22 @@ def _open_raw(path: StrPath) -> IO[bytes]:
         raise InputError(f"cannot be read ({error.strerror})", path) from None
 
 
+def _packed_file_advice(start: bytes, suffix: str) -> str:
+    if suffix in _DOCUMENTS:
+        return "is a word processor's document; save it as plain text in UTF-8, and name that file"
+    if suffix in _WORKBOOKS or start.startswith(_OLD_OFFICE) or b"xl/" in start:
+        return 'is a spreadsheet workbook; save the sheet as CSV ("CSV UTF-8" in Excel), and name that file'
+    return "is a zip archive; unpack it and name the file inside"
+
+
 @contextmanager
 def open_bytes(path: StrPath) -> Iterator[io.BufferedReader]:
     """Open a file, decompressing it if its first bytes (not its name) say gzip, xz or bzip2."""
     with ExitStack() as stack:
         stream: Any = stack.enter_context(_open_raw(path))
         start = stream.peek(16)
-        if start.startswith(b"PK\x03\x04"):
-            raise InputError("is a zip archive; unpack it and name the file inside", path)
+        if start.startswith((_ZIP, _OLD_OFFICE)):
+            raise InputError(_packed_file_advice(start, Path(path).suffix.lower()), path)
         for magic, decompress in _DECOMPRESSORS.items():
             if magic.match(start):
                 stream = stack.enter_context(decompress(stream))
@@ -81,6 +92,14 @@ def find_encoding(stream: io.BufferedReader, spreadsheet: bool = False) -> str:
     return found.encoding if found else "utf_8"
 
 
+def _warn_of_windows_1252(start: bytes, path: StrPath) -> None:
+    """Other code pages can pass for it, and only a reader who knows the words can tell."""
+    words = [word for word in re.split(r'[\t\r\n ,;"]', start.decode("cp1252", "replace")) if not word.isascii()]
+    example = next((word for word in words if re.search(r"(?![\0-\x7f])\w", word)), words[0])
+    cause = f"is not UTF-8, so it is read as Windows-1252, which gives words such as {quote(example)}"
+    warnings.warn(f'{path}: {cause}; if their letters are wrong, save it as "CSV UTF-8"', stacklevel=1)
+
+
 def read_lines(path: StrPath, spreadsheet: bool = False) -> Generator[tuple[int, str], None, None]:
     """Yield each line with its number, whatever the compression, byte-order mark and line ending.
 
@@ -89,7 +108,9 @@ def read_lines(path: StrPath, spreadsheet: bool = False) -> Generator[tuple[int,
     number = 0
     with open_bytes(path) as stream:
         try:
-            text = io.TextIOWrapper(stream, find_encoding(stream, spreadsheet), errors="surrogateescape")
+            if (encoding := find_encoding(stream, spreadsheet)) == "cp1252":
+                _warn_of_windows_1252(stream.peek(), path)
+            text = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
             while line := text.readline(MAX_LINE + 2):
                 number += 1
                 line = line.removesuffix("\n")

@@ -15,10 +15,21 @@ _OPENING_LINES = 30
 Lines = Iterator[tuple[int, str]]
 
 
+def _with_straight_quotes(line: str, separator: str) -> str:
+    """Curly quotes round a whole cell, as a word processor types them, become the straight ones of CSV."""
+    if line.isascii():
+        return line
+    # The first alternative passes over what is in straight quotes. Marks beside a space are words of tokenised text.
+    text = r'(?!\s)([^\u201c-\u201e"\t]+)(?<!\s)'
+    pattern = rf'"[^"]*"?|(?<![^{separator}]) *[\u201c-\u201e]{text}[\u201c\u201d] *(?![^{separator}])'
+    return re.sub(pattern, lambda match: f'"{match[1]}"' if match[1] else match[0], line)
+
+
 def _cells(line: str, separator: str) -> list[str]:
     """One line's cells. Scripts write tab-separated text without quoting, so there a stray quote is text."""
     try:
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True), [])
+        straight = _with_straight_quotes(line, separator)
+        cells = next(csv.reader([straight], delimiter=separator, skipinitialspace=True, strict=True), [])
     except csv.Error:
         cells = line.split(separator)
     return [cell.strip() for cell in cells]
@@ -30,7 +41,8 @@ def _records(lines: Lines, separator: str, path: StrPath) -> Iterator[tuple[int,
             cells = _cells(line, separator)
         else:
             # A quoted cell may go on over the next lines, which the reader then takes from the same iterator.
-            text = (f"{part}\n" for part in chain([line.rstrip()], (more.rstrip() for _, more in lines)))
+            opening = _with_straight_quotes(line.rstrip(), separator)
+            text = (f"{part}\n" for part in chain([opening], (more.rstrip() for _, more in lines)))
             try:
                 cells = next(csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True))
             except csv.Error as error:

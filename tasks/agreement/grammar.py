@@ -8,13 +8,17 @@ from pathlib import Path
 
 from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.io.files import StrPath, read_lines
+from treeprobe.graphs.text.spelling import composed
 
 MAX_EXPANSIONS = 200_000
 
 _RULE = re.compile(r"\s*(\w[\w-]*?)\s*(?:-+>|→|::=)(.*)")
 _TOKEN = re.compile(
     r"""\s*(?: (?P<comment>\#.*) | (?P<bar>\|) | \[(?P<weight>[^\]]*)\]
-      | (?: "(?P<double>[^"]+)" | '(?P<single>[^']+)' | (?P<bare>[^\s|\[\]"*:\#]+) )
+      | (?: "(?P<double>[^"]+)" | '(?P<single>[^']+)'
+          | [\u201c-\u201e](?P<curly_double>[^\s\u201c-\u201e][^\u201c-\u201e]*)[\u201c\u201d]
+          | [\u2018\u201a](?P<curly_single>[^\s\u2018][^\u2018|]*?)[\u2018\u2019](?!\w)
+          | (?P<bare>[^\s|\[\]"*:\#]+) )
         (?P<before>\*)? (?::(?P<relation>[\w:]+))? (?P<after>\*)? )""",
     re.VERBOSE,
 )
@@ -110,7 +114,10 @@ def _expansion(tokens: list[re.Match[str]], categories: Iterable[str], path: str
         raise InputError("a weight is out of place; put one at the end of each alternative", path, line)
     symbols = []
     for token in tokens:
-        name = token["bare"] or token["double"] or token["single"]
+        name = token["bare"] or token["double"] or token["single"] or token["curly_double"] or token["curly_single"]
+        if token["bare"] and len(name) > 1 and re.search("[\u201c-\u201e]|^\u2018", name):
+            cause = f"{quote(name)} has a curly quotation mark without its partner"
+            raise InputError(f'{cause}; put the word in straight quotes, as in "Mars"', path, line)
         is_word = not token["bare"] or name not in categories
         if is_word and token["bare"] and name[0].isupper():
             nearest = "".join(f" (did you mean {n}?)" for n in difflib.get_close_matches(name, list(categories), 1))
@@ -127,6 +134,7 @@ def _parse(lines: Iterable[tuple[int, str]], path: str) -> Grammar:
     written: dict[str, list[tuple[int, list[re.Match[str]]]]] = {}
     category, total = "", 0
     for number, line in lines:
+        line = composed(line)
         if not line.strip() or line.lstrip().startswith("#"):
             continue
         if rule := _RULE.fullmatch(line):

@@ -1,7 +1,6 @@
 """Items and names: reading a user's, or the model-written ones that are shipped."""
 
 import re
-import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -11,6 +10,7 @@ from pathlib import Path
 from treeprobe.graphs.errors import InputError, quote, unknown_name
 from treeprobe.graphs.io.files import StrPath
 from treeprobe.graphs.io.spreadsheets import read_table
+from treeprobe.graphs.text.spelling import composed, straightened
 
 SHIPPED = Path(__file__).with_name("shipped")
 ITEMS, NAMES = SHIPPED / "items.csv", SHIPPED / "names.csv"
@@ -22,6 +22,10 @@ CELLS = tuple(product(STRUCTURES, GENDERS))
 PRONOUNS = {"he": "m", "him": "m", "his": "m", "she": "f", "her": "f"}
 
 _UNISEX_SHARE = 0.05
+_COUNTS = ("count", "count_other_gender")
+_NO_COUNT = ("", "-", "na", "n/a", "nan", "null", "none")
+_GROUPED = re.compile(r"[1-9][0-9]{0,2}([,.' ])[0-9]{3}(?:\1[0-9]{3})*(?:(?!\1)[.,]0+)?")
+_PLAIN = re.compile(r"[0-9]+(?:[.,][0-9]+)?(?:e[-+]?[0-9]{1,2})?", re.IGNORECASE)
 _GENDER_WORDS = {"f": "f", "m": "m", "female": "f", "male": "m", "feminine": "f", "masculine": "m"}
 
 Names = Mapping[str, str]
@@ -63,7 +67,7 @@ class Finding:
 def _rows(path: StrPath, columns: Sequence[str], optional: Sequence[str] = ()) -> Iterator[tuple[int, dict[str, str]]]:
     """Cells with composed accents and single spaces, since a model would score any other spelling differently."""
     for line, row in read_table(path, columns, optional):
-        cells = {column: " ".join(unicodedata.normalize("NFC", cell).split()) for column, cell in row.items()}
+        cells = {column: " ".join(composed(cell).split()) for column, cell in row.items()}
         if hidden := [cell for cell in cells.values() if not cell.isprintable()]:
             raise InputError(f"{quote(hidden[0])} holds an invisible character; type the cell again", path, line)
         yield line, cells
@@ -124,15 +128,30 @@ def read_items(path: StrPath | None = None) -> list[Item]:
     ]
 
 
+def _count(cell: str) -> float | None:
+    """A number as a spreadsheet saves it: 1200, 1200.0, 1,200, 1.200 or 1.2E+03. None if the cell is no number."""
+    if grouped := _GROUPED.fullmatch(cell := straightened(cell)):
+        cell = cell.replace(grouped[1], "")
+    return float(cell.replace(",", ".")) if _PLAIN.fullmatch(cell) else None
+
+
 def read_name_rows(path: StrPath) -> list[tuple[int, dict[str, str]]]:
-    rows = _rows(path, ("name", "gender"), ("count", "count_other_gender"))
-    return [(line, {**row, "gender": _gender(row["gender"], path, line)}) for line, row in rows]
+    rows = []
+    for line, row in _rows(path, ("name", "gender"), _COUNTS):
+        if re.fullmatch(r"""["\u00ab].*|.*["\u00bb]|'.*'""", straightened(row["name"])):
+            raise InputError(f"the name {quote(row['name'])} has a quotation mark in it; remove the mark", path, line)
+        for column in _COUNTS:
+            if row[column].lower() not in _NO_COUNT and _count(row[column]) is None:
+                cause = f"{column} is {quote(row[column])}, which is not a count"
+                raise InputError(f"{cause}; write a number such as 1200, or leave the cell empty", path, line)
+        rows.append((line, {**row, "gender": _gender(row["gender"], path, line)}))
+    return rows
 
 
 def is_shared(row: dict[str, str]) -> bool:
     """Whether the row's own counts, if it has them, give a fair part of the name to the other gender."""
-    own, other = ("".join(filter(str.isdecimal, row[column]))[:18] for column in ("count", "count_other_gender"))
-    return bool(own and other) and int(other) > _UNISEX_SHARE * (int(own) + int(other))
+    own, other = (_count(row[column]) for column in _COUNTS)
+    return own is not None and other is not None and other > _UNISEX_SHARE * (own + other)
 
 
 def read_register(path: StrPath | None = None) -> tuple[dict[str, str], set[str]]:

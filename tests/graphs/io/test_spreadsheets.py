@@ -1,5 +1,6 @@
 import csv
 import io
+import zipfile
 
 import pytest
 from hypothesis import given
@@ -67,6 +68,7 @@ def test_rows_without_a_header_keep_stray_quotes_and_lose_a_title(tmp_path):
 
 
 @pytest.mark.parametrize("plain_rows", [0, 20_000])
+@pytest.mark.filterwarnings("ignore:.*Windows-1252")
 def test_excels_windows_1252_is_read(tmp_path, plain_rows):
     text = "name;gender\r\n" + "Alice;f\r\n" * plain_rows + "Zoë;f\r\nO\u2019Neill;m\r\n"
     (tmp_path / "a").write_bytes(text.encode("cp1252"))
@@ -78,3 +80,35 @@ def test_a_cyrillic_code_page_is_refused(tmp_path):
     (tmp_path / "a").write_bytes("name,gender\nЮлия,f\nПётр,m\nЛюдмила,f\nДмитрий,m\n".encode("cp1251"))  # noqa: RUF001
     with pytest.raises(InputError, match="a:2: is not UTF-8"):
         list(read_table(tmp_path / "a", ["name"]))
+
+
+def test_another_code_page_that_passes_for_windows_1252_is_shown_in_a_warning(tmp_path):
+    with pytest.warns(UserWarning, match="t.csv: .*Windows-1252.*'Ji\xf8\xed'") as caught:
+        table(tmp_path, "name,note\nIvo,it\u2019s him\nJi\u0159\xed,a\nZo\xeb,b\n", "cp1250")
+    assert len(caught) == 1
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_curly_quotes_round_a_cell_act_as_straight_ones(tmp_path, separator):
+    text = '“name”|“note”\n“Ann”| „tall, and; kind“\nBo|"said, “hi”, twice"\n“Cy” or “Si”|“ Go ”\n'
+    assert [tuple(row.values()) for row in table(tmp_path, text.replace("|", separator))] == [
+        ("Ann", "tall, and; kind"),
+        ("Bo", "said, “hi”, twice"),
+        ("“Cy” or “Si”", "“ Go ”"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "member", "advice"),
+    [
+        ("a.xlsx", "[Content_Types].xml", "save the sheet as CSV"),
+        ("renamed.csv", "xl/workbook.xml", "save the sheet as CSV"),
+        ("a.docx", "word/document.xml", "save it as plain text"),
+        ("a.zip", "names.csv", "unpack it"),
+    ],
+)
+def test_a_workbook_is_to_be_saved_as_csv(tmp_path, name, member, advice):
+    with zipfile.ZipFile(tmp_path / name, "w") as archive:
+        archive.writestr(member, "")
+    with pytest.raises(InputError, match=advice):
+        list(read_table(tmp_path / name, ["name"]))

@@ -107,3 +107,15 @@ def test_a_damaged_grammar_gives_items_or_a_located_error(tmp_path_factory, cont
         except InputError as error:
             outcome = str(error).startswith(f"{path}:")
     assert outcome
+
+
+def test_curly_quotes_in_a_grammar_act_as_straight_ones(inputs, tmp_path):
+    text = (inputs / "reported/curly.grammar").read_text("utf-8")
+    (tmp_path / "a").write_text(text.replace("\u201c", '"').replace("\u201d", '"'))
+    assert load_grammar(inputs / "reported/curly.grammar").rules == load_grammar(tmp_path / "a").rules
+    (tmp_path / "a").write_text("S -> \u2018O\u2019Neill\u2019 | \u201cZoe\u0308 Li\u201d | \u201c | \u201d", "utf-8")
+    words = [each.symbols[0].name for each in load_grammar(tmp_path / "a").rules["S"]]
+    assert words == ["O\u2019Neill", "Zo\xeb Li", "\u201c", "\u201d"]
+    (tmp_path / "a").write_text("S -> \u201cMars", "utf-8")
+    with pytest.raises(InputError, match=r"a:1: .* without its partner"):
+        load_grammar(tmp_path / "a")

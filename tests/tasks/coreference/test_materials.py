@@ -1,4 +1,5 @@
 import random
+import re
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -7,7 +8,7 @@ import pytest
 
 from treeprobe.graphs import InputError
 from treeprobe.tasks.coreference import check_materials, read_items, read_names
-from treeprobe.tasks.coreference.materials import ITEMS, NAMES
+from treeprobe.tasks.coreference.materials import ITEMS, NAMES, read_register
 
 HEADER = "item,construction,structure,pronoun_gender,context\n"
 ROWS = [
@@ -122,3 +123,42 @@ def test_names_are_ranked_by_a_corpus(command):
     assert list(read_names("top.csv")) == ["Florence", "Mary", "Mark", "Tom"]
     Path("n.csv").write_text("name,gender,count,count_other_gender\nTom,m,9,0\nZoe,f,9,9\nMary,f,9,0\nMary,m,9,0\n")
     assert command(*rank, "--overwrite", "--json").json == {"female": 0, "male": 1, "skipped_as_doubtful": 2}
+
+
+def test_counts_saved_as_floats_decide_which_names_are_shared(command, inputs):
+    Path("text").write_text("Alice met Kerry and John.\n")
+    command("coreference", "names", "text", "--names", inputs / "reported/names-float.csv", "--out", "top.csv")
+    assert read_names("top.csv") == {"Alice": "f", "John": "m"}
+
+
+@pytest.mark.parametrize("count", ["1200", "1200.0", "1200,00", "1,200", "1.200", "1\xa0200", "1,200.00", "1.2E+03"])
+def test_a_count_is_read_however_a_spreadsheet_spells_it(tmp_path, count):
+    rows = f"name;gender;count;count_other_gender\nAnn;f;{count};63\nKim;f;{count};64\nEve;f;{count};NA\n"
+    (tmp_path / "a").write_text(rows, "utf-8")
+    assert read_register(tmp_path / "a") == ({"Ann": "f", "Eve": "f"}, {"Kim"})
+
+
+@pytest.mark.parametrize("count", ["#DIV/0!", "-3", "12%", "1.2.3"])
+def test_a_count_that_is_no_number_is_refused(tmp_path, count):
+    (tmp_path / "a").write_text(f"name,gender,count\nAnn,f,{count}\n")
+    with pytest.raises(InputError, match=r"a:2: count is .* not a count"):
+        read_register(tmp_path / "a")
+
+
+def test_quotation_marks_are_never_part_of_a_name(inputs, tmp_path):
+    assert read_names(inputs / "reported/names-quoted.csv") == {"Alice": "f", "John": "m"}
+    for name in ("\u2018Ann\u2019", "'Ann'", "\u201cAnn"):
+        (tmp_path / "a").write_text(f"name,gender\nO\u2019Neill,m\n{name},f\n", "utf-8")
+        with pytest.raises(InputError, match=r"a:3: .* has a quotation mark"):
+            read_names(tmp_path / "a")
+
+
+def test_excels_default_csv_is_read_with_one_warning_for_each_file(command, inputs):
+    items, names = inputs / "reported/items-cp1252.csv", inputs / "reported/names-cp1252.csv"
+    with pytest.warns(UserWarning, match="Windows-1252"):
+        assert list(read_names(names)) == ["Alice", "Zo\xeb", "Jos\xe9", "John"]
+    with pytest.warns(UserWarning, match="Windows-1252"):
+        assert read_items(items)[0].contexts[0].endswith("the neighbour\u2019s fence")
+    first, second = command("coreference", "check", "--items", items, "--names", names).err.splitlines()
+    assert re.match(r"warning: .*items-cp1252.csv: .*'neighbour\u2019s'", first)
+    assert re.match(r"warning: .*names-cp1252.csv: .*'Zo\xeb'", second)
