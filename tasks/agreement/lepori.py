@@ -1,5 +1,6 @@
 """The data files of Lepori, Linzen and McCoy (2020)."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +13,9 @@ from treeprobe.tasks.agreement.extraction import Written
 from treeprobe.tasks.agreement.items import Item, write_items
 
 _MASK_ID = 0
+_SPLIT_WORD = "its tree has more words than its ids"
+_FEW_ROWS, _FEW_SHARE = 3, 0.05
+"""More such rows than both of these mean that the file is wrong."""
 
 
 def _bounded(values: Any) -> Any:
@@ -63,12 +67,29 @@ def _item(entry: Any, vocabulary: dict[int, str], id: str) -> Item:
     return Item(id, sentence, ids.index(_MASK_ID), label == 1, attractors=int(attractors))
 
 
-def read_lepori(path: StrPath, vocabulary: StrPath) -> Iterator[Item]:
+def _has_split_word(entry: Any) -> bool:
+    """The authors' parser split some words, such as co-wrote, that have one id."""
+    try:
+        ids, constituency, _, dependencies, *_ = entry
+        return max(len(constituency[0]), len(dependencies[0])) > len(ids)
+    except (ValueError, TypeError, LookupError):
+        return False  # reading the entry says what is wrong with it
+
+
+def read_lepori(path: StrPath, vocabulary: StrPath, skipped: Counter[str] | None = None) -> Iterator[Item]:
     """The items of one ``final_*`` file. It names no documents, so each item is its own."""
     words, entries = read_vocabulary(vocabulary), read_pickle(path)
     if not isinstance(entries, list) or not entries:
         raise InputError("is not a list of sentences; pass one of the authors' final_* files", path)
+    split = {number for number, entry in enumerate(entries, 1) if _has_split_word(entry)}
+    if len(split) > max(_FEW_ROWS, _FEW_SHARE * len(entries)) or len(split) == len(entries):
+        cause = f"{len(split):,} of its {len(entries):,} sentences have more words in their tree than ids"
+        raise InputError(f"{cause}, the first being sentence {min(split)}; check that it is the right file", path)
+    if split and skipped is not None:
+        skipped[_SPLIT_WORD] += len(split)
     for number, entry in enumerate(entries, 1):
+        if number in split:
+            continue
         try:
             item = _item(entry, words, f"{plain_name(path).stem}/{number}")
         except (ValueError, TypeError, LookupError, OverflowError) as error:
@@ -79,4 +100,6 @@ def read_lepori(path: StrPath, vocabulary: StrPath) -> Iterator[Item]:
 
 def import_lepori(path: StrPath, vocabulary: StrPath, out: StrPath, overwrite: bool = False) -> Written:
     check_output(out, overwrite)
-    return Written(write_items(read_lepori(path, vocabulary), out, overwrite), {})
+    skipped: Counter[str] = Counter()
+    count = write_items(read_lepori(path, vocabulary, skipped), out, overwrite)
+    return Written(count, dict(skipped))

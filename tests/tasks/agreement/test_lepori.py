@@ -83,3 +83,13 @@ def test_the_authors_sets_keep_their_size_and_their_head_words(data):
         same += [depths[word] for word in ours] == [depths[word] for word in theirs]  # they break ties arbitrarily
         total += 1
     assert same == total == 904
+
+
+@pytest.mark.parametrize("place", [1, 3])
+def test_a_few_trees_with_a_split_word_are_skipped_and_many_are_an_error(tmp_path, place):
+    split = [*ENTRY]
+    split[place] = [[*ENTRY[place][0], ENTRY[place][0][-1]], *ENTRY[place][1:]]
+    written = import_lepori(*save(tmp_path, [ENTRY, split, ENTRY]), tmp_path / "out")
+    assert (written.items, written.skipped) == (2, {"its tree has more words than its ids": 1})
+    with pytest.raises(InputError, match=r"4 of its 24 sentences have more words.*first being sentence 21"):
+        list(read_lepori(*save(tmp_path, [ENTRY] * 20 + [split] * 4)))
