@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -79,9 +79,13 @@ def _released(language: str) -> Models:
     from stanza.resources import common
 
     folder = Path(common.DEFAULT_MODEL_DIR).absolute()
+    with suppress(InputError):  # a missing, damaged or outdated index is replaced below
+        models = _listed(folder, language)
+        if all(file.is_file() for file in models.files):
+            return models
     try:
-        if not (folder / _INDEX).is_file():
-            common.download_resources_json(str(folder))
+        # An index that an earlier stanza left has the checksums of earlier models, which no download would match.
+        common.download_resources_json(str(folder))
         models = _listed(folder, language)
         if not all(file.is_file() for file in models.files):
             wanted = {name: package for name, package in models.packages if package != "identity"}

@@ -36,25 +36,18 @@ _LEPORI = (
     "https://raw.githubusercontent.com/mlepori1/Representations_Of_Syntax/7a09004a1e443618ee6b1645e54224766c3965f1/"
     "Natural_Language/MARCC%20Scripts/data"
 )
-_LEPORI_MEASURED = {
+_LEPORI_IDS = {
     "word2idx": "47dfa7cfd81114ca138aeb168afe08c24e3e30d1",
-    "final_val": "fa5fc930d488360c45442f028fd4f029f7d8a21d",
-    "final_three_attractors": "54d9462ed300459df5c638321ecab24154a5639e",
-}
-# The other files' ids come from a listing of that folder which gives the three-attractor set's id to another name.
-# Its names cannot be trusted, so each of these files may have any one of its remaining ids.
-_LEPORI_LISTED = {
     "embed_matrix": "4593bb0a48c31e4a094082d1554e1148ef897140",
     "final_train": "3127f821faf0fb20191ede51377a422098b0a74c",
-    "final_no_attractors": "b0512b9a426a70bea5736d51203d48ee2cedb5d9",
+    "final_val": "fa5fc930d488360c45442f028fd4f029f7d8a21d",
+    "final_no_attractors": "608ceb78a4567ce253395f8a81ac4a0574521d7f",
     "final_any_attractors": "58ba9a8a9143f876872f30c2820f08ffac73d3ff",
-    "final_one_attractor": "608ceb78a4567ce253395f8a81ac4a0574521d7f",
+    "final_one_attractor": "b0512b9a426a70bea5736d51203d48ee2cedb5d9",
     "final_two_attractors": "2f4a41503754e15ef2d7e2e76d84551962748645",
+    "final_three_attractors": "54d9462ed300459df5c638321ecab24154a5639e",
     "final_four_attractors": "7a44ab50233fc5086fd077893e9960121a159570",
 }
-_LEPORI_IDS = {name: (id,) for name, id in _LEPORI_MEASURED.items()} | dict.fromkeys(
-    _LEPORI_LISTED, tuple(_LEPORI_LISTED.values())
-)
 
 
 def _commit(repository: str, commit: str) -> tuple[Remote]:
@@ -68,7 +61,7 @@ CATALOGUE = {
     "lepori": Collection(
         "The agreement data and word vectors of Lepori, Linzen and McCoy (2020)",
         "MIT; the sentences are Wikipedia's, CC BY-SA",
-        tuple(Remote(f"{name}.pkl.gz", f"{_LEPORI}/{name}.pkl.gz", "git", ids) for name, ids in _LEPORI_IDS.items()),
+        tuple(Remote(f"{name}.pkl.gz", f"{_LEPORI}/{name}.pkl.gz", "git", (id,)) for name, id in _LEPORI_IDS.items()),
     ),
     "glove": Collection(
         "GloVe 6B (Pennington, Socher and Manning 2014), of which the 100-wide vectors are unpacked",
@@ -88,28 +81,28 @@ CATALOGUE = {
     "craft": Collection(
         "CRAFT: biomedical articles with gold trees and Stanford-style dependencies",
         "annotations CC BY 3.0; each text under its article's own terms",
-        _commit("UCDenver-ccp/CRAFT", "2abe82b"),
+        _commit("UCDenver-ccp/CRAFT", "2abe82b8bb8089448b84937d5f61d8c218011322"),
         unpacking.craft,
         _DEPENDENCIES + _TREES,
     ),
     "gum": Collection(
         "GUM: mixed genres with gold UD and parser-made trees, but for Reddit's, whose words it withholds",
         "annotations CC BY 4.0; texts by genre, some non-commercial",
-        _commit("amir-zeldes/gum", "72ce5ac"),
+        _commit("amir-zeldes/gum", "72ce5ac14978a324c2fd18d49484e65292cbe316"),
         unpacking.gum,
         _DEPENDENCIES + _TREES,
     ),
     "ewt": Collection(
         "UD English-EWT: web text with dependencies",
         "CC BY-SA 4.0",
-        _commit("UniversalDependencies/UD_English-EWT", "15d613d"),
+        _commit("UniversalDependencies/UD_English-EWT", "15d613d8447b3478787d4c278730a1e48a945efb"),
         unpacking.universal_dependencies,
         _DEPENDENCIES,
     ),
     "french": Collection(
         "UD French-GSD: news, reviews and Wikipedia with dependencies",
         "CC BY-SA 4.0",
-        _commit("UniversalDependencies/UD_French-GSD", "830e278"),
+        _commit("UniversalDependencies/UD_French-GSD", "830e2782304af08b3cc1c9250475343e04274d81"),
         unpacking.universal_dependencies,
         _DEPENDENCIES,
     ),

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -87,6 +88,14 @@ def test_a_corrupt_download_is_not_kept(downloads, copy, models):
         find_models()
     shutil.copy(models / "en/pos/tiny.pt", copy / "en/pos")
     assert find_models().digests() == find_models(models).digests()
+
+
+def test_an_outdated_index_is_replaced_before_a_download(downloads, models, tmp_path):
+    (tmp_path / "cache").mkdir()
+    outdated = re.sub(r"[0-9a-f]{32}", "0" * 32, (models / "resources.json").read_text())
+    (tmp_path / "cache/resources.json").write_text(outdated)
+    assert find_models().digests() == find_models(models).digests()
+    assert downloads[0] == "resources.json"
 
 
 def test_a_failed_download_points_to_a_folder_of_models(downloads, copy):

@@ -3,6 +3,7 @@ import hashlib
 import io
 import lzma
 import random
+import re
 import subprocess
 import zipfile
 from pathlib import Path
@@ -142,3 +143,12 @@ def test_vectors_and_articles_are_unpacked(tmp_path):
     ).read_text() == "the 1 2\n"
     folder = unpacked("wikipedia", archive({"text/AA/wiki_01": "b\n", "text/AA/wiki_00": "a\n"}), tmp_path)
     assert lzma.decompress((folder / "articles.txt.xz").read_bytes()) == b"a\nb\n"
+
+
+def test_every_commit_is_pinned_whole_and_every_file_to_a_checksum_of_its_own():
+    remotes = [remote for collection in CATALOGUE.values() for remote in collection.remotes if "github" in remote.url]
+    assert len(remotes) == 15
+    assert all(re.search(r"/[0-9a-f]{40}[/.]", remote.url) for remote in remotes)
+    ids = {remote.name: remote.checksums for remote in CATALOGUE["lepori"].remotes}
+    assert len({id for (id,) in ids.values()}) == 10
+    assert ids["final_no_attractors.pkl.gz"] == ("608ceb78a4567ce253395f8a81ac4a0574521d7f",)
