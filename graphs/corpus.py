@@ -16,7 +16,7 @@ from treeprobe.graphs.trees import build_tree
 _MAX_LABELS = 32_767
 
 
-def _runs(offsets: Indices, chosen: Indices) -> tuple[Indices, Indices, Indices]:
+def runs(offsets: Indices, chosen: Indices) -> tuple[Indices, Indices, Indices]:
     """For the chosen runs of an array: their elements' places, their new offsets, each element's run."""
     first = offsets[chosen]
     sizes = offsets[chosen + 1] - first
@@ -32,7 +32,7 @@ class _PackedTrees:
     """A row for each node: parent, slot, height and word, then label and relation if they are kept."""
 
     def forest(self, chosen: Indices) -> Forest:
-        places, offsets, tree = _runs(self.offsets, chosen)
+        places, offsets, tree = runs(self.offsets, chosen)
         parent, slot, height, word, *labels = self.nodes.take(places, axis=0).T.astype(np.int64, order="C")
         np.add(parent, offsets[tree], out=parent, where=parent >= 0)
         return Forest(parent, slot, height, tree, word, *labels)
@@ -71,11 +71,11 @@ class Corpus:
 
     def places(self, chosen: Indices) -> Indices:
         """Where the chosen sentences' words are in ``tokens``."""
-        return _runs(self.offsets, chosen)[0]
+        return runs(self.offsets, chosen)[0]
 
     def words(self, chosen: Indices) -> tuple[NDArray[np.int32], Indices]:
         """The chosen sentences' tokens end to end, and where each sentence starts."""
-        places, offsets, _ = _runs(self.offsets, chosen)
+        places, offsets, _ = runs(self.offsets, chosen)
         return self.tokens[places], offsets
 
     def forest(self, kind: str, chosen: Indices) -> Forest:

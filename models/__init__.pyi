@@ -3,7 +3,10 @@ from .batch import Batcher as Batcher
 from .cells import TreeCell as TreeCell
 from .encoders import Encoder as Encoder
 from .encoders import EncoderConfig as EncoderConfig
+from .encoders import Layout as Layout
+from .encoders import LayoutEncoder as LayoutEncoder
 from .encoders import find_encoder as find_encoder
+from .encoders import lookup as lookup
 from .layers import BinaryTreeLSTM as BinaryTreeLSTM
 from .layers import ChildSumTreeLSTM as ChildSumTreeLSTM
 from .layers import TreeLayer as TreeLayer

@@ -2,25 +2,31 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from treeprobe.graphs.errors import InputError, quote, unknown_name
-from treeprobe.graphs.forest import Indices
 
 PRECISIONS = {"float32": "highest", "tf32": "high", "bf16": "medium"}
 
 
 def find_device(name: str | torch.device) -> torch.device:
-    """The device of that name, once it is certain that this machine has it."""
+    """The device of that name, once it is certain that this machine has it.
+
+    "auto" is the CUDA device if there is one, and otherwise the CPU. It is never mps, which has no compiled back end.
+    """
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     try:
         device = torch.device(name)
     except RuntimeError:
         device = None
     if device is None or device.type not in ("cpu", "cuda", "mps"):
-        raise InputError(f"unknown device {quote(str(name))}; choose cpu, cuda, cuda:N or mps")
+        raise InputError(f"unknown device {quote(str(name))}; choose auto, cpu, cuda, cuda:N or mps")
     if device.type == "cuda" and (device.index or 0) >= (count := torch.cuda.device_count()):
         cause = f"torch finds {count} CUDA devices" if torch.version.cuda else "this torch was built without CUDA"
         raise InputError(f"device {device} is not available: {cause}; use --device cpu")
@@ -29,7 +35,7 @@ def find_device(name: str | torch.device) -> torch.device:
     return device
 
 
-def send(device: torch.device, *arrays: Indices) -> tuple[Tensor, ...]:
+def send(device: torch.device, *arrays: NDArray[np.integer[Any]]) -> tuple[Tensor, ...]:
     """Copy index arrays to a device, in one transfer that the host does not wait for."""
     if device.type == "cpu":
         return tuple(map(torch.from_numpy, arrays))

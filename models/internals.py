@@ -62,12 +62,20 @@ def adam_step(
     """Count one more step and take it, at Adam's default betas and epsilon."""
     settings: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0}
     settings.update(lr=rate, amsgrad=False, maximize=False)
-    add, update = _find("torch:_foreach_add_"), _find("torch:_fused_adam_")
-    if add and update:
-        add(steps, 1)
+    if update := _find("torch:_fused_adam_"):
+        count_each(steps)
         update(values, gradients, means, squares, (), steps, **settings)
     else:
         adam([*values], [*gradients], [*means], [*squares], [], [*steps], foreach=False, **settings)
+
+
+def count_each(counters: Tensors) -> None:
+    """Add one to each, in place."""
+    if add := _find("torch:_foreach_add_"):
+        add(counters, 1)
+    else:
+        for counter in counters:
+            counter.add_(1)
 
 
 def lerp_each(starts: Tensors, ends: Tensors, share: float) -> None:

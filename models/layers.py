@@ -1,6 +1,8 @@
 """Tree-LSTM layers: a cell, run over a graph by one of the back ends."""
 
-from typing import ClassVar
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,9 +12,10 @@ from treeprobe.graphs.dgl_graphs import DGLGraph, as_forest
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.forest import Forest, Indices
 from treeprobe.models.backends.base import Backend
-from treeprobe.models.backends.choice import BACKENDS, FUSED, backend_for, find_backend
+from treeprobe.models.backends.choice import BACKENDS, FUSED, TRITON, backend_for, find_backend
 from treeprobe.models.backends.torch import TORCH
 from treeprobe.models.cells import BinaryCell, ChildSumCell, LSTMCell, TreeCell
+from treeprobe.models.device_forest import DeviceForest
 
 _ONLY_STOCK_CELLS = "the {} back end runs only the two built-in layers and their own cells; choose torch or dgl"
 
@@ -58,6 +61,8 @@ class TreeLayer(nn.Module):
             rows: for each node, its row of ``x``, or -1 for zeros. Nodes that share a row share its products.
             at: the nodes whose states to return, if not all of them.
         """
+        if isinstance(graph, DeviceForest):
+            return self._run_on_device(graph, x, rows, at)
         forest = as_forest(graph)
         if x.dim() != 2:
             raise InputError(f"expected x of shape [nodes, input], received {list(x.shape)}")
@@ -72,6 +77,14 @@ class TreeLayer(nn.Module):
         except ValueError:
             self._check(forest, x, inputs, wanted)  # a back end makes these checks faster, but cannot word them
             raise
+
+    def _run_on_device(self, forest: DeviceForest, x: Tensor, rows: Any, at: Any) -> Tensor:
+        """A layout's forest and indices were checked when they were packed, and cannot be looked at now."""
+        if not (self._can_use(TRITON) and TRITON.takes(self.cell)):
+            raise InputError(_ONLY_STOCK_CELLS.format(TRITON.name))
+        if (count := x.shape[0] if rows is None else len(rows)) != len(forest):
+            raise InputError(f"the graph has {len(forest)} nodes, but there are inputs for {count}")
+        return TRITON.run_on_device(self.cell, forest, x, rows, at)
 
     def _check(self, forest: Forest, x: Tensor, rows: Indices | None, at: Indices | None) -> None:
         for name, values, low, high in (("rows", rows, -1, len(x) - 1), ("at", at, 0, len(forest) - 1)):
@@ -149,6 +162,19 @@ class ChildSumTreeLSTM(_TreeLSTM):
     """
 
     _cell_class = ChildSumCell
+
+
+@contextmanager
+def using_backend(module: nn.Module, name: str) -> Iterator[None]:
+    """Run all of a module's tree layers on that back end."""
+    before = {layer: layer.backend for layer in module.modules() if isinstance(layer, TreeLayer)}
+    try:
+        for layer in before:
+            layer.backend = name
+        yield
+    finally:
+        for layer, backend in before.items():
+            layer.backend = backend
 
 
 def _compiled_layers(module: nn.Module) -> list[_TreeLSTM]:

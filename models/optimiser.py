@@ -31,28 +31,28 @@ class Adam:
 
     def __init__(self, module: nn.Module, learning_rate: float, distinct_rows: bool = False):
         self.learning_rate, self.distinct_rows = learning_rate, distinct_rows
-        self._parameters = {name: value for name, value in module.named_parameters() if value.requires_grad}
-        self._state = {
+        self.parameters = {name: value for name, value in module.named_parameters() if value.requires_grad}
+        self.moments = {
             name: (torch.zeros_like(value), torch.zeros_like(value), torch.zeros(1, device=value.device))
-            for name, value in self._parameters.items()
+            for name, value in self.parameters.items()
         }
         self._compiled = {
             name: (mean.data_ptr(), square.data_ptr(), mean.numel(), steps.numpy())
-            for name, (mean, square, steps) in self._state.items()
+            for name, (mean, square, steps) in self.moments.items()
             if _suits_one_thread(mean)
         }
 
     def step(self) -> None:
         """Update the parameters that have a gradient, and then drop the gradients."""
         groups, row_updates = [], []
-        for name, parameter in self._parameters.items():
+        for name, parameter in self.parameters.items():
             gradient, parameter.grad = parameter.grad, None
             if gradient is None:
                 continue
             if name in self._compiled and not gradient.is_sparse and _compiled_for(gradient):
                 adam_update(parameter.data_ptr(), gradient.data_ptr(), *self._compiled[name], self.learning_rate)
                 continue
-            mean, square, steps = self._state[name]
+            mean, square, steps = self.moments[name]
             tensors = (parameter.detach(), mean, square)
             if gradient.is_sparse:
                 rows, gradient = internals.sparse_rows(gradient if self.distinct_rows else gradient.coalesce())
@@ -71,7 +71,7 @@ class Adam:
         """The live moments and step counts; copy into them to restore."""
         return {
             f"{name}.{part}": tensor
-            for name, tensors in self._state.items()
+            for name, tensors in self.moments.items()
             for part, tensor in zip(("mean", "square", "steps"), tensors)
         }
 

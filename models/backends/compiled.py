@@ -16,6 +16,7 @@ from treeprobe.graphs.forest import Forest, Indices
 from treeprobe.models.backends.base import Backend
 from treeprobe.models.backends.torch import TORCH
 from treeprobe.models.cells import BinaryCell, ChildSumCell, TreeCell
+from treeprobe.models.device_forest import DeviceForest
 
 _CPU = torch.device("cpu")
 
@@ -33,7 +34,7 @@ def _function(backend: str) -> Any:
 class _Compiled(Backend):
     """Runs the two Tree-LSTM cells in float32, through ``tree_lstm`` in the folder of the back end's name."""
 
-    compiled = True
+    compiled = checks_indices = True
 
     def takes(self, cell: TreeCell) -> bool:
         return type(cell) in (BinaryCell, ChildSumCell)  # a subclass may compute something else
@@ -55,7 +56,6 @@ class _Compiled(Backend):
 
 class FusedBackend(_Compiled):
     name = "fused"
-    checks_indices = True
 
     def why_absent(self, device: torch.device) -> str | None:
         is_cpu = device == _CPU or device.type == "cpu"  # reading the type costs a hundredth of a small step
@@ -82,3 +82,13 @@ class TritonBackend(_Compiled):
             return self
         warnings.warn(f"Triton is not available for {device.type}, so the torch back end runs", stacklevel=2)
         return TORCH
+
+    def run_on_device(
+        self, cell: Any, forest: DeviceForest, x: Tensor, rows: Tensor | None, at: Tensor | None
+    ) -> Tensor:
+        """``run`` for a forest and indices that are on the device already."""
+        if (binary := isinstance(cell, BinaryCell)) and not forest.binary:
+            raise InputError("the graph is not binary; binarise it, or use ChildSumTreeLSTM")
+        rows = torch.arange(len(forest), dtype=torch.int32, device=x.device) if rows is None else rows
+        h: Tensor = _function(self.name).tree_lstm_on_device(x, cell.W, cell.U, cell.b, forest, rows, at, binary)
+        return h

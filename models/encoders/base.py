@@ -66,8 +66,13 @@ def counted(encoder: Encoder, option: str) -> int:
     return int(encoder.option(option))
 
 
-def lookup(table: Tensor, rows: Indices) -> Tensor:
-    """These rows of a table, with zeros for -1."""
+def lookup(table: Tensor, rows: Indices | Tensor) -> Tensor:
+    """These rows of a table, with zeros for -1. On a GPU too, their gradients are summed in a fixed order."""
+    if isinstance(rows, Tensor):  # a layout's, on the device
+        from treeprobe.models.backends.triton.rows import pick
+
+        return pick(table, rows)
     if (rows < 0).any():
         table, rows = nn.functional.pad(table, (0, 0, 1, 0)), rows + 1
-    return table.index_select(0, send(table.device, rows)[0])
+    (places,) = send(table.device, rows)
+    return table[places] if table.is_cuda else table.index_select(0, places)

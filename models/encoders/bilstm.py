@@ -1,15 +1,18 @@
 """The paper's sequential baseline."""
 
+from collections.abc import Mapping
+
 import torch
 from torch import Tensor
 
 from treeprobe.graphs.forest import Forest, Indices
 from treeprobe.models.batch import Batch
-from treeprobe.models.encoders.base import Encoder, EncoderConfig
+from treeprobe.models.encoders.base import EncoderConfig
+from treeprobe.models.encoders.layouts import Layout, LayoutEncoder
 from treeprobe.models.layers import ChildSumTreeLSTM
 
 
-class BiLSTMEncoder(Encoder):
+class BiLSTMEncoder(LayoutEncoder):
     """A bidirectional LSTM, read at the focus word.
 
     On a chain the child-sum cell is exactly an LSTM, so each direction is a Tree-LSTM over chains.
@@ -22,10 +25,14 @@ class BiLSTMEncoder(Encoder):
         self.leftwards = ChildSumTreeLSTM(config.input_size, config.hidden_size, config.backend)
         self.output_size = 2 * config.hidden_size
 
-    def forward(self, batch: Batch) -> Tensor:
-        directions = zip((self.rightwards, self.leftwards), chains_to_focus(batch))
+    def layouts(self, batch: Batch) -> dict[str, Layout]:
+        rightwards, leftwards = chains_to_focus(batch)
+        return {"rightwards": Layout(*rightwards), "leftwards": Layout(*leftwards)}
+
+    def encode(self, vectors: Tensor, layouts: Mapping[str, Layout]) -> Tensor:
+        directions = (self.rightwards, layouts["rightwards"]), (self.leftwards, layouts["leftwards"])
         return torch.cat(
-            [layer(chains, batch.vectors, rows=rows, at=chains.roots) for layer, (chains, rows) in directions], 1
+            [layer(way.forest, vectors, rows=way.rows, at=way.forest.roots) for layer, way in directions], 1
         )
 
     def node_states(self, batch: Batch) -> Tensor:

@@ -9,13 +9,14 @@ from torch import Tensor, nn
 
 from treeprobe.graphs.errors import InputError
 from treeprobe.models.batch import Batch
-from treeprobe.models.encoders.base import Encoder, EncoderConfig
+from treeprobe.models.encoders.base import EncoderConfig
 from treeprobe.models.encoders.bilstm import BiLSTMEncoder
 from treeprobe.models.encoders.dependents import RerootedEncoder
 from treeprobe.models.encoders.downward import BidirectionalEncoder
+from treeprobe.models.encoders.layouts import Layout, LayoutEncoder
 
 
-class CombinedEncoder(Encoder):
+class CombinedEncoder(LayoutEncoder):
     """Bidirectional and rerooted side by side, so that where one parse is wrong the other can make up for it.
 
     ``sequence`` adds a BiLSTM. ``dropout`` silences each part for that share of the training sentences, so that every
@@ -28,17 +29,26 @@ class CombinedEncoder(Encoder):
     def __init__(self, config: EncoderConfig):
         super().__init__(config)
         plain = replace(config, options={})
-        kinds = [BidirectionalEncoder, RerootedEncoder, *[BiLSTMEncoder] * self.option("sequence")]
-        parts: list[Encoder] = [kind(plain) for kind in kinds]
+        parts: list[LayoutEncoder] = [BidirectionalEncoder(plain), RerootedEncoder(plain)]
+        if self.option("sequence"):
+            parts.append(BiLSTMEncoder(plain))
         self.parts, self.output_size = nn.ModuleList(parts), sum(part.output_size for part in parts)
         if not 0 <= self.option("dropout") < 1:
             raise InputError(f"the option dropout must be at least 0 and under 1, not {self.option('dropout')}")
 
-    def forward(self, batch: Batch) -> Tensor:
+    @property
+    def _parts(self) -> list[LayoutEncoder]:
+        return cast(list[LayoutEncoder], list(self.parts))
+
+    def layouts(self, batch: Batch) -> dict[str, Layout]:
+        return {name: layout for part in self._parts for name, layout in part.layouts(batch).items()}
+
+    def encode(self, vectors: Tensor, layouts: Mapping[str, Layout]) -> Tensor:
+        parts = [part.encode(vectors, layouts) for part in self._parts]
         kept = nn.functional.dropout(
-            batch.vectors.new_ones(len(self.parts), len(batch), 1), self.option("dropout"), self.training
+            vectors.new_ones(len(parts), len(parts[0]), 1), self.option("dropout"), self.training
         )
-        return torch.cat([part(batch) * share for part, share in zip(self.parts, kept)], 1)
+        return torch.cat([part * share for part, share in zip(parts, kept)], 1)
 
     def node_states(self, batch: Batch) -> Tensor:
-        return cast(Encoder, self.parts[0]).node_states(batch)
+        return self._parts[0].node_states(batch)

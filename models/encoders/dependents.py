@@ -1,5 +1,6 @@
 """Child-sum Tree-LSTMs that are told how each word depends on its head, which the paper's cannot see."""
 
+from collections.abc import Mapping
 from typing import ClassVar
 
 import numpy as np
@@ -9,7 +10,8 @@ from torch import Tensor, nn
 from treeprobe.graphs.forest import Forest, Indices
 from treeprobe.graphs.walks import hung_from, places_from_head
 from treeprobe.models.batch import Batch
-from treeprobe.models.encoders.base import Encoder, EncoderConfig, lookup
+from treeprobe.models.encoders.base import EncoderConfig, lookup
+from treeprobe.models.encoders.layouts import Layout, LayoutEncoder
 from treeprobe.models.layers import ChildSumTreeLSTM
 
 _MARK_SIZE = 16
@@ -17,7 +19,7 @@ _FURTHEST = 4
 _PLACES = 2 * _FURTHEST + 1
 
 
-class _MarkedEncoder(Encoder):
+class _MarkedEncoder(LayoutEncoder):
     """A word's input is its vector beside a learned one for its mark, so its state tells its head what it is."""
 
     graphs: ClassVar[tuple[str, ...]] = ("dependency",)
@@ -32,17 +34,20 @@ class _MarkedEncoder(Encoder):
         """The trees to run over, and each node's mark."""
         raise NotImplementedError
 
-    def _states(self, batch: Batch, roots: bool) -> Tensor:
+    def layouts(self, batch: Batch) -> dict[str, Layout]:
         forest, marks = self.marked(batch, batch.forest("dependency"))
-        x = torch.cat([lookup(batch.vectors, batch.rows(forest)), lookup(self.marks, marks)], 1)
-        states: Tensor = self.layer(forest, x, at=forest.roots if roots else None)
+        return {"marked": Layout(forest, batch.rows(forest), marks)}
+
+    def _states(self, vectors: Tensor, tree: Layout, roots: bool) -> Tensor:
+        x = torch.cat([lookup(vectors, tree.rows), lookup(self.marks, tree.marks)], 1)
+        states: Tensor = self.layer(tree.forest, x, at=tree.forest.roots if roots else None)
         return states
 
-    def forward(self, batch: Batch) -> Tensor:
-        return self._states(batch, roots=True)
+    def encode(self, vectors: Tensor, layouts: Mapping[str, Layout]) -> Tensor:
+        return self._states(vectors, layouts["marked"], roots=True)
 
     def node_states(self, batch: Batch) -> Tensor:
-        return self._states(batch, roots=False)
+        return self._states(batch.vectors, self.layouts(batch)["marked"], roots=False)
 
 
 def _places(forest: Forest) -> Indices:

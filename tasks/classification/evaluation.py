@@ -14,8 +14,8 @@ from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.files import StrPath, write_text
 from treeprobe.tasks.classification.examples import E
 from treeprobe.tasks.classification.metrics import Scores
-from treeprobe.tasks.classification.model import scoring_batches
 from treeprobe.tasks.classification.runs import Run
+from treeprobe.tasks.classification.scoring import scoring_batches
 from treeprobe.tasks.classification.task import Task
 from treeprobe.tasks.running.storage import csv_text, write_tensors
 

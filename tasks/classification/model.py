@@ -1,9 +1,8 @@
 """The classifier: word vectors, an encoder, and a head."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
@@ -14,13 +13,11 @@ from treeprobe.models.encoders import Encoder, EncoderConfig
 from treeprobe.models.encoders.registry import find_stored_encoder
 from treeprobe.models.words.embedding import Embedding
 from treeprobe.tasks.classification.heads import Head, LogisticHead
+from treeprobe.tasks.classification.scoring import choose_scorer
 from treeprobe.tasks.classification.settings import Settings
 
 WORD_INPUT = "embedding."
 """How the word input's keys begin in a classifier's state dict."""
-
-_SCORING_WORDS = 8192
-"""About how many words a batch holds when nothing is being learned."""
 
 
 class Classifier(nn.Module):
@@ -51,18 +48,6 @@ class Classifier(nn.Module):
     def batcher(self, corpus: Corpus) -> Batcher:
         return Batcher(corpus, self.embedding, self.labels)
 
-    @torch.no_grad()
     def log_odds(self, batcher: Batcher, chosen: Indices | None = None) -> NDArray[np.float64]:
-        """Score the chosen sentences, or all, in evaluation mode. Validation and prediction both come here."""
-        was_training = self.training
-        self.eval()
-        logits = torch.cat([self(batch) for batch in scoring_batches(batcher, chosen)])
-        self.train(was_training)
-        return logits.cpu().numpy().astype(np.float64)
-
-
-def scoring_batches(batcher: Batcher, chosen: Indices | None = None) -> Iterator[Batch]:
-    """Large batches in order, each bounded in words so that long sentences cannot exhaust memory."""
-    chosen = np.arange(len(batcher.corpus)) if chosen is None else chosen
-    filled = np.cumsum(np.diff(batcher.corpus.offsets)[chosen]) // _SCORING_WORDS
-    return map(batcher, np.split(chosen, np.flatnonzero(np.diff(filled)) + 1))
+        """Score the chosen sentences, or all, in evaluation mode."""
+        return choose_scorer(self, batcher).log_odds(chosen)

@@ -38,14 +38,14 @@ class Noise:
             swapped = random.random(len(numbers)) < swaps.share
             words = [np.flatnonzero(swapped & (numbers == number)) for number in range(len(swaps.pools))]
             rows = [random.choice(pool, len(places)) for pool, places in zip(swaps.pools, words)]
-            batch = self._replaced(batch, np.concatenate(words), np.concatenate(rows))
+            batch = self.replaced(batch, np.concatenate(words), np.concatenate(rows))
         if settings.word_dropout:
             dropped = np.random.default_rng([settings.seed, 3, step]).random(len(batch.tokens)) < settings.word_dropout
             dropped[batch.focus_words] = False
-            batch = self._replaced(batch, np.flatnonzero(dropped), self.unknown)
+            batch = self.replaced(batch, np.flatnonzero(dropped), self.unknown)
         return batch
 
-    def _replaced(self, batch: Batch, words: Indices, rows: Indices) -> Batch:
+    def replaced(self, batch: Batch, words: Indices, rows: Indices) -> Batch:
         """The words get the vectors of these rows of the table: one each, or one for all."""
         tokens = batch.tokens.copy()
         tokens[words] = len(batch.vectors) + np.arange(len(rows))

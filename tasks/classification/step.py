@@ -9,6 +9,7 @@ from torch import Tensor
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.forest import Indices
 from treeprobe.models.batch import Batcher
+from treeprobe.models.encoders.layouts import can_be_resident
 from treeprobe.models.optimiser import Adam, MovingAverage
 from treeprobe.tasks.classification.metrics import Classes
 from treeprobe.tasks.classification.model import WORD_INPUT, Classifier
@@ -22,10 +23,14 @@ class Step:
     Another way to run them overrides ``updates``, and is chosen in ``choose_step``.
     """
 
+    path = "eager"
+    """How the updates run, as a run records it."""
+
     def __init__(self, model: Classifier, batcher: Batcher, targets: Classes, noise: Noise, settings: Settings):
         self.model, self.batcher, self.targets, self.noise = model, batcher, targets, noise
         self.optimiser = Adam(model, settings.learning_rate, distinct_rows=True)  # a batch looks each word up once
         self.loss_sum = torch.zeros((), dtype=torch.float64, device=model.embedding.device)
+        self._host_loss_sum = self.loss_sum.numpy() if self.loss_sum.is_cpu else None
         frozen = {name for name, parameter in model.named_parameters() if not parameter.requires_grad}
         self.weights = {name: tensor for name, tensor in model.state_dict().items() if name not in frozen}
         # Word vectors are left out of the average, which would otherwise cost more than the step.
@@ -38,17 +43,20 @@ class Step:
 
         The caller may score the model, read the state or stop at any yield.
         """
-        targets, head = self.model.readout.targets(self.targets[order]), self.model.readout
-        on_host = self.loss_sum.numpy() if self.loss_sum.is_cpu else None  # a torch operation would cost 2% of a step
+        targets = self.model.readout.targets(self.targets[order])
         for number, start in enumerate(range(0, len(order), batch_size), done):
             chosen = order[start : start + batch_size]
-            loss = head.descend(self.encode(chosen, number), targets[start : start + batch_size], self.optimiser)
-            if on_host is None:
-                self.loss_sum.add_(loss * len(chosen))
-            else:
-                on_host[()] += float(loss) * len(chosen)
-            self.average.update(number + 1)
+            self.learn(self.encode(chosen, number), targets[start : start + batch_size], number)
             yield len(chosen)
+
+    def learn(self, encoded: Tensor, targets: Tensor, number: int) -> None:
+        """The update that has this number, from the sentences' vectors on."""
+        loss = self.model.readout.descend(encoded, targets, self.optimiser)
+        if self._host_loss_sum is None:
+            self.loss_sum.add_(loss * encoded.shape[0])
+        else:  # a torch operation would cost 2% of a one-sentence step
+            self._host_loss_sum[()] += float(loss) * encoded.shape[0]
+        self.average.update(number + 1)
 
     def encode(self, chosen: Indices, number: int) -> Tensor:
         """The sentences' vectors, with the noise of the update that has this number."""
@@ -87,4 +95,8 @@ def copy_tensors(sources: dict[str, Tensor], destinations: dict[str, Tensor]) ->
 
 def choose_step(model: Classifier, batcher: Batcher, targets: Classes, noise: Noise, settings: Settings) -> Step:
     """The fastest step for this model on its device."""
+    if can_be_resident(model.encoder, model.embedding.device):
+        from treeprobe.tasks.classification.resident.step import ResidentStep
+
+        return ResidentStep(model, batcher, targets, noise, settings)
     return Step(model, batcher, targets, noise, settings)

@@ -13,6 +13,7 @@ from treeprobe.tasks.classification.examples import Examples
 from treeprobe.tasks.classification.metrics import Classes
 from treeprobe.tasks.classification.model import Classifier
 from treeprobe.tasks.classification.noise import Noise, Swaps
+from treeprobe.tasks.classification.scoring import choose_scorer
 from treeprobe.tasks.classification.settings import Settings
 from treeprobe.tasks.classification.step import choose_step, copy_tensors
 
@@ -50,7 +51,7 @@ class Trainer:
         self._valid = None
         if valid is not None:
             chosen = _usable(valid.targets, settings, stream=1)
-            self._valid = model.batcher(valid.corpus), chosen, valid.targets[chosen]
+            self._valid = choose_scorer(model, model.batcher(valid.corpus)), chosen, valid.targets[chosen]
         self._best = {name: tensor.clone() for name, tensor in self.step.weights.items() if valid is not None}
         self._device = model.embedding.device
 
@@ -90,9 +91,9 @@ class Trainer:
         history.append(entry)
         if self._valid is None:
             return
-        (batcher, chosen, targets), head = self._valid, self.model.readout
+        (scorer, chosen, targets), head = self._valid, self.model.readout
         with self.step.averaged():
-            log_odds = self.model.log_odds(batcher, chosen)
+            log_odds = scorer.log_odds(chosen)
             outputs = torch.from_numpy(log_odds).view(len(chosen), -1)
             entry["valid_loss"] = float(head.loss(outputs, head.targets(targets).cpu()))
             entry["valid_accuracy"] = float((head.predicted(log_odds) == targets).mean())

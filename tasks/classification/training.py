@@ -115,7 +115,12 @@ def train(
             "recipe": recipe,
             "preset": preset,
             "inputs": file_names(sources),
-            "environment": {"backend": chosen_backend, "threads": torch.get_num_threads(), **library_versions()},
+            "environment": {
+                "backend": chosen_backend,
+                "step": trainer.step.path,
+                "threads": torch.get_num_threads(),
+                **library_versions(),
+            },
             "training": {
                 "items": len(trainer.items),
                 "learned_vectors": learned,

@@ -10,7 +10,7 @@ Json = Annotated[bool, Option("--json", help="Print the result as one JSON value
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an existing output.")]
 Conllu = Annotated[Path | None, Option(metavar="PATH", help="Dependency parses: a CoNLL-U file, or a folder.")]
 Trees = Annotated[Path | None, Option(metavar="PATH", help="Constituency parses: a bracket file, or a folder.")]
-Device = Annotated[str, Option(metavar="NAME", help="cpu, cuda, cuda:N or mps.")]
+Device = Annotated[str, Option(metavar="NAME", help="cpu, cuda, cuda:N, mps, or auto for cuda if there is a GPU.")]
 Backend = Annotated[
     str | None, Option(metavar="NAME", help="dgl, torch, fused or triton. [default: the fastest for the device]")
 ]

@@ -52,7 +52,9 @@ def join_team(device: str) -> Iterator[Team]:
     if "TORCHELASTIC_RUN_ID" not in os.environ or os.environ["WORLD_SIZE"] == "1":
         yield Team(find_device(device))
         return
-    target = find_device(f"cuda:{os.environ['LOCAL_RANK']}" if device == "cuda" else device)
+    target = find_device(device)
+    if target == torch.device("cuda"):
+        target = find_device(f"cuda:{os.environ['LOCAL_RANK']}")
     if target.type == "cuda":
         torch.cuda.set_device(target)
     distributed.init_process_group("nccl" if target.type == "cuda" else "gloo", timeout=_PATIENCE)

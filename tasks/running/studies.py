@@ -11,7 +11,7 @@ from treeprobe.tasks.reporting.pages import Paragraph
 from treeprobe.tasks.running.configs import Config, read_config
 from treeprobe.tasks.running.folders import Report, study_folder, write_report
 from treeprobe.tasks.running.steps import Outcome, Step, run_steps
-from treeprobe.tasks.running.workers import Workers, core_count, open_workers
+from treeprobe.tasks.running.workers import Workers, choose_placements, core_count, open_workers
 
 Progress = Callable[[str, int, int], None]
 
@@ -85,6 +85,6 @@ class Design(Generic[Config]):
         check_folder(Path(out))
         work = self.prepare(read_config(config, self.schema, inputs.path, inputs.obtain))
         work = replace(work, warnings=[*inputs.caveats, *work.warnings])
-        if jobs is None and scheduler is None and device == "cpu":
+        if jobs is None and scheduler is None and choose_placements(1, device, threads)[0].device == "cpu":
             jobs = max(1, min(self.most_jobs, core_count() // threads))
         return work.run(Path(out), open_workers(jobs, scheduler, device, threads), report)

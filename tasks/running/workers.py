@@ -159,8 +159,8 @@ def choose_placements(jobs: int | None, device: str, threads: int | None) -> lis
 
         from treeprobe.models.devices import find_device
 
-        find_device(device)
-        if device == "cuda":
+        devices = [str(find_device(device))]
+        if devices == ["cuda"]:
             devices = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     jobs = jobs or len(devices)
     threads = threads or (max(1, core_count() // jobs) if jobs > 1 else None)

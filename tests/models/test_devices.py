@@ -4,7 +4,13 @@ import sys
 import pytest
 import torch
 
-from treeprobe.models.devices import current_precision, using_precision
+from treeprobe.models.devices import current_precision, find_device, using_precision
+
+
+@pytest.mark.parametrize(("has_gpu", "expected"), [(True, "cuda"), (False, "cpu")])
+def test_auto_takes_a_gpu_if_there_is_one(has_gpu, expected, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: has_gpu)
+    assert find_device("auto") == torch.device(expected)
 
 
 def test_float32_on_a_gpu_holds_cudnn_to_it_too():

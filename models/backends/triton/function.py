@@ -1,92 +1,103 @@
-"""The Triton kernels between torch's own large products, as one autograd function.
+"""The Triton sweeps between torch's own large products, as one autograd function.
 
-A step has a fixed number of launches, whatever the trees' depth, and never waits for the device.
+A call has a fixed number of launches, whatever the trees' depth, and never waits for the device.
 """
 
-from contextlib import nullcontext
-from functools import cache
 from typing import Any
 
+import numpy as np
 import torch
+import triton
 from torch import Tensor
 from torch.autograd.function import once_differentiable
-from torch.nn import functional
 
 from treeprobe.graphs.forest import Forest, Indices
 from treeprobe.models.backends.triton import kernels
-from treeprobe.models.backends.triton.schedule import TILE, make_schedule
-from treeprobe.models.devices import current_precision, send
-
-OPTIONS = {"num_warps": 8, "enable_fp_fusion": True}
-_PRECISIONS = {"float32": "ieee", "tf32": "tf32", "bf16": "bf16"}
-
-
-@cache
-def _programs(device: torch.device) -> int:
-    """One for each multiprocessor; a few in the interpreter, which runs them one after another."""
-    return torch.cuda.get_device_properties(device).multi_processor_count if device.type == "cuda" else 3
+from treeprobe.models.backends.triton.forests import send_forest
+from treeprobe.models.backends.triton.launching import Sweep, launch
+from treeprobe.models.backends.triton.rows import gather, pick, sum_by_row
+from treeprobe.models.backends.triton.schedule import Schedule, make_schedule
+from treeprobe.models.backends.triton.shapes import Problem, breadth_of
+from treeprobe.models.backends.triton.tiles import split_weights
+from treeprobe.models.device_forest import DeviceForest
+from treeprobe.models.devices import current_precision
 
 
-def constants(size: int, binary: bool) -> dict[str, Any]:
-    """What the kernels are compiled for. Their precision follows ``torch.set_float32_matmul_precision``."""
-    block = min(128, max(16, 1 << (size - 1).bit_length()))
-    precision = _PRECISIONS[current_precision()]
-    return {"H": size, "BINARY": binary, "TILE": TILE, "BLOCK_N": block, "BLOCK_K": 16, "PRECISION": precision}
+def _split(u: Tensor) -> tuple[Tensor, Tensor]:
+    """U as the sweep up reads it, and as the sweep down does."""
+    (rows, columns), parts = u.shape, u.new_empty(2, 2 * u.numel())
+    grid = triton.cdiv(rows, 32), triton.cdiv(columns, 32)
+    split_weights[grid](u.contiguous(), parts, ROWS=rows, COLUMNS=columns, BLOCK=32)
+    return parts[0], parts[1]
 
 
-def _launch(kernel: Any, tiles: tuple[Tensor, ...], *arguments: Tensor, **settings: Any) -> None:
-    device = arguments[0].device
-    with torch.cuda.device(device) if device.type == "cuda" else nullcontext():
-        kernel[(len(tiles[0]) - 1,)](*tiles, *arguments, **settings, **OPTIONS)
+def _fold(five: Tensor, size: int) -> Tensor:
+    """The binary cell's two forget gates share their rows of W and b, whose gradient is the sum of theirs."""
+    five[3 * size : 4 * size].add_(five[4 * size :])
+    return five[: 4 * size]
 
 
 class _Sweeps(torch.autograd.Function):
+    """Every state's h. States that are padding keep zeros wherever a weight's gradient reads them."""
+
     @staticmethod
-    def forward(
-        ctx: Any, projected: Tensor, u: Tensor, source: Tensor, tiles: tuple[Tensor, ...], leaves: int, binary: bool,
-        training: bool,
-    ) -> Tensor:  # fmt: skip
-        count, size = len(source), projected.shape[1] // 4
-        h, c = u.new_empty(count, size), u.new_empty(count, size)
-        operand = u.new_empty(count, u.shape[1])
-        lifted = u.new_empty(1 if binary else count, size)
-        gates, forget = u.new_empty(count if training else 1, 4 * size), u.new_empty(count if training else 1, size)
-        ctx.constants = constants(size, binary)
-        buffers = projected.contiguous(), u.T.contiguous(), operand, lifted, gates, forget, h, c
-        _launch(kernels.sweep_up, tiles, source, *buffers, TRAINING=training, **ctx.constants)
-        ctx.save_for_backward(u, source, operand, gates, forget, h, c)
-        ctx.tiles, ctx.leaves, ctx.inputs = tiles, leaves, len(projected)
+    def forward(ctx: Any, x: Tensor, w: Tensor, u: Tensor, b: Tensor, plan: Schedule, training: bool) -> Tensor:
+        count, size = plan.source.shape[0], w.shape[0] // 4
+        h, c = (u.new_empty if plan.slots else u.new_zeros)(count, size), u.new_empty(count, size)
+        gates = u.new_empty(count if training else 1, u.shape[0])
+        lifted = u.new_empty(1 if plan.slots else count, u.shape[0])
+        upwards, downwards = _split(u)
+        problem = Problem(size, plan.slots, current_precision(), breadth_of(plan.roots.shape[0], size))
+        with torch.autocast(x.device.type, enabled=False):
+            projected = x @ w.T if x.shape[0] else w.new_empty(1, 4 * size)
+        inputs = plan.frontiers, plan.links, plan.source, upwards, projected, b.contiguous(), int(training)
+        launch(Sweep(kernels.sweep_up, problem, inputs, (h, c, gates, lifted)))
+        ctx.save_for_backward(x, w, downwards, gates, h, c)
+        ctx.plan, ctx.problem = plan, problem
         return h
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
-        u, source, operand, gates, forget, h, c = ctx.saved_tensors
-        size, leaves = h.shape[1], ctx.leaves
-        dh, dc = u.new_zeros(2, *h.shape)
-        d_input, d_recurrent = torch.empty_like(gates), u.new_zeros(len(h), len(u))
-        buffers = u.contiguous(), gates, forget, c, d_out.contiguous(), dh, dc, d_input, d_recurrent
-        _launch(kernels.sweep_down, ctx.tiles, *buffers, **ctx.constants)
-        with torch.autocast(u.device.type, enabled=False):
-            if ctx.constants["BINARY"]:
-                du = d_recurrent[leaves:].T @ operand[leaves:]
+        (x, w, downwards, gates, h, c), plan = ctx.saved_tensors, ctx.plan
+        size, d_gates = h.shape[1], torch.zeros_like(gates)
+        dc, d_lifted = (torch.empty_like(c), c.new_empty(1)) if plan.slots else map(torch.zeros_like, (c, gates))
+        inputs = plan.frontiers, plan.links, plan.roots, downwards, gates, c, d_out.contiguous(), plan.roots.shape[0]
+        launch(Sweep(kernels.sweep_down, ctx.problem, inputs, (dc, d_gates, d_lifted)))
+        with torch.autocast(x.device.type, enabled=False):
+            if plan.slots:
+                children = plan.links.view(-1, 2)[plan.leaves :, : plan.slots].flatten()
+                du = d_gates[plan.leaves :].T @ gather(h, children).view(-1, plan.slots * size)
             else:
-                d_iou, d_forget = d_recurrent.split(3 * size, dim=1)
-                du = torch.cat([d_iou[leaves:].T @ operand[leaves:], d_forget.T @ h])
-        # Unlike index_add, this sums in a fixed order, so that a seed gives the same result again.
-        d_projected = torch.ops.aten.embedding_dense_backward(d_input, source, ctx.inputs, -1, False)
-        return d_projected, du, None, None, None, None, None
+                du = d_lifted.T @ h
+            dx, dw, db = None, d_gates.T @ gather(x, plan.source), d_gates.sum(0)
+            if plan.slots == 2:
+                w, dw, db = torch.cat([w, w[3 * size :]]), _fold(dw, size), _fold(db, size)
+            if ctx.needs_input_grad[0]:
+                dx = sum_by_row(d_gates @ w, plan.source, x.shape[0])
+        return dx, dw, du, db, None, None
+
+
+def tree_lstm_on_device(
+    x: Tensor, w: Tensor, u: Tensor, b: Tensor, forest: DeviceForest, rows: Tensor, at: Tensor | None, binary: bool,
+    distinct: bool = False,
+) -> Tensor:  # fmt: skip
+    """h at the nodes ``at``, or at all. With ``distinct`` the caller promises that ``at`` names no node twice."""
+    training = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in (x, w, u, b))
+    with torch.cuda.device_of(x):
+        plan = make_schedule(forest, rows.contiguous(), binary)
+        h = _Sweeps.apply(x, w, u, b, plan, training)  # type: ignore[no-untyped-call]
+        if at is None or at is forest.roots:
+            return pick(h, plan.state if at is None else plan.roots, distinct=True)
+        return pick(h, plan.state.index_select(0, at), distinct)
 
 
 def tree_lstm(
     x: Tensor, w: Tensor, u: Tensor, b: Tensor, forest: Forest, rows: Indices, at: Indices, binary: bool
 ) -> Tensor:
     """h at the nodes ``at``, for float32 tensors whose shapes the layer has checked."""
-    plan = make_schedule(forest, binary, _programs(x.device))
-    indices = plan.first_tile, plan.tile_start, plan.tile_stop, plan.first_edge, plan.child
-    source, wanted, *tiles = send(x.device, rows[plan.order] + 1, plan.state[at], *indices)
-    with torch.autocast(x.device.type, enabled=False):
-        projected = functional.linear(functional.pad(x, (0, 0, 1, 0)), w, b)  # row 0 is for no input
-    training = torch.is_grad_enabled() and (projected.requires_grad or u.requires_grad)
-    h = _Sweeps.apply(projected, u, source, tuple(tiles), plan.leaves, binary, training)  # type: ignore[no-untyped-call]
-    return functional.embedding(wanted, h)
+    if rows.min() < -1 or rows.max() >= x.shape[0] or at.min(initial=0) < 0 or at.max(initial=0) >= len(forest):
+        raise ValueError("a row is outside x, or a node to return is outside the forest")
+    sent, (device_rows, device_at) = send_forest(x.device, forest, binary, rows, at)
+    wanted = sent.roots if at is forest.roots else device_at
+    return tree_lstm_on_device(x, w, u, b, sent, device_rows, wanted, binary, bool((np.diff(at) > 0).all()))

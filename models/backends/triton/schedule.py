@@ -1,60 +1,94 @@
-"""Dealing a forest's trees out to GPU programs, on the host."""
+"""Numbering a forest's nodes frontier by frontier, on the device and in fixed shapes."""
 
 from dataclasses import dataclass
 
-import numpy as np
+import torch
+import triton
+import triton.language as tl
+from torch import Tensor
 
-from treeprobe.graphs.forest import Forest, Indices, starts
-
-TILE = 16
-"""The most nodes that a program fires at once: the smallest matrix that Triton multiplies."""
+from treeprobe.models.device_forest import DeviceForest
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """Nodes renumbered as states, the leaves first, and cut into tiles of one program and one frontier."""
+    """A node's number here is its *state*. The leaves' states start at 0, and all the others' at ``leaves``."""
 
-    order: Indices
-    """Each state's node."""
-    state: Indices
-    """Each node's state."""
     leaves: int
-    first_edge: Indices
-    child: Indices
-    """State s has the children from ``first_edge[s]`` to ``first_edge[s + 1]``. Binary: two, or -1 if missing."""
-    first_tile: Indices
-    """Program p fires the tiles from ``first_tile[p]`` to ``first_tile[p + 1]``, in that order."""
-    tile_start: Indices
-    tile_stop: Indices
+    slots: int
+    """As ``SLOTS`` in the kernels."""
+    frontiers: Tensor
+    """The number of frontiers, then each one's first state and the one after its last."""
+    state: Tensor
+    """Each node's state, or -1 for padding."""
+    source: Tensor
+    """Each state's row of the inputs, or -1."""
+    links: Tensor
+    """For each state, its child in each slot; without slots, its first child and its next sibling. -1 is none."""
+    roots: Tensor
 
 
-def make_schedule(forest: Forest, binary: bool, programs: int) -> Schedule:
-    """Give each program whole trees, so that no program ever waits for another."""
-    count, sizes = len(forest), np.bincount(forest.tree)
-    owner = (starts(sizes)[:-1] * programs // count)[forest.tree]
-    levels = int(forest.height.max()) + 1
-    group = owner * levels + forest.height
-    order = np.argsort(group + (forest.height > 0) * (programs * levels), kind="stable")
-    state = np.empty(count, np.int64)
-    state[order] = np.arange(count)
-    leaves = count - int(np.count_nonzero(forest.height))
+@triton.jit(do_not_specialize=["nodes", "leaves"], do_not_specialize_on_alignment=["height"])
+def _number_states(
+    height: tl.tensor, nodes: tl.int32, leaves: tl.int32, frontiers: tl.tensor, state: tl.tensor, BLOCK: tl.constexpr
+) -> None:
+    """Each program numbers one frontier, in the order of the nodes."""
+    level, lower, highest, done = tl.program_id(0), 0, 0, 0
+    while done < nodes:
+        node = done + tl.arange(0, BLOCK)
+        heights = tl.load(height + node, node < nodes, -1)
+        lower += tl.sum(((heights > 0) & (heights < level)).to(tl.int32))
+        highest = tl.maximum(highest, tl.max(heights))
+        done += BLOCK
+    tl.store(frontiers, highest + 1, level == 0)
+    if level <= highest:
+        free, done = tl.where(level == 0, 0, leaves + lower), 0
+        tl.store(frontiers + 2 * level + 1, free)
+        while done < nodes:
+            node = done + tl.arange(0, BLOCK)
+            own = tl.load(height + node, node < nodes, -1) == level
+            tl.store(state + node, free + tl.cumsum(own.to(tl.int32), 0) - 1, own)
+            free += tl.sum(own.to(tl.int32))
+            done += BLOCK
+        tl.store(frontiers + 2 * level + 2, free)
 
-    group = group[order]
-    group_start = np.flatnonzero(np.diff(group, prepend=-1))
-    place = np.arange(count) - group_start.repeat(np.diff(group_start, append=count))
-    tile_start = np.flatnonzero(place % TILE == 0)
-    tile_stop = np.append(tile_start[1:], count)
-    firing = np.argsort(group[tile_start], kind="stable")
-    tiles_each = np.bincount(group[tile_start] // levels)
 
-    children, parents = forest.edges()
-    if binary:
-        first_edge = 2 * np.maximum(np.arange(count + 1) - leaves, 0)
-        child = np.full(first_edge[-1], -1)
-        if forest.slot is not None:
-            child[first_edge[state[parents]] + forest.slot[children]] = state[children]
+@triton.jit
+def _at(values: tl.tensor, nodes: tl.tensor) -> tl.tensor:
+    return tl.load(values + nodes, nodes >= 0, -1)
+
+
+@triton.jit(
+    do_not_specialize=["nodes", "trees"], do_not_specialize_on_alignment=["child", "sibling", "slot", "tops", "rows"]
+)
+def _link_states(
+    child: tl.tensor, sibling: tl.tensor, slot: tl.tensor, tops: tl.tensor, rows: tl.tensor, state: tl.tensor,
+    nodes: tl.int32, trees: tl.int32, source: tl.tensor, links: tl.tensor, roots: tl.tensor,
+    BINARY: tl.constexpr, BLOCK: tl.constexpr,
+) -> None:  # fmt: skip
+    place = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    node = tl.where(place < nodes, place, -1)
+    own, first = _at(state, node), _at(child, node)
+    if BINARY:
+        other, on_right = _at(sibling, first), _at(slot, first) == 1
+        first, second = tl.where(on_right, other, first), tl.where(on_right, first, other)
     else:
-        first_edge = starts(np.bincount(state[parents], minlength=count))
-        child = state[children][np.argsort(state[parents], kind="stable")]
-    first_tile = starts(tiles_each[tiles_each > 0])
-    return Schedule(order, state, leaves, first_edge, child, first_tile, tile_start[firing], tile_stop[firing])
+        second = _at(sibling, node)
+    tl.store(source + own, _at(rows, node), own >= 0)
+    tl.store(links + 2 * own, _at(state, first), own >= 0)
+    tl.store(links + 2 * own + 1, _at(state, second), own >= 0)
+    tl.store(roots + place, _at(state, tl.load(tops + place, place < trees, -1)), place < trees)
+
+
+def make_schedule(forest: DeviceForest, rows: Tensor, binary: bool) -> Schedule:
+    nodes, trees = len(forest), len(forest.roots)
+    sizes = [nodes, nodes, 2 * nodes, trees, 2 * forest.levels + 1]
+    aligned = [-(-size // 4) * 4 for size in sizes]
+    memory = torch.full((sum(aligned),), -1, dtype=torch.int32, device=rows.device)
+    state, source, links, roots, frontiers = (part[:size] for part, size in zip(memory.split(aligned), sizes))
+    _number_states[(forest.levels,)](forest.height, nodes, forest.leaves, frontiers, state, BLOCK=4096, num_warps=16)
+    _link_states[(triton.cdiv(nodes, 256),)](
+        forest.first_child, forest.next_sibling, forest.slot, forest.roots, rows, state, nodes, trees,
+        source, links, roots, BINARY=binary, BLOCK=256,
+    )  # fmt: skip
+    return Schedule(forest.leaves, 2 if binary else 1 if forest.chains else 0, frontiers, state, source, links, roots)

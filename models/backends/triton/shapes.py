@@ -1,0 +1,50 @@
+"""The tile shapes that are worth trying for a sweep."""
+
+from typing import NamedTuple
+
+
+class Problem(NamedTuple):
+    """What a sweep is compiled and tuned for."""
+
+    size: int
+    slots: int
+    precision: str
+    breadth: int
+    """From ``breadth_of``."""
+
+
+class Shape(NamedTuple):
+    BM: int
+    BN: int
+    BK: int
+    SPLIT: int
+    num_warps: int
+    num_stages: int
+
+
+def breadth_of(trees: int, size: int) -> int:
+    """0 if most frontiers leave multiprocessors idle, 2 if most keep them all busy for long, and else 1."""
+    return (trees * size > 8_000) + (trees * size > 100_000)
+
+
+_UP = (
+    (Shape(16, 8, 32, 8, 8, 1), Shape(16, 16, 32, 8, 8, 1)),
+    (Shape(16, 32, 32, 1, 4, 3), Shape(32, 32, 32, 1, 4, 2)),
+    (Shape(64, 16, 32, 1, 4, 2), Shape(32, 32, 32, 1, 4, 2)),
+)
+_DOWN = (
+    (Shape(16, 8, 64, 8, 8, 1), Shape(16, 16, 64, 8, 8, 1)),
+    (Shape(16, 16, 32, 4, 4, 3), Shape(32, 16, 32, 4, 4, 3)),
+    (Shape(64, 32, 32, 1, 8, 3), Shape(32, 32, 32, 1, 4, 3)),
+)
+
+LAST_RESORT = Shape(16, 16, 16, 1, 2, 1)
+"""For a GPU that has too little shared memory for any other."""
+
+
+def candidates(problem: Problem, upwards: bool) -> tuple[Shape, ...]:
+    """The likeliest comes first. All have its ``BK`` and ``SPLIT``, which decide the order of the sums."""
+    depth = problem.size * (max(1, problem.slots) if upwards else 4 + (problem.slots == 2))
+    covering = 1 << (depth - 1).bit_length()
+    shapes = (_UP if upwards else _DOWN)[problem.breadth]
+    return tuple(shape._replace(BK=max(16, min(shape.BK, covering // shape.SPLIT))) for shape in shapes)

@@ -1,0 +1,285 @@
+import json
+import warnings
+from itertools import islice
+
+import numpy as np
+import pytest
+import torch
+from gpu import DEVICE, MARKS, needs_gpu
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from treeprobe.models import Embedding, find_encoder
+from treeprobe.models.encoders import ENCODERS, LayoutEncoder
+from treeprobe.tasks import agreement
+from treeprobe.tasks.agreement.task import AGREEMENT
+from treeprobe.tasks.classification.model import Classifier
+from treeprobe.tasks.classification.noise import Noise
+from treeprobe.tasks.classification.step import choose_step
+
+pytestmark = [*MARKS, pytest.mark.filterwarnings("error:.*cannot be replayed")]
+
+SERVED = [name for name, encoder in ENCODERS.items() if issubclass(encoder, LayoutEncoder)]
+RESIDENT = {"backend": "triton", "device": DEVICE}
+NOISY = {"word_dropout": 0.2, "noun_swaps": 0.3}
+BEST = {"encoder": "combined", "encoder_options": {"sequence": True, "dropout": 0.3}, **NOISY}
+
+
+@pytest.fixture(scope="module")
+def items(tmp_path_factory):
+    path = tmp_path_factory.mktemp("items") / "items.jsonl"
+    agreement.generate("clauses", 10, path)
+    return path
+
+
+def make_step(items, encoder="constituency", **choices):
+    settings, kind = agreement.Settings(hidden_size=8, **choices), find_encoder(encoder)
+    examples = AGREEMENT.examples([items], kind, settings)
+    corpus = examples.corpus
+    embedding = Embedding.from_scratch(dict.fromkeys(corpus.types, 2), 12)
+    model = Classifier(settings, embedding, corpus.labels, "triton", encoder=kind).to(DEVICE)
+    batcher, swaps = model.batcher(corpus), AGREEMENT.swaps(examples, embedding.vocabulary, settings)
+    return choose_step(model, batcher, examples.targets, Noise(settings, batcher, swaps), settings)
+
+
+def weights(run):
+    return {name: tensor.cpu() for name, tensor in run.model.state_dict().items()}
+
+
+def assert_trains_as_fused(items, folder, **choices):
+    options = {"hidden_size": 8, "batch_size": 6, "epochs": 1, **choices}
+    expected = agreement.train(items, folder / "fused", **options)
+    found = agreement.train(items, folder / "resident", **options, **RESIDENT)
+    assert [run.record["environment"]["step"] for run in (expected, found)] == ["eager", "resident"]
+    torch.testing.assert_close(weights(found), weights(expected), atol=1e-4, rtol=0)
+    for ours, theirs in zip(*(run.record["training"]["history"] for run in (found, expected)), strict=True):
+        assert ours == pytest.approx(theirs, abs=1e-5)
+
+
+def test_the_papers_encoders_and_the_best_presets_are_served():
+    assert {"bilstm", "dependency", "constituency", "head", "combined"} <= set(SERVED)
+
+
+@pytest.mark.parametrize("encoder", SERVED)
+def test_training_ends_with_the_fused_paths_weights(encoder, items, tmp_path):
+    assert_trains_as_fused(items, tmp_path, encoder=encoder)
+
+
+def test_so_it_does_on_real_sentences_with_validation(data, tmp_path):
+    extracted = tmp_path / "all.jsonl"
+    agreement.extract(extracted, conllu=data / "gum/dev.conllu.xz", trees=data / "gum/dev.ptb.xz")
+    agreement.write_items(islice(agreement.read_items(extracted), 20), tmp_path / "train.jsonl")
+    agreement.write_items(islice(agreement.read_items(extracted), 20, 26), tmp_path / "valid.jsonl")
+    assert_trains_as_fused(tmp_path / "train.jsonl", tmp_path, valid=tmp_path / "valid.jsonl", batch_size=8, epochs=2)
+
+
+def test_so_it_does_with_frozen_vectors_and_no_average(items, inputs, tmp_path):
+    assert_trains_as_fused(items, tmp_path, encoder="dependency", vectors=inputs / "vec_glove.txt", averaging=0.0)
+
+
+def test_so_it_does_when_the_corpus_comes_in_pieces(items, tmp_path, monkeypatch):
+    from treeprobe.models.resident.storing import Store
+
+    installed, install = [], Store._install
+    monkeypatch.setattr("treeprobe.models.resident.storing.room_for_corpus", lambda device: 1500)
+    monkeypatch.setattr(Store, "_install", lambda *arguments: installed.append(install(*arguments)))
+    assert_trains_as_fused(items, tmp_path, encoder="dependency", batch_size=2)
+    assert 1 < len(installed) < 5
+
+
+def test_interrupting_and_resuming_changes_nothing(items, tmp_path, monkeypatch):
+    def stop(progress, total):
+        if progress.steps == 1:
+            raise KeyboardInterrupt
+
+    options = {"encoder": "dependency", "hidden_size": 8, "batch_size": 6, "epochs": 2, **NOISY, **RESIDENT}
+    whole = agreement.train(items, tmp_path / "whole", **options)
+    monkeypatch.setattr("treeprobe.tasks.classification.training.CHECKPOINT_SECONDS", 0)
+    with pytest.raises(KeyboardInterrupt):
+        agreement.train(items, tmp_path / "parts", report=stop, **options)
+    steps = []
+    resumed = agreement.train(items, tmp_path / "parts", report=lambda p, _: steps.append(p.steps), **options)
+    assert steps == [2, 3, 4]
+    torch.testing.assert_close(weights(resumed), weights(whole), atol=0, rtol=0)
+
+
+def test_the_best_presets_noise_and_dropout_pass_the_guard(items):
+    step = make_step(items, **BEST)
+    assert list(step.updates(np.arange(4), 4, 0)) == [4]
+    assert step.path == "resident"
+
+
+class Recorder(TorchDispatchMode):
+    """Each operation of torch and launch of Triton, with its tensors' shapes and its other arguments."""
+
+    def __init__(self):
+        super().__init__()
+        self.calls, self.in_kernel = [], False
+
+    def note(self, name, arguments):
+        def describe(value):
+            return f"{value.dtype}{list(value.shape)}@{value.device.type}" if torch.is_tensor(value) else value
+
+        if not self.in_kernel:
+            self.calls.append((str(name), torch.utils._pytree.tree_map(describe, arguments)))
+
+    def __torch_dispatch__(self, operation, types, arguments=(), options=None):
+        self.note(operation, (arguments, options))
+        return operation(*arguments, **options or {})
+
+
+class Exits(TorchFunctionMode):
+    """The ways out of a tensor that are no operations."""
+
+    def __init__(self, recorder):
+        super().__init__()
+        self.recorder = recorder
+
+    def __torch_function__(self, function, types, arguments=(), options=None):
+        if function.__name__ in ("numpy", "tolist", "cpu", "__array__"):
+            self.recorder.note("read back", ())
+        return function(*arguments, **options or {})
+
+
+def record(step, chosen, capacity, monkeypatch):
+    from treeprobe.models.backends.triton.kernels import sweep_up
+
+    recorder, run = Recorder(), type(sweep_up).run
+
+    def launch(kernel, *arguments, **options):
+        recorder.note(f"kernel {kernel.fn.__name__}", (arguments, options))
+        recorder.in_kernel = True
+        run(kernel, *arguments, **options)
+        recorder.in_kernel = False
+
+    with monkeypatch.context() as patch, recorder, Exits(recorder):
+        patch.setattr(type(sweep_up), "run", launch)
+        step.update(chosen, capacity)
+    return recorder.calls
+
+
+def host_work(calls):
+    waits = (
+        "read back",
+        "_local_scalar_dense",
+        "nonzero",
+        "unique",
+        "masked_select",
+        "lift_fresh",
+        "repeat_interleave",
+    )
+    found = [name for name, _ in calls if any(part in name for part in waits)]
+    found += [name for name, arguments in calls if "aten.index" in name and "torch.bool" in str(arguments)]
+    return found + [name for name, arguments in calls if DEVICE == "cuda" and "]@cpu" in str(arguments)]
+
+
+@pytest.mark.parametrize("choices", [*({"encoder": name} for name in SERVED), BEST], ids=[*SERVED, "best"])
+def test_every_batch_takes_the_same_operations_and_none_involves_the_host(choices, items, monkeypatch):
+    step, order = make_step(items, **choices), np.array([0, 1, 5, 5, 9, 2])
+    batches = list(step.corpus.batches(order, 2))
+    (capacity,) = {capacity for _, capacity in batches}
+    if DEVICE == "cuda":
+        step.update(*batches[0])  # chooses the tile shapes
+    first, *others = (record(step, chosen, capacity, monkeypatch) for chosen, _ in batches)
+    assert others == [first, first]
+    assert {"kernel sweep_up", "kernel sweep_down", "kernel _update"} <= {name for name, _ in first}
+    assert host_work(first) == []
+
+
+class Reading(ENCODERS["dependency"]):
+    def encode(self, vectors, layouts):
+        return super().encode(vectors * float(vectors.detach().any()), layouts)
+
+
+class Copying(ENCODERS["dependency"]):
+    def encode(self, vectors, layouts):
+        return super().encode(vectors * torch.tensor([1.0]).to(vectors.device), layouts)
+
+
+@pytest.mark.parametrize("encoder", [Reading, Copying])
+def test_the_record_shows_a_read_or_a_copy(encoder, items, monkeypatch):
+    step = make_step(items, encoder)
+    step.update(*(batch := next(step.corpus.batches(np.arange(2), 2))))
+    assert host_work(record(step, *batch, monkeypatch))
+
+
+def assert_falls_back(items, folder, cause, **choices):
+    options = {"encoder": "dependency", "hidden_size": 8, "batch_size": 6, "epochs": 2, **choices}
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        found = agreement.train(items, folder / "resident", **options, **RESIDENT)
+    (message,) = [str(each.message) for each in caught if "training step" in str(each.message)]
+    assert cause in message
+    assert json.loads((folder / "resident/run.json").read_text())["environment"]["step"] == "eager"
+    expected = agreement.train(items, folder / "fused", **options)
+    torch.testing.assert_close(weights(found), weights(expected), atol=1e-4, rtol=0)
+
+
+def test_a_step_that_differs_is_given_up_with_one_warning(items, tmp_path, monkeypatch):
+    from treeprobe.tasks.classification.resident import step
+
+    update = step.adam_update
+    monkeypatch.setattr(step, "adam_update", lambda value, gradient, *a, **k: update(value, 1.1 * gradient, *a, **k))
+    assert_falls_back(items, tmp_path, "gradients differ from the torch back end's by 1.0e-01")
+
+
+def test_so_is_one_that_fails_later_on(items, tmp_path, monkeypatch):
+    from treeprobe.models.resident.replay import Replays
+
+    def replay(self, chosen, capacity, real=Replays.__call__):
+        if len(chosen) == 4:
+            raise RuntimeError("no memory for a graph\nand more")
+        return real(self, chosen, capacity)
+
+    monkeypatch.setattr(Replays, "__call__", replay)
+    assert_falls_back(items, tmp_path, "(no memory for a graph)")
+
+
+@needs_gpu
+@pytest.mark.filterwarnings("ignore:scoring cannot be replayed")
+@pytest.mark.parametrize("encoder", [Reading, Copying])
+def test_so_is_one_that_cannot_be_recorded(encoder, items, tmp_path):
+    assert_falls_back(items, tmp_path, "synchronizing CUDA operation", encoder=encoder)
+    assert torch.rand(2, device="cuda").isfinite().all()
+
+
+def test_an_encoder_with_its_own_forward_runs_eagerly(items):
+    class Doubled(ENCODERS["dependency"]):
+        def forward(self, batch):
+            return 2 * super().forward(batch)
+
+    assert make_step(items, Doubled).path == "eager"
+
+
+def test_noise_spares_the_focus_and_swaps_within_a_pool_at_the_stated_rates(items):
+    step = make_step(items, **NOISY)
+    corpus, swaps, repeats = step.batcher.corpus, step.noise.swaps, 400
+    words = step.corpus.batch(*next(step.corpus.batches(np.arange(10), 10))).words
+    rows = step._noise(words.repeat(1, repeats)).view(repeats, -1).cpu().numpy()
+    rows, padding = np.split(rows, [len(corpus.tokens)], axis=1)
+    focus, dropped = corpus.offsets[:-1] + corpus.focus, rows == step.noise.unknown[0]
+    assert (padding == -1).all()
+    assert (rows[:, focus] == -1).all()
+    assert np.delete(dropped, focus, axis=1).mean() == pytest.approx(0.2, abs=0.01)
+    assert (rows[~dropped & (swaps.pool_of_word < 0)] == -1).all()
+    for number, pool in enumerate(swaps.pools):
+        drawn = rows[~dropped & (swaps.pool_of_word == number)]
+        assert (drawn >= 0).mean() == pytest.approx(0.3, abs=0.03)
+        assert set(drawn) == {-1, *pool}
+
+
+@needs_gpu
+@pytest.mark.parametrize("choices", [*({"encoder": name} for name in [*SERVED, "bilstm-tree", "joint"]), BEST], ids=str)
+def test_a_seed_gives_the_same_weights_on_a_gpu(choices, generated, tmp_path):
+    first, second = (
+        weights(agreement.train(generated / "train.jsonl", tmp_path / name, epochs=2, **choices, **RESIDENT))
+        for name in "ab"
+    )
+    torch.testing.assert_close(first, second, atol=0, rtol=0)
+
+
+@needs_gpu
+@pytest.mark.parametrize("precision", ["tf32", "bf16"])
+def test_lower_precisions_pass_the_guard(precision, generated, tmp_path):
+    run = agreement.train(generated / "train.jsonl", tmp_path / "run", epochs=1, precision=precision, **RESIDENT)
+    assert run.record["environment"]["step"] == "resident"
