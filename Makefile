@@ -23,13 +23,15 @@ lint: $(VENV)/.with-extras
 install: $(VENV)/.installed
 
 # The CUDA tests and benchmark, with whatever Python already has torch and Triton. Nothing is installed.
-GPU_OUT ?= artifacts/benchmark/gpu
+GPU_OUT ?= gpu-benchmark
+GPU_TESTS := tests/models/backends/triton tests/models/resident tests/tasks/classification/resident
 gpu:
 	@root="$$(mktemp -d)" && trap 'rm -r "$$root"' EXIT && ln -s "$(CURDIR)" "$$root/treeprobe" && \
-	export PYTHONPATH="$$root" && python="$(or $(PYTHON),python3)" && \
+	export PYTHONPATH="$$root$${PYTHONPATH:+:$$PYTHONPATH}" && python="$(or $(PYTHON),python3)" && \
 	"$$python" -c 'import sys, torch; sys.exit(None if torch.cuda.is_available() else "torch finds no CUDA device")' && \
-	"$$python" -m pytest tests/models/backends/test_triton.py -k "not compile_for_real_gpus" && \
-	"$$python" -m treeprobe.cli bench --device cuda --rounds 3 --out "$(GPU_OUT)" $(BENCH)
+	"$$python" -m pytest --numprocesses auto --maxprocesses 8 -m triton $(GPU_TESTS) && \
+	"$$python" -m treeprobe.cli bench --device cuda --encoder constituency dependency bilstm --batch-size 32 256 4096 \
+		--rounds 3 --time-limit 1 --no-compile-time --out "$(GPU_OUT)" $(BENCH)
 
 $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable .

@@ -6,15 +6,18 @@ from importlib.util import find_spec
 import torch
 from torch import Tensor
 
+from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.forest import Indices
 from treeprobe.models.backends.choice import BACKENDS
 from treeprobe.models.batch import Batcher
 from treeprobe.models.encoders.convolution import GraphEncoder
-from treeprobe.models.layers import TreeLayer
+from treeprobe.models.encoders.layouts import can_be_resident
+from treeprobe.models.layers import TreeLayer, has_compiled_layers, using_backend
 from treeprobe.tasks.benchmark import peers
 from treeprobe.tasks.classification.metrics import Classes
 from treeprobe.tasks.classification.model import Classifier
 from treeprobe.tasks.classification.noise import Noise
+from treeprobe.tasks.classification.scoring import Scorer, choose_scorer
 from treeprobe.tasks.classification.settings import Settings
 from treeprobe.tasks.classification.step import Step, choose_step, copy_tensors
 
@@ -27,20 +30,34 @@ PEERS: dict[str, tuple[type[peers.Peer], tuple[str, ...]]] = {
 }
 """Each peer, and the encoders that it implements."""
 
-CONTENDERS = (*BACKENDS, *PEERS)
+RESIDENT = "resident"
+"""The triton back end with the whole step replayed on the GPU, as ``train`` runs it. Under its own name it is eager."""
+
+CONTENDERS = (*BACKENDS, *PEERS, RESIDENT)
 
 
 def default_contenders(device: torch.device) -> tuple[str, ...]:
     """Without our ``dgl`` back end, which only adds checks and conversion to ``prop_nodes_topo``."""
-    return (*{"cpu": ["fused"], "cuda": ["triton"]}.get(device.type, []), "torch", *PEERS)
+    if device.type == "cuda":  # where the recursion takes seconds for any batch
+        return (RESIDENT, "triton", "torch", *(name for name in PEERS if name != "recursion"))
+    return ("fused", "torch", *PEERS) if device.type == "cpu" else ("torch", *PEERS)
 
 
 def why_absent(name: str, device: torch.device) -> str | None:
     """Why a contender cannot run on this device and machine, if it cannot."""
     if name == "pytorch-tree-lstm" and not find_spec("treelstm"):
         return 'it is not installed; in the checkout, run pip install ".[bench]"'
-    backend = BACKENDS.get("dgl" if name == "prop_nodes_topo" else name)
+    backend = BACKENDS.get({"prop_nodes_topo": "dgl", RESIDENT: "triton"}.get(name, name))
     return backend.why_absent(device) if backend else None
+
+
+def implements(name: str, encoder: str, model: Classifier) -> bool:
+    if name in PEERS:
+        return encoder in PEERS[name][1]
+    if name == RESIDENT:
+        with using_backend(model, "triton"):
+            return can_be_resident(model.encoder, model.embedding.device)
+    return has_compiled_layers(model) or not BACKENDS[name].compiled
 
 
 class _PeerStep(Step):
@@ -51,6 +68,12 @@ class _PeerStep(Step):
         return encoded
 
 
+class _PeerScorer(Scorer):
+    def outputs(self, chosen: Indices, batch_size: int | None = None) -> Tensor:
+        batches = chosen.reshape(-1, batch_size or len(chosen))
+        return torch.cat([self.model.readout(self.model.encoder(batch)) for batch in batches]).squeeze(1)
+
+
 class Contender:
     """One implementation with its own copy of a model's weights. All are updated by the trainer's step."""
 
@@ -59,17 +82,23 @@ class Contender:
         if name in PEERS:
             self.model.add_module("encoder", PEERS[name][0](self.model, batcher).to(model.embedding.device))
         for layer in self.model.modules():
-            if isinstance(layer, TreeLayer | GraphEncoder) and name in BACKENDS:
-                layer.backend = name
+            if isinstance(layer, TreeLayer | GraphEncoder) and name not in PEERS:
+                layer.backend = "triton" if name == RESIDENT else name
         settings = Settings(learning_rate=0.001, averaging=0)
-        make_step = _PeerStep if name in PEERS else choose_step
+        make_step = _PeerStep if name in PEERS else choose_step if name == RESIDENT else Step
+        make_scorer = _PeerScorer if name in PEERS else choose_scorer if name == RESIDENT else Scorer
+        self.scorer = make_scorer(self.model, batcher)
         self.step = make_step(self.model, batcher, targets, Noise(settings, batcher), settings)
         self._initial = {name: tensor.clone() for name, tensor in self.step.state_dict().items()}
 
-    def prepare(self, chosen: Indices) -> None:
-        """A peer builds its inputs ahead. Our corpus was packed once, and all else is part of a step."""
+    def prepare(self, batches: Indices, training: bool) -> None:
+        """A peer builds its inputs ahead, and the resident step records its graphs. All else is part of a step."""
         if isinstance(self.model.encoder, peers.Peer):
-            self.model.encoder.prepare(chosen)
+            self.model.encoder.prepare(batches.ravel())
+        elif self.name == RESIDENT:
+            self.model.train(training)
+            (self.train if training else self.infer)(batches.reshape(-1, batches.shape[-1]))
+            self.reset()
 
     def reset(self) -> None:
         """Back to the common weights, so that no contender is timed on a model that it has fitted."""
@@ -79,7 +108,14 @@ class Contender:
         """An update for each row of sentence numbers."""
         for _ in self.step.updates(batches.ravel(), batches.shape[1], 0):
             pass
+        self._require_path(self.step.path)
 
-    def infer(self, batches: Indices) -> list[Tensor]:
+    def infer(self, batches: Indices) -> Tensor:
         with torch.no_grad():
-            return [self.model.readout(self.step.encode(chosen, 0)) for chosen in batches]
+            outputs = self.scorer.outputs(batches.ravel(), batches.shape[1])
+        self._require_path(self.scorer.path)
+        return outputs
+
+    def _require_path(self, path: str) -> None:
+        if self.name == RESIDENT and path != RESIDENT:
+            raise InputError("the resident step gave way to the eager one, so it was not timed; name other contenders")

@@ -10,7 +10,7 @@ from treeprobe.models.encoders.bilstm import chains_to_focus
 def _layer_flops(forest: Forest, rows: Indices, binary: bool, width: int, size: int, contender: str) -> tuple[int, int]:
     """Forward operations in input products, and in recurrent ones."""
     inner, fed, below_root = forest.height > 0, rows >= 0, forest.parent >= 0
-    if contender in ("fused", "triton"):  # one input product for each distinct word
+    if contender in ("fused", "triton", "resident"):  # one input product for each distinct word
         inputs, forgetting = len(np.unique(rows[fed])), len(np.unique(rows[fed & inner]))
     else:
         inputs, forgetting = int(fed.sum()), int((fed & inner).sum())

@@ -10,12 +10,14 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import torch
 from threadpoolctl import threadpool_limits
+from torch.profiler import ProfilerActivity, profile
 
 from treeprobe.graphs.errors import InputError
 from treeprobe.tasks.running.storage import library_versions
@@ -32,6 +34,18 @@ def seconds_for(work: Callable[[], object], device: torch.device) -> float:
     work()
     synchronise(device)
     return time.perf_counter() - start
+
+
+def gpu_busy_seconds(work: Callable[[], object], device: torch.device) -> float:
+    """The total time of the kernels and copies that the work gives the GPU."""
+    synchronise(device)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*Profiler clears events")
+        with profile(activities=[ProfilerActivity.CUDA]) as profiler:
+            work()
+            synchronise(device)
+    on_gpu = (event for event in profiler.events() if event.device_type.name == "CUDA")
+    return float(sum(event.time_range.elapsed_us() for event in on_gpu)) / 1e6
 
 
 def describe_machine(device: torch.device) -> dict[str, Any]:

@@ -8,16 +8,21 @@ from matplotlib.ticker import LogLocator
 
 from treeprobe.graphs.io.files import StrPath, check_output, write_text
 from treeprobe.tasks.benchmark.contenders import CONTENDERS
-from treeprobe.tasks.benchmark.runner import Results, Timing
+from treeprobe.tasks.benchmark.grid import Results, Timing
 from treeprobe.tasks.reporting.figures import new_figure, series_styles, write_figure
 from treeprobe.tasks.reporting.tables import table
 from treeprobe.tasks.running.storage import write_json
 
 _FILES = ("results.json", "table.txt", "speed.png")
+UNFINISHED = "unfinished.json"
 _MODES = {"train": "training", "infer": "inference"}
 
 
 def _cells(row: Timing) -> dict[str, object]:
+    busy = row.get("gpu_busy_seconds_per_step")
+    on_gpu = (
+        {} if busy is None else {"wall ms": f"{row['seconds_per_step'] * 1e3:,.2f}", "GPU ms": f"{busy * 1e3:,.2f}"}
+    )
     return {
         "encoder": row["encoder"],
         "mode": row["mode"],
@@ -27,11 +32,17 @@ def _cells(row: Timing) -> dict[str, object]:
         "threads": row["threads"],
         "sentences/s": f"{row['sentences_per_second']:,.0f}",
         "range": f"{row['slowest_round']:,.0f}-{row['fastest_round']:,.0f}",
+        **on_gpu,
         "behind": f"{row['lead_of_first']:.1f}x",
         "GFLOP/s": "-" if row["useful_flops_per_second"] is None else f"{row['useful_flops_per_second'] / 1e9:,.1f}",
         "share": "-" if row["share_of_product_rate"] is None else f"{row['share_of_product_rate']:.0%}",
         "MB": "-" if row["peak_bytes"] is None else f"{row['peak_bytes'] / 1e6:,.0f}",
     }
+
+
+def result_line(row: Timing) -> str:
+    race = f"{row['encoder']}, hidden size {row['hidden_size']}, batch {row['batch_size']}, {_MODES[row['mode']]}"
+    return f"{race}: {row['contender']} takes {row['sentences_per_second']:,.0f} sentences a second"
 
 
 def report_lines(result: Results) -> list[str]:
@@ -40,6 +51,7 @@ def report_lines(result: Results) -> list[str]:
         f"{rate / 1e9:,.0f} GFLOP/s in {name}" for name, rate in result["product_flops_per_second"].items()
     )
     rows = [_cells(row) for row in result["results"]]
+    cut_short = sum(row.get("rounds", grid["rounds"]) < grid["rounds"] for row in result["results"])
     return [
         f"{host['gpu'] or host['processor']} ({host['instructions']}, {host['threads']} threads), {grid['precision']}",
         f"{workload['name']}: {workload['sentences']:,} sentences of {workload['mean_words']:.1f} words on average",
@@ -48,6 +60,8 @@ def report_lines(result: Results) -> list[str]:
         *table(list(rows[0]), [list(row.values()) for row in rows], text_columns=3),
         "",
         f"Medians of {grid['rounds']} rounds. 'behind' is a step's time over that of the race's first contender.",
+        *(["'wall ms' is a step's time, and 'GPU ms' how much of it the GPU is busy."] if "GPU ms" in rows[0] else []),
+        *([f"The time limit left {cut_short} of these rows with fewer rounds."] if cut_short else []),
         *(
             f"First call of {name}: {seconds['cold']:.1f} s compiling, {seconds['warm']:.1f} s from the cache."
             for name, seconds in result["first_call_seconds"].items()

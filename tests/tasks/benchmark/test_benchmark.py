@@ -1,16 +1,19 @@
 """That the benchmark compares like with like and counts rightly. Nothing here asserts a speed."""
 
+import json
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from gpu import DEVICE
 from oracle import assert_close
 
 from treeprobe import graphs
+from treeprobe.graphs import InputError
 from treeprobe.models import Batcher, Embedding, find_encoder
-from treeprobe.tasks.benchmark import load_workload, machine, peers, workload
+from treeprobe.tasks.benchmark import Grid, load_workload, machine, peers, racing, report, run_benchmark, workload
 from treeprobe.tasks.benchmark.contenders import PEERS, Contender, why_absent
 from treeprobe.tasks.benchmark.flops import useful_flops
 from treeprobe.tasks.classification.model import Classifier
@@ -38,16 +41,16 @@ def test_each_peer_computes_and_learns_what_we_do(name, encoder):
     model = Classifier(Settings(encoder=encoder, hidden_size=7), batcher.embedding)
     chosen, targets = np.array([[4, 0, 5, 0]]), np.arange(6) == 4
     ours, theirs = (Contender(each, model, batcher, targets) for each in ("fused", name))
-    (before,) = ours.infer(chosen)
-    assert_close(*theirs.infer(chosen), before, "outputs")
+    before = ours.infer(chosen)
+    assert_close(theirs.infer(chosen), before, "outputs")
     for contender in (ours, theirs):
         contender.train(chosen)
     if name != "nn.LSTM":  # it has two biases, and Adam moves each
-        assert_close(*theirs.infer(chosen), *ours.infer(chosen), "outputs after a step")
-    assert not torch.equal(*theirs.infer(chosen), before)
+        assert_close(theirs.infer(chosen), ours.infer(chosen), "outputs after a step")
+    assert not torch.equal(theirs.infer(chosen), before)
     for contender in (ours, theirs):
         contender.reset()
-        assert_close(*contender.infer(chosen), before, "outputs after a reset")
+        assert_close(contender.infer(chosen), before, "outputs after a reset")
 
 
 @pytest.mark.parametrize(
@@ -113,3 +116,52 @@ def test_a_large_source_is_sampled(generated, monkeypatch):
     loaded = load_workload(items=[generated / "train.jsonl"])
     assert {sentence.words[focus] for sentence, focus in zip(loaded.sentences, loaded.focus)} == {"\0mask"}
     assert len(set(loaded.sentences)) == 50
+
+
+def test_an_interrupted_benchmark_keeps_its_results_and_goes_on(command, inputs, monkeypatch):
+    def timings(race, mode, real=racing.Race.timings):
+        modes.append(mode)
+        if modes == ["train", "infer"]:
+            raise InputError("the power failed")
+        return real(race, mode)
+
+    modes, arguments = [], ("bench", "--trees", inputs / "plain.mrg", "--encoder", "bilstm", *QUICK, "--out", "out")
+    monkeypatch.setattr(racing.Race, "timings", timings)
+    assert "batch 128, training: fused takes" in command(*arguments).err
+    kept = json.loads(Path("out/unfinished.json").read_text())["results"]
+    assert "unfinished benchmark of other options" in command(*arguments, "--seed", 1).refusal
+    rows = command(*arguments, "--json").json["results"]
+    assert modes == ["train", "infer", "infer"]
+    assert [row["sentences_per_second"] for row in rows[:3]] == [row["sentences_per_second"] for row in kept]
+    assert [row["mode"] for row in rows] == ["train"] * 3 + ["infer"] * 3
+    assert not Path("out/unfinished.json").exists()
+
+
+def test_a_slow_contender_sits_out_rounds_and_then_larger_batches(inputs, monkeypatch):
+    seconds = {("fused", 128): 0.1, ("fused", 256): 0.1, ("fused", 512): 0.1, ("torch", 128): 0.8, ("torch", 256): 1.6}
+    monkeypatch.setattr(racing, "_seconds_a_pass", lambda contender, _, steps, *__: seconds[contender.name, steps.size])
+    grid = Grid(
+        encoders=("bilstm",), contenders=("fused", "torch"), batch_sizes=(128, 256, 512), hidden_sizes=(4,),
+        modes=("infer",), rounds=3, time_limit=1, compile_time=False,
+    )  # fmt: skip
+    result = run_benchmark(load_workload(trees=inputs / "plain.mrg"), grid)
+    assert [row["rounds"] for row in result["results"]] == [3, 2, 3, 1, 3]
+    assert [row["lead_of_first"] for row in result["results"]] == pytest.approx([1, 8, 1, 16, 1])
+    assert list(result["skipped"]) == ["torch for bilstm, hidden size 4, batch 512"]
+
+
+@pytest.mark.slow
+def test_both_step_paths_race_and_a_gpus_busy_time_is_shown(inputs, monkeypatch):
+    """In Triton's interpreter, and then with a stand-in for the profiler."""
+    pytest.importorskip("triton")
+    batcher = batcher_for("dependency", graphs.read_treebank(inputs / "plain.conllu"))
+    batcher.embedding.to(DEVICE)
+    monkeypatch.setattr(racing, "_draw_rounds", lambda *_: [np.array([[0, 1]])])
+    settings = Settings(encoder="dependency", hidden_size=4, batch_size=2)
+    race = racing.Race(["resident", "triton", "nn.LSTM"], batcher, settings, Grid(rounds=1, seconds=0))
+    assert [contender.step.path for contender in race._contenders] == ["resident", "eager"]
+    rows = race.timings("train")
+    assert [row["contender"] for row in rows] == ["resident", "triton"]
+    monkeypatch.setattr(machine, "gpu_busy_seconds", lambda work, device: 0.00025)
+    rows[0]["gpu_busy_seconds_per_step"] = race.gpu_busy_seconds(rows[0])
+    assert report._cells(rows[0])["GPU ms"] == "0.25"
