@@ -31,14 +31,11 @@ def test_imports_run_one_way(layer):
     assert [(p, name) for p in SOURCES if p.parts[0] == layer for name in imports(p) if name.startswith(later)] == []
 
 
-TASK_LAYERS = [
-    {"running", "reporting"},
-    {"classification", "probing", "language", "parsing", "fetching"},
-    {"benchmark"},
-    {"agreement", "coreference"},
-    {"commands"},
-]
-"""A folder imports from its own layer and earlier ones."""
+TASK_ORDER = [
+    "reporting", "running", "fetching", "parsing", "probing", "language", "classification", "benchmark", "agreement",
+    "coreference", "commands",
+]  # fmt: skip
+"""A folder imports only from those before it."""
 
 
 def folders_imported(path):
@@ -48,13 +45,12 @@ def folders_imported(path):
 
 
 def test_imports_run_one_way_inside_tasks():
-    rank = {folder: number for number, layer in enumerate(TASK_LAYERS) for folder in layer}
+    rank = {folder: number for number, folder in enumerate(TASK_ORDER)}
     sources = [path for path in SOURCES if path.parts[0] == "tasks" and len(path.parts) > 2]
     imported = {(path, folder) for path in sources for folder in folders_imported(path) if folder != path.parts[1]}
     backwards = {(path.as_posix(), folder) for path, folder in imported if rank[folder] > rank[path.parts[1]]}
     assert backwards == {("tasks/benchmark/workload.py", "agreement")}  # which reads item files
-    edges = {(path.parts[1], folder) for path, folder in imported}
-    assert not edges & {("agreement", "coreference"), ("coreference", "agreement")}
+    assert ("coreference", "agreement") not in {(path.parts[1], folder) for path, folder in imported}
 
 
 def test_one_module_imports_dgl():
