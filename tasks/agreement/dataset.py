@@ -90,11 +90,11 @@ def _look_english(paths: Sequence[StrPath]) -> bool:
 def _made_for_training(paths: Sequence[StrPath], settings: Settings) -> Iterator[Item]:
     if (settings.flips or settings.generated) and not _look_english(paths):
         cause = "flipped and generated items are for English, which these items do not look like"
-        warnings.warn(f"{cause}; pass --flips 0 --generated 0", stacklevel=6)
+        warnings.warn(f"{cause}; pass --flips 0 --generated 0", stacklevel=5)
     if settings.flips:
         flipped = list(flip_items(list(read_item_files(paths)), settings.flips, settings.seed))
         if not flipped:
-            warnings.warn("no item could be flipped; that needs nouns, lemmas and relations", stacklevel=6)
+            warnings.warn("no item could be flipped; that needs nouns, lemmas and relations", stacklevel=5)
         yield from flipped
     if settings.generated:
         yield from generate_items(load_grammar("clauses"), settings.generated, _FIRST_SEED + settings.seed)

@@ -125,9 +125,9 @@ class Contract:
 
     def saving(self, encoder: Choice, options: Options = None) -> None:
         """A trained run answers the same once it has been written and opened again."""
-        choices = {"encoder": encoder, "encoder_options": dict(options or {}), "epochs": 2, "batch_size": 4}
+        choices: dict[str, Any] = {"encoder": encoder, "encoder_options": dict(options or {})}
         with self._sample() as path:
-            run = train(self.task, path, path.with_name("run"), choices)
+            run = train(self.task, path, path.with_name("run"), epochs=2, batch_size=4, **choices)
             models = run.model, load_run(self.task, run.folder, encoder=encoder).model
             before, after = (model.log_odds(self._batcher(path, model, run.settings)) for model in models)
         fault = "the run answers differently once reopened; keep all of its state in parameters or buffers"

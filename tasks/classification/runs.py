@@ -76,14 +76,17 @@ def _encoder(folder: Path, recipe: Recipe, named: Choice | None) -> type[Encoder
     except InputError as error:
         raise InputError(str(error), folder) from error
     if named and (file := source_of(named)) and recipe["digests"].get("encoder") != [digest(file)]:
-        warnings.warn(f"{file} is not the file that {folder} was trained with, so results may differ", stacklevel=4)
+        warnings.warn(f"{file} is not the file that {folder} was trained with, so results may differ", stacklevel=3)
     return encoder
 
 
 def load_run(
     task: Task[S], folder: StrPath, device: str = "cpu", backend: str | None = None, encoder: Choice | None = None
 ) -> Run[S]:
-    """Open a run of the task. ``encoder`` names a user's own encoder again."""
+    """Open a run for scoring or fine-tuning, on any device and back end. Nothing in it is executed.
+
+    If its encoder is a user's own, ``encoder`` names it again: as ``file.py:Class``, or as the class.
+    """
     target = find_device(device)
     choose_backend(backend, target)
     store = run_store(task, folder)
@@ -98,5 +101,5 @@ def load_run(
     model.to(target).eval()
     if "fingerprint" in record and not np.allclose(_fingerprint(model), record["fingerprint"], rtol=0.02, atol=0.02):
         cause = "its encoder has changed, or keeps state outside its parameters and buffers"
-        warnings.warn(f"{folder} no longer answers as it did when it was trained: {cause}", stacklevel=3)
+        warnings.warn(f"{folder} no longer answers as it did when it was trained: {cause}", stacklevel=2)
     return Run(folder, model, settings, record)

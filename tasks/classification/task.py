@@ -1,7 +1,7 @@
 """What a classification problem must supply to be trained, stored and scored."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Generic
 
 from treeprobe.graphs.io.files import StrPath
@@ -23,6 +23,8 @@ class Task(ABC, Generic[S, E]):
     classes: Sequence[str]
     settings: type[S]
     presets: Presets
+    protocols: Mapping[str, str] = {}
+    """What to call each preset that is meant for pretrained vectors and validation items."""
 
     @abstractmethod
     def examples(self, paths: Sequence[StrPath], encoder: type[Encoder], settings: S, training: bool = False) -> E:

@@ -43,7 +43,6 @@ def train(
     task: Task[S],
     items: Paths,
     out: StrPath,
-    choices: dict[str, Any],
     *,
     valid: Paths = (),
     vectors: StrPath | None = None,
@@ -55,8 +54,15 @@ def train(
     precision: str = "float32",
     overwrite: bool = False,
     report: Reporter | None = None,
+    **choices: Any,
 ) -> Run[S]:
-    """Train a classifier into the folder ``out``, resume its training, or return it if it is finished."""
+    """Train a classifier into the folder ``out``. ``choices`` are fields of ``Settings``; ``encoder`` may be a class.
+
+    Repeating a call resumes it if it was interrupted, and returns its run if it had finished.
+    """
+    if preset and preset in task.protocols and init is None and (vectors is None or not valid):
+        cause = f"{task.protocols[preset]} needs both --vectors and --valid"
+        warnings.warn(f"{cause}; this run departs from it", stacklevel=2)
     folder, target = Path(out), find_device(device)
     items, valid = as_paths(items), as_paths(valid)
     chosen_backend = choose_backend(backend, target)
@@ -82,7 +88,7 @@ def train(
     requested = {"device": str(target), "backend": chosen_backend, "threads": threads, "precision": precision}
     store, recipe = runs.run_store(task, folder), make_recipe(settings, sources, requested=requested)
     if set(recipe["digests"]["train"]) & set(recipe["digests"]["valid"]):
-        warnings.warn("a validation file is also a training file, so its accuracy says little", stacklevel=3)
+        warnings.warn("a validation file is also a training file, so its accuracy says little", stacklevel=2)
 
     own_random_numbers = torch.random.fork_rng([target] * (target.type == "cuda"))
     with (
@@ -159,7 +165,7 @@ def _new_model(
     else:
         table = read_vectors(vectors, keep_blanks=not settings.backoff)
         if table.duplicates:
-            warnings.warn(f"{vectors}: {table.duplicates:,} rows repeat an earlier word and were skipped", stacklevel=4)
+            warnings.warn(f"{vectors}: {table.duplicates:,} rows repeat an earlier word and were skipped", stacklevel=3)
         embedding = Embedding.pretrained(
             table, backoff=settings.backoff, rescale=settings.rescale_vectors, ending_weight=settings.ending_weight
         )

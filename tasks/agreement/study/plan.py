@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from treeprobe.tasks.agreement import task
 from treeprobe.tasks.agreement.study import jobs
 from treeprobe.tasks.agreement.study.config import BASELINES, Source, Study, Training
 from treeprobe.tasks.classification.study.plan import RUN, Condition, Plan, item_files
@@ -61,7 +60,7 @@ def _add_fine_tuning(plan: Plan, study: Study, held_out: list[Output]) -> None:
 
 
 def make_plan(study: Study) -> Plan:
-    plan = Plan(study, task.train)
+    plan = Plan(study)
     for name, test in study.tests.items():
         plan.sets["test", name] = _items(f"test items of {name}", test.items)
     tests = {name: item_files(plan.sets["test", name]) for name in study.tests}

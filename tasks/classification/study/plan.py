@@ -10,8 +10,10 @@ from treeprobe.models.encoders.registry import split_name
 from treeprobe.models.words.vectors import vector_files, write_vectors
 from treeprobe.models.words.word2vec import train_vectors
 from treeprobe.tasks.classification import runs
+from treeprobe.tasks.classification.model import WORD_INPUT
 from treeprobe.tasks.classification.study.config import Study, Vectors
 from treeprobe.tasks.classification.task import Task
+from treeprobe.tasks.classification.training import train
 from treeprobe.tasks.running.runs import CHECKPOINT, RECORD
 from treeprobe.tasks.running.steps import Job, Output, Step
 
@@ -31,7 +33,7 @@ def _make_vectors(job: Job, text: list[Path]) -> None:
     write_vectors(train_vectors(text), job.folder / VECTORS, overwrite=True)
 
 
-def _train(task: Task, train: Callable[..., runs.Run], job: Job, choices: dict[str, Any], **sources: Any) -> Any:
+def _train(task: Task, job: Job, choices: dict[str, Any], **sources: Any) -> Any:
     out, own = job.folder / RUN, own_encoder(sources.pop("encoder_file", ()))
     vectors = next(iter(sources.pop("vectors", ())), None)  # the others are the files that the first is read with
     if (out / RECORD).exists():  # perhaps from another device, which ``train`` would count as another recipe
@@ -39,8 +41,8 @@ def _train(task: Task, train: Callable[..., runs.Run], job: Job, choices: dict[s
         run = runs.load_run(task, out, encoder=own)
     else:
         sources |= {"encoder": own, **choices}
-        run = train(out=out, vectors=vectors, device=job.device, threads=job.threads, overwrite=True, **sources)
-    weights = (weight for name, weight in run.model.named_parameters() if not name.startswith("embedding."))
+        run = train(task, out=out, vectors=vectors, device=job.device, threads=job.threads, overwrite=True, **sources)
+    weights = (weight for name, weight in run.model.named_parameters() if not name.startswith(WORD_INPUT))
     return {**run.record["training"], "parameters": sum(weight.numel() for weight in weights)}
 
 
@@ -58,8 +60,6 @@ class Condition(NamedTuple):
 @dataclass
 class Plan:
     study: Study[Any, Any]
-    train: Callable[..., runs.Run]
-    """The task's function that trains a run."""
     vectors: list[Step] = field(default_factory=list)
     sets: dict[tuple[str, str], list[Step]] = field(default_factory=dict)
     """By role (train, valid or test) and name."""
@@ -81,9 +81,9 @@ class Plan:
         return {"encoder_file": [file, name]} if file else {}
 
     def add_run(self, kind: str, trained: Condition, seed: int, sources: dict[str, Any], choices: Any) -> None:
+        title = f"training {trained}, seed {seed}"
         arguments = {**sources, "choices": {**choices, "seed": seed}, **self._encoder_file(trained.model)}
-        function = partial(_train, self.study.task, self.train)
-        self.runs[trained, seed] = Step(kind, f"training {trained}, seed {seed}", function, arguments)
+        self.runs[trained, seed] = Step(kind, title, partial(_train, self.study.task), arguments)
 
     def add_runs(self, training: str, train: list[Output], valid: list[Output], vectors: Vectors | None) -> None:
         """Train every model with every seed."""

@@ -54,7 +54,7 @@ def test_another_task_is_trained_stored_and_scored(tmp_path):
     path.write_text("it is red\n" * 6 + "it is green\n" * 4 + "it looks blue\n" * 2)
     choices = {"encoder": "bilstm", "hidden_size": 8, "learning_rate": 0.1, "balance": True}
     with pytest.warns(UserWarning, match="also a training file"):
-        done = train(task, path, tmp_path / "run", choices, valid=path).record["training"]
+        done = train(task, path, tmp_path / "run", valid=path, **choices).record["training"]
     assert (done["items"], done["history"][-1]["valid_accuracy"]) == (6, 1)
     run = load_run(task, tmp_path / "run")
     summary = ColourPredictions.of(run, task.examples([path], type(run.model.encoder), run.settings)).summary()

@@ -28,7 +28,7 @@ class Results(results.Results):
 
 def test_a_task_with_three_classes_gets_its_estimates_and_tables():
     study = Study(encoders=["bilstm", "dependency"], training={"mine": None}, tests={"held out": None})
-    found = Results(Plan(study, None), Outcome())
+    found = Results(Plan(study), Outcome())
     for model, answers in {"bilstm": np.maximum(TARGETS, 1), "dependency": TARGETS}.items():
         found.log_odds[Condition("mine", model), "held out"] = dict.fromkeys(study.seeds, np.eye(3)[answers])
 
