@@ -2,7 +2,7 @@
 
 import difflib
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from os import PathLike
 
 
@@ -26,6 +26,11 @@ def unknown_name(what: str, name: str, known: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(name.lower(), names, n=1)
     suggestion = f" (did you mean {nearest[0]!r}?)" if nearest else ""
     return f"unknown {what} {quote(name)}{suggestion}; choose from {', '.join(names)}"
+
+
+def require_known(what: str, name: str, known: Collection[str]) -> None:
+    if name not in known:
+        raise InputError(unknown_name(what, name, known))
 
 
 def printable(text: str) -> str:

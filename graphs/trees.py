@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from treeprobe.graphs.errors import InputError, unknown_name
+from treeprobe.graphs.errors import InputError, require_known
 from treeprobe.graphs.sentence import Constituency, Dependencies, Sentence
 
 BRANCHINGS = ("right", "left")
@@ -33,8 +33,7 @@ class Tree:
 
 def binarise(constituency: Constituency, branching: str = "right") -> Tree:
     """Collapse unary chains, keeping their top label, and split wide phrases into pairs labelled ``@X``."""
-    if branching not in BRANCHINGS:
-        raise InputError(unknown_name("branching", branching, BRANCHINGS))
+    require_known("branching", branching, BRANCHINGS)
     count = constituency.word_count
     size = 2 * count - 1
     parents, slots, heights, labels = [-1] * size, [0] * size, [0] * size, [""] * size
@@ -111,6 +110,5 @@ GRAPH_KINDS = tuple(_BUILDERS)
 
 def build_tree(sentence: Sentence, kind: str, branching: str = "right") -> Tree:
     """The sentence's ``constituency``, ``dependency`` or ``head`` graph."""
-    if kind not in _BUILDERS:
-        raise InputError(unknown_name("graph", kind, GRAPH_KINDS))
+    require_known("graph", kind, GRAPH_KINDS)
     return _BUILDERS[kind](sentence, branching)

@@ -5,15 +5,14 @@ from typing import Any
 
 import networkx
 
-from treeprobe.graphs.errors import InputError, unknown_name
+from treeprobe.graphs.errors import require_known
 from treeprobe.graphs.sentence import Constituency
 
 RELATIONS = ("strict", "extended")
 
 
 def check_relation(relation: str) -> None:
-    if relation not in RELATIONS:
-        raise InputError(unknown_name("kind of command", relation, RELATIONS))
+    require_known("kind of command", relation, RELATIONS)
 
 
 class CCommand:

@@ -5,7 +5,7 @@ import random
 from collections.abc import Callable
 from dataclasses import replace
 
-from treeprobe.graphs.errors import InputError, unknown_name
+from treeprobe.graphs.errors import require_known
 from treeprobe.graphs.sentence import Constituency, Dependencies, Sentence
 from treeprobe.graphs.trees import binarise
 
@@ -92,8 +92,7 @@ def with_control_trees(
 
     The same words and seed always give the same trees. Mask the sentence first, or they would depend on the answer.
     """
-    if shape not in CONTROLS:
-        raise InputError(unknown_name("control", shape, CONTROLS))
+    require_known("control", shape, CONTROLS)
     if shape == "none" and not corruption:
         return sentence
     chance = random.Random(hashlib.sha256(ascii((seed, sentence.words)).encode()).digest())

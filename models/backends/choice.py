@@ -2,7 +2,7 @@
 
 import torch
 
-from treeprobe.graphs.errors import InputError, unknown_name
+from treeprobe.graphs.errors import require_known
 from treeprobe.models.backends.base import Backend
 from treeprobe.models.backends.compiled import FusedBackend, TritonBackend
 from treeprobe.models.backends.dgl import DGLBackend
@@ -13,8 +13,7 @@ BACKENDS: dict[str, Backend] = {backend.name: backend for backend in (DGLBackend
 
 
 def find_backend(name: str) -> Backend:
-    if name not in BACKENDS:
-        raise InputError(unknown_name("back end", name, BACKENDS))
+    require_known("back end", name, BACKENDS)
     return BACKENDS[name]
 
 

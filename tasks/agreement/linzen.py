@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from treeprobe.graphs.errors import InputError, quote, unknown_name
+from treeprobe.graphs.errors import InputError, quote, require_known
 from treeprobe.graphs.io.files import StrPath, check_input, plain_name, read_lines, write_text
 from treeprobe.graphs.io.spreadsheets import read_rows, read_table
 from treeprobe.graphs.sentence import MAX_WORDS, Sentence
@@ -117,8 +117,7 @@ def import_sentences(
     report: Report | None = None,
 ) -> Written:
     """Parse a "linzen" or "goldberg" file into items. Labels and attractor counts are the file's, not the parser's."""
-    if kind not in _READERS:
-        raise InputError(unknown_name("kind of file", kind, _READERS))
+    require_known("kind of file", kind, _READERS)
     check_input(path)
     if Path(out).exists() and Path(out).samefile(path):
         raise InputError("would be replaced by its own items; choose another --out", path)

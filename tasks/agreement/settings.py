@@ -5,9 +5,7 @@ from typing import Annotated, Any
 
 from treeprobe.tasks.classification import settings
 from treeprobe.tasks.classification.settings import PLAIN_VECTORS, merge_settings
-from treeprobe.tasks.running.settings import (
-    within,
-)
+from treeprobe.tasks.running.settings import within
 
 
 @dataclass(frozen=True, kw_only=True)

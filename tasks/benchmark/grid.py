@@ -3,12 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
-from treeprobe.graphs.errors import InputError
+from treeprobe.graphs.errors import InputError, require_known
 from treeprobe.models.encoders import PAPER_ENCODERS, find_encoder
 from treeprobe.models.encoders.options import complete_options
 from treeprobe.tasks.benchmark.contenders import CONTENDERS
 from treeprobe.tasks.classification.settings import Settings
-from treeprobe.tasks.running.settings import require_known
 
 MODES = ("train", "infer")
 

@@ -6,17 +6,10 @@ from typing import Annotated, Any
 from pydantic import SkipValidation
 from typing_extensions import TypeVar
 
+from treeprobe.graphs.errors import require_known
 from treeprobe.graphs.syntax.controls import CONTROLS
 from treeprobe.graphs.trees import BRANCHINGS
-from treeprobe.tasks.running.settings import (
-    CheckedSettings,
-    Presets,
-    given_choices,
-    inherit,
-    preset_values,
-    require_known,
-    within,
-)
+from treeprobe.tasks.running.settings import CheckedSettings, Presets, given_choices, inherit, preset_values, within
 
 MAX_HIDDEN_SIZE = 8192
 

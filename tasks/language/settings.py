@@ -3,16 +3,9 @@
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from treeprobe.graphs.errors import InputError
+from treeprobe.graphs.errors import InputError, require_known
 from treeprobe.models.language.lstm import WordLSTM
-from treeprobe.tasks.running.settings import (
-    CheckedSettings,
-    given_choices,
-    inherit,
-    preset_values,
-    require_known,
-    within,
-)
+from treeprobe.tasks.running.settings import CheckedSettings, given_choices, inherit, preset_values, within
 
 OPTIMISERS = ("adam", "sgd")
 

@@ -9,7 +9,7 @@ from typing import Any, get_type_hints
 import numpy as np
 from pydantic import AfterValidator, TypeAdapter, ValidationError
 
-from treeprobe.graphs.errors import InputError, quote, unknown_name
+from treeprobe.graphs.errors import InputError, quote, require_known
 
 Presets = Mapping[str, Mapping[str, Any]]
 
@@ -47,11 +47,6 @@ class CheckedSettings:
                 fault = error.errors()[0]
                 allowed = fault.get("ctx", {}).get("error") or _KINDS.get(fault["type"].split("_")[0], "a whole number")
                 raise InputError(f"{name.replace('_', ' ')} must be {allowed}, not {quote(value)}") from None
-
-
-def require_known(what: str, name: str, known: Collection[str]) -> None:
-    if name not in known:
-        raise InputError(unknown_name(what, name, known))
 
 
 def preset_values(presets: Presets, preset: str | None) -> Mapping[str, Any]:

@@ -11,16 +11,7 @@ from treeprobe.tasks.agreement.settings import Settings, choose_settings
 from treeprobe.tasks.agreement.task import AGREEMENT
 from treeprobe.tasks.classification.study import config
 from treeprobe.tasks.classification.study.config import Seed, Vectors, short_for
-from treeprobe.tasks.running.configs import (
-    DATA,
-    BadKey,
-    Located,
-    Several,
-    Table,
-    blaming,
-    locate,
-    optional_fields,
-)
+from treeprobe.tasks.running.configs import DATA, BadKey, Located, Several, Table, blaming, locate, optional_fields
 
 BASELINES = ("bag of words", "nearest noun")
 MAX_GENERATED = 10_000_000
