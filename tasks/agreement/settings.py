@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 from treeprobe.tasks.classification import settings
-from treeprobe.tasks.classification.settings import PLAIN_VECTORS, merge_settings
+from treeprobe.tasks.classification.settings import PLAIN_VECTORS
 from treeprobe.tasks.running.settings import within
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(settings.Settings):
-    """A training recipe. Get one from ``choose_settings``, which knows the presets."""
+    """A training recipe. Get one from the task's ``choose_settings``, which knows the presets."""
 
     flips: Annotated[int, within(0, 100)] = 0
     """Add up to this many variants of each English training item, with the numbers of its nouns changed."""
@@ -32,7 +32,3 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
 }  # fmt: skip
 """A study's jobs know a preset by its name alone, so a changed recipe needs a new name."""
-
-
-def choose_settings(preset: str | None = None, base: Settings | None = None, **choices: Any) -> Settings:
-    return merge_settings(Settings, PRESETS, preset, base, choices)

@@ -1,6 +1,6 @@
 """What decides a run's result."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from pydantic import SkipValidation
@@ -9,7 +9,7 @@ from typing_extensions import TypeVar
 from treeprobe.graphs.errors import require_known
 from treeprobe.graphs.syntax.controls import CONTROLS
 from treeprobe.graphs.trees import BRANCHINGS
-from treeprobe.tasks.running.settings import CheckedSettings, Presets, given_choices, inherit, preset_values, within
+from treeprobe.tasks.running.settings import CheckedSettings, within
 
 MAX_HIDDEN_SIZE = 8192
 
@@ -71,26 +71,3 @@ S = TypeVar("S", bound=Settings, default=Any)
 
 PLAIN_VECTORS: dict[str, Any] = {"backoff": False, "rescale_vectors": False, "ending_weight": 0.0}
 """Vectors exactly as they are in their file, and zeros for an unknown word."""
-
-_FINE_TUNING: dict[str, Any] = {"batch_size": 1, "learning_rate": 0.001, "epochs": 1, "averaging": 0.0}
-"""The paper's experiment 2."""
-
-_SHAPE = ("encoder", "encoder_options", "hidden_size")
-INHERITED = (*_SHAPE, "branching", "control", "corruption", "hide_punctuation", *PLAIN_VECTORS)
-"""What is part of a model, and so cannot change when it is fine-tuned."""
-
-
-def merge_settings(kind: type[S], presets: Presets, preset: str | None, base: S | None, choices: dict[str, Any]) -> S:
-    """The defaults, then a preset, then the fine-tuning of a run with settings ``base``, then ``choices``.
-
-    A choice of None is no choice. A preset's encoder options hold only as long as its encoder does.
-    """
-    settings, choices = kind(**preset_values(presets, preset)), given_choices(kind, choices)
-    model = base or settings
-    kept = model.encoder_options if choices.get("encoder", model.encoder) == model.encoder else {}
-    choices["encoder_options"] = {**kept, **choices.get("encoder_options", {})}
-    if base is not None:
-        settings = replace(
-            settings, **_FINE_TUNING, **inherit(base, INHERITED, choices), tune_vectors=base.tune_vectors
-        )
-    return replace(settings, **choices)

@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Generic
+from dataclasses import replace
+from typing import Any, Generic
 
 from treeprobe.graphs.io.files import StrPath
 from treeprobe.models.encoders import Encoder
@@ -11,8 +12,15 @@ from treeprobe.tasks.classification.examples import E
 from treeprobe.tasks.classification.heads import Head
 from treeprobe.tasks.classification.metrics import Classes, Flags, Scores, score
 from treeprobe.tasks.classification.noise import Swaps
-from treeprobe.tasks.classification.settings import S
-from treeprobe.tasks.running.settings import Presets
+from treeprobe.tasks.classification.settings import PLAIN_VECTORS, S
+from treeprobe.tasks.running.settings import Presets, given_choices, inherit, preset_values
+
+_FINE_TUNING: dict[str, Any] = {"batch_size": 1, "learning_rate": 0.001, "epochs": 1, "averaging": 0.0}
+"""The paper's experiment 2."""
+
+_SHAPE = ("encoder", "encoder_options", "hidden_size")
+INHERITED = (*_SHAPE, "branching", "control", "corruption", "hide_punctuation", *PLAIN_VECTORS)
+"""What is part of a model, and so cannot change when it is fine-tuned."""
 
 
 class Task(ABC, Generic[S, E]):
@@ -25,6 +33,20 @@ class Task(ABC, Generic[S, E]):
     presets: Presets
     protocols: Mapping[str, str] = {}
     """What to call each preset that is meant for pretrained vectors and validation items."""
+
+    def choose_settings(self, preset: str | None = None, base: S | None = None, **choices: Any) -> S:
+        """The defaults, then a preset, then the fine-tuning of a run with settings ``base``, then ``choices``.
+
+        A choice of None is no choice. A preset's encoder options hold only as long as its encoder does.
+        """
+        settings, choices = self.settings(**preset_values(self.presets, preset)), given_choices(self.settings, choices)
+        model = base or settings
+        kept = model.encoder_options if choices.get("encoder", model.encoder) == model.encoder else {}
+        choices["encoder_options"] = {**kept, **choices.get("encoder_options", {})}
+        if base is not None:
+            inherited = inherit(base, INHERITED, choices)
+            settings = replace(settings, **_FINE_TUNING, **inherited, tune_vectors=base.tune_vectors)
+        return replace(settings, **choices)
 
     @abstractmethod
     def examples(self, paths: Sequence[StrPath], encoder: type[Encoder], settings: S, training: bool = False) -> E:

@@ -26,7 +26,7 @@ from treeprobe.tasks.classification import runs
 from treeprobe.tasks.classification.examples import Examples
 from treeprobe.tasks.classification.model import Classifier
 from treeprobe.tasks.classification.runs import Run, load_run
-from treeprobe.tasks.classification.settings import S, merge_settings
+from treeprobe.tasks.classification.settings import S
 from treeprobe.tasks.classification.task import Task
 from treeprobe.tasks.classification.trainer import Progress, Trainer
 from treeprobe.tasks.running.runs import CHECKPOINT, WEIGHTS, Record, file_names, make_recipe
@@ -74,9 +74,7 @@ def train(
     named = choices.get("encoder")
     base = None if init is None else load_run(task, init, encoder=named if named and is_own(named) else None)
     stored = named and (base.settings.encoder if base and is_own(named) else stored_name(named))
-    settings = merge_settings(
-        task.settings, task.presets, preset, base.settings if base else None, {**choices, "encoder": stored}
-    )
+    settings = task.choose_settings(preset, base.settings if base else None, **{**choices, "encoder": stored})
     encoder = find_encoder(named or settings.encoder)
     if base is None:
         settings = replace(settings, encoder_options=complete_options(encoder, settings.encoder_options))

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from treeprobe.graphs.errors import unknown_name
 from treeprobe.tasks.agreement.grammar import GRAMMARS
-from treeprobe.tasks.agreement.settings import Settings, choose_settings
+from treeprobe.tasks.agreement.settings import Settings
 from treeprobe.tasks.agreement.task import AGREEMENT
 from treeprobe.tasks.classification.study import config
 from treeprobe.tasks.classification.study.config import Seed, Vectors, short_for
@@ -136,7 +136,7 @@ class Study(config.Study[Choices, Model, Settings]):
         with blaming("augmentation", "settings"):
             for model in self.encoders:
                 if self.augmentation:
-                    choose_settings(None, self.settings_of(model), **self.augmentation.settings.model_dump())
+                    self.task.choose_settings(None, self.settings_of(model), **self.augmentation.settings.model_dump())
         for name in self.errors_from or ():
             if name not in self.tests:
                 raise BadKey(unknown_name("test", name, self.tests), "errors_from")

@@ -9,7 +9,7 @@ from treeprobe.graphs.errors import InputError
 from treeprobe.models.encoders import find_encoder
 from treeprobe.models.encoders.options import complete_options
 from treeprobe.models.encoders.registry import split_name
-from treeprobe.tasks.classification.settings import S, merge_settings
+from treeprobe.tasks.classification.settings import S
 from treeprobe.tasks.classification.task import Task
 from treeprobe.tasks.running.configs import Located, Plain, Several, Table, blaming, locate
 
@@ -72,14 +72,11 @@ class Study(Table, Generic[C, M, S]):
     training: Mapping[str, Any]
     tests: Mapping[str, Any]
 
-    def choose(self, preset: str | None = None, **choices: Any) -> S:
-        chosen: S = merge_settings(self.task.settings, self.task.presets, preset, None, choices)
-        return chosen
-
     def settings_of(self, model: Model) -> S:
         choices = self.settings.model_dump(exclude_none=True) | model.model_dump(exclude_none=True)
         choices.pop("name", None)
-        return self.choose(choices.pop("preset", self.preset), **choices)
+        settings: S = self.task.choose_settings(choices.pop("preset", self.preset), **choices)
+        return settings
 
     def models(self) -> dict[str, M]:
         return {self._name(model): model for model in self.encoders}
@@ -100,9 +97,9 @@ class Study(Table, Generic[C, M, S]):
     @model_validator(mode="after")
     def _can_run(self) -> "Study[C, M, S]":
         with blaming("preset"):
-            self.choose(self.preset)
+            self.task.choose_settings(self.preset)
         with blaming("settings"):
-            self.choose(**self.settings.model_dump())
+            self.task.choose_settings(**self.settings.model_dump())
         names = [*self.baselines, "Items", "majority"]
         for place, model in enumerate(self.encoders):
             with blaming("encoders", place):

@@ -96,7 +96,7 @@ class Plan:
         for name, model in study.models().items():
             sources = {"items": train, "valid": valid, "vectors": files, "preset": model.preset or study.preset}
             # Only what differs from the preset, so that a setting which a later release adds changes no key.
-            usual = asdict(study.choose(model.preset or study.preset))
+            usual = asdict(study.task.choose_settings(model.preset or study.preset))
             choices = {key: value for key, value in asdict(study.settings_of(model)).items() if value != usual[key]}
             if self._encoder_file(name):
                 del choices["encoder"]

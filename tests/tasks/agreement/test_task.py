@@ -7,7 +7,7 @@ from run_files import weights
 
 from treeprobe.models.encoders import ENCODERS
 from treeprobe.tasks import agreement
-from treeprobe.tasks.agreement.settings import choose_settings
+from treeprobe.tasks.agreement.task import AGREEMENT
 from treeprobe.tasks.classification import training
 from treeprobe.tasks.classification.trainer import should_stop
 
@@ -51,7 +51,7 @@ def test_the_masked_verbs_form_and_tags_change_nothing(train, tmp_path, inputs, 
     ("losses", "stops"), [([0.5] * 5, False), ([0.5] * 5 + [0.4976], True), ([0.5] * 5 + [0.4974], False)]
 )
 def test_the_paper_stops_when_the_mean_fall_over_five_checks_is_small(losses, stops):
-    assert should_stop(losses, choose_settings("paper")) == stops
+    assert should_stop(losses, AGREEMENT.choose_settings("paper")) == stops
 
 
 def test_the_paper_preset_is_the_published_protocol(train, generated, vectors, tmp_path):
@@ -64,7 +64,7 @@ def test_the_paper_preset_is_the_published_protocol(train, generated, vectors, t
     assert embedding(embedding.vocabulary.rows(["unseen"]))[0, 0] == pytest.approx(
         float(vectors.read_text().split()[-12])
     )
-    paper = choose_settings("paper")
+    paper = AGREEMENT.choose_settings("paper")
     assert (paper.hidden_size, paper.learning_rate, paper.check_every, paper.epochs) == (100, 0.001, 10_000, 50)
 
 

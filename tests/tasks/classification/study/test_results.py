@@ -1,18 +1,22 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 
 from treeprobe.tasks.classification.settings import Settings
 from treeprobe.tasks.classification.study import comparisons, config, results, tables
 from treeprobe.tasks.classification.study.plan import Condition, Plan
+from treeprobe.tasks.classification.task import Task
 from treeprobe.tasks.running.steps import Outcome
 
 TARGETS = np.array([0] * 2 + [1] * 4 + [2] * 6)
 
 
+class Letters(Task):
+    classes, settings, presets = "abc", Settings, {}
+    examples = head = None
+
+
 class Study(config.Study[config.Choices, config.Model, Settings]):
-    task = SimpleNamespace(classes="abc", settings=Settings, presets={})
+    task = Letters()
 
 
 class Results(results.Results):
