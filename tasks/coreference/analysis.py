@@ -3,11 +3,11 @@
 from typing import Any, TypedDict
 
 import numpy as np
+from statsmodels.regression.linear_model import WLS
 from typing_extensions import NotRequired
 
 from treeprobe.graphs.errors import InputError
 from treeprobe.tasks.coreference.materials import STRUCTURES
-from treeprobe.tasks.coreference.regression import Terms, regress
 from treeprobe.tasks.probing.inference import ALPHA, Bootstrap, Effect, Flags, Floats, sign_flip_p, target_weights
 from treeprobe.tasks.probing.simulation import simulate
 
@@ -18,6 +18,7 @@ NULLS = {"new_items": False, "new_items_and_names": True}
 """Whether each kind of simulated experiment draws its names again."""
 
 Figures = dict[str, float]
+Terms = dict[str, Figures]
 
 
 class Analysis(TypedDict):
@@ -82,6 +83,32 @@ def _cell_means(scores: Floats, male: Flags) -> dict[str, dict[str, float]]:
         }
         for structure, table in zip(STRUCTURES, by_name)
     }
+
+
+def regress(scores: Floats, male: Flags, intercepts: bool = False) -> Terms:
+    """The paper's regression, which takes every row for an independent observation.
+
+    It is least squares on scores [item, structure, pronoun gender, name], with each factor coded as -1/2 and 1/2.
+    ``intercepts`` gives each item and each name its own, which shrinks the errors and makes them no truer.
+    """
+    _, structure, pronoun, name = np.indices(scores.shape)
+    match = (pronoun == male[name]) - 0.5
+    columns = {"male_pronoun": pronoun - 0.5, "match": match, "principle_c": structure - 0.5}
+    columns["interaction"] = match * (0.5 - structure)
+    if intercepts:
+        # The design is crossed, so the other columns are orthogonal to the intercepts, whose means can be taken out.
+        scores = scores - scores.mean((0, 1, 2))
+        scores = scores - (scores.mean((1, 2)) @ target_weights(male))[:, None, None, None]
+    else:
+        columns = {"intercept": np.ones(scores.shape), "male_name": male[name] - 0.5, **columns}
+    # Each gender counts for half. Where one has more names, a pronoun's own effect would otherwise enter the match.
+    design = np.stack([column.ravel() for column in columns.values()], 1)
+    model = WLS(scores.ravel(), design, target_weights(male)[name].ravel())
+    model.df_resid = scores.size - len(columns) - intercepts * (len(scores) + len(male) - 1)
+    fit = model.fit()
+    with np.errstate(invalid="ignore", divide="ignore"):
+        rows = zip(columns, fit.params.tolist(), fit.bse.tolist(), np.nan_to_num(fit.pvalues, nan=1.0).tolist())
+    return {term: {"estimate": estimate, "se": se, "p": p} for term, estimate, se, p in rows}
 
 
 def _verdict(interaction: Effect, licit: Effect, commanded: Effect, small: bool, bound: float) -> tuple[str, str]:

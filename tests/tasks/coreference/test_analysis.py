@@ -5,9 +5,8 @@ import pytest
 from language_models import distilgpt2
 
 from treeprobe.tasks.coreference import read_items, read_names
-from treeprobe.tasks.coreference.analysis import analyse, contrasts
+from treeprobe.tasks.coreference.analysis import analyse, contrasts, regress
 from treeprobe.tasks.coreference.probing import compare
-from treeprobe.tasks.coreference.regression import regress
 from treeprobe.tasks.coreference.scores import score_materials
 from treeprobe.tasks.probing.inference import target_weights
 
