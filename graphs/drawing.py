@@ -115,7 +115,3 @@ def save_svg(drawing: str, path: StrPath, overwrite: bool = False) -> None:
     if Path(path).suffix.lower() != ".svg":
         raise InputError("drawings are SVG; give the file a name that ends in .svg", path)
     write_text(path, drawing, overwrite)
-
-
-def write_svg(tree: Tree, words: Sequence[str], path: StrPath, overwrite: bool = False) -> None:
-    save_svg(draw_svg(tree, words), path, overwrite)

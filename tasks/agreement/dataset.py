@@ -14,7 +14,6 @@ from treeprobe.graphs.corpus import Corpus
 from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.forest import Indices
 from treeprobe.graphs.io.files import StrPath
-from treeprobe.graphs.sentence import Sentence
 from treeprobe.graphs.trees import MissingParseError
 from treeprobe.models.encoders import Encoder
 from treeprobe.models.words.embedding import MASK
@@ -23,7 +22,7 @@ from treeprobe.tasks.agreement.generation import generate_items
 from treeprobe.tasks.agreement.grammar import load_grammar
 from treeprobe.tasks.agreement.items import Item, numbered_items, read_item_files, read_items
 from treeprobe.tasks.agreement.settings import Settings
-from treeprobe.tasks.classification.examples import SentencePacker, apply_controls
+from treeprobe.tasks.classification.examples import SentencePacker
 
 _FIRST_SEED = 2**33
 """Far from any that a user would choose, so that generated training items do not retrace a test set's draws."""
@@ -50,11 +49,6 @@ class Dataset:
 
     def __len__(self) -> int:
         return len(self.ids)
-
-
-def as_seen(item: Item, settings: Settings) -> Sentence:
-    """All that a model with these settings gets of an item."""
-    return apply_controls(item.masked_sentence(MASK), settings)
 
 
 class DatasetBuilder:

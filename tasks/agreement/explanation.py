@@ -14,11 +14,13 @@ from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.io.files import Paths, StrPath, as_paths
 from treeprobe.graphs.trees import MissingParseError, Tree, build_tree
 from treeprobe.models.encoders import Encoder
-from treeprobe.tasks.agreement.dataset import DatasetBuilder, as_seen
+from treeprobe.models.words.embedding import MASK
+from treeprobe.tasks.agreement.dataset import DatasetBuilder
 from treeprobe.tasks.agreement.evaluation import Predictions
 from treeprobe.tasks.agreement.items import LABELS, Item, read_item_files
 from treeprobe.tasks.agreement.settings import Settings
 from treeprobe.tasks.agreement.task import Run
+from treeprobe.tasks.classification.examples import apply_controls
 
 _FEWEST, _MOST = 10, 600
 """Of the items of each number that the probe learns from."""
@@ -27,7 +29,7 @@ _RIGHT, _WRONG = (64, 190, 150), (240, 140, 60)
 
 def graph_seen(item: Item, encoder: type[Encoder], settings: Settings) -> tuple[Tree, tuple[str, ...]]:
     """The encoder's first graph, to draw, and its words. Without a graph, two chains meet at the mask."""
-    sentence = as_seen(item, settings)
+    sentence = apply_controls(item.masked_sentence(MASK), settings)
     words = item.masked_words()
     count, verb = len(words), item.verb
     if encoder.graphs:

@@ -1,8 +1,7 @@
 """Scores broken down by the number of attractors."""
 
 from treeprobe.graphs.forest import Indices
-from treeprobe.tasks.classification.metrics import Flags as Flags
-from treeprobe.tasks.classification.metrics import Scores, score
+from treeprobe.tasks.classification.metrics import Flags, Scores, score
 
 ATTRACTOR_GROUPS = {"0": "0", "1": "1", "2": "2", "3": "3", "4": "4+", "any": "any"}
 """Each group's key in results, and its name in tables."""

@@ -22,7 +22,6 @@ from treeprobe.models.encoders.registry import Choice, source_of
 from treeprobe.models.words.embedding import Embedding
 from treeprobe.tasks.classification.model import Classifier
 from treeprobe.tasks.classification.runs import load_run
-from treeprobe.tasks.classification.settings import Settings
 from treeprobe.tasks.classification.task import Task
 from treeprobe.tasks.classification.training import train
 
@@ -50,9 +49,6 @@ class Contract:
         with tempfile.TemporaryDirectory() as folder:
             self.write_sample(path := Path(folder, "sample.jsonl"), False)
             yield path
-
-    def _batcher(self, path: Path, model: Classifier, settings: Settings) -> Batcher:
-        return model.batcher(self.task.examples([path], type(model.encoder), settings).corpus)
 
     def _build(self, encoder: Choice, options: Options) -> tuple[Classifier, Batcher]:
         kind = find_encoder(encoder)
@@ -128,8 +124,9 @@ class Contract:
         choices: dict[str, Any] = {"encoder": encoder, "encoder_options": dict(options or {})}
         with self._sample() as path:
             run = train(self.task, path, path.with_name("run"), epochs=2, batch_size=4, **choices)
+            corpus = self.task.examples([path], type(run.model.encoder), run.settings).corpus
             models = run.model, load_run(self.task, run.folder, encoder=encoder).model
-            before, after = (model.log_odds(self._batcher(path, model, run.settings)) for model in models)
+            before, after = (model.log_odds(model.batcher(corpus)) for model in models)
         fault = "the run answers differently once reopened; keep all of its state in parameters or buffers"
         _require(np.allclose(before, after, atol=1e-5), fault)
 

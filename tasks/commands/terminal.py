@@ -4,7 +4,7 @@ import json
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from treeprobe.graphs.errors import printable
@@ -41,8 +41,5 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
             else:
                 note(f"{text} ({done:,} of {total:,})" if total else text)
 
-    if live:
-        with bar:
-            yield update
-    else:
+    with bar if live else nullcontext():
         yield update

@@ -41,13 +41,13 @@ def draw(
     as_json: Json = False,
 ) -> None:
     """Draw the graph that an encoder would run over."""
-    from treeprobe.graphs.drawing import draw_text, write_svg
+    from treeprobe.graphs.drawing import draw_svg, draw_text, save_svg
     from treeprobe.graphs.treebanks.treebank import find_tree
 
     kind = graph or ("constituency" if trees else "dependency")
     words, tree = find_tree(conllu, trees, sentence, kind, branching)
     if out is not None:
-        write_svg(tree, words, out, overwrite)
+        save_svg(draw_svg(tree, words), out, overwrite)
     result = {"graph": kind, "forms": words, **vars(tree), "out": out and str(out)}
     show(result, as_json, *([f"wrote {out}"] if out else draw_text(tree, words).split("\n")))
 

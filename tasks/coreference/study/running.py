@@ -41,7 +41,6 @@ def _prepare(study: Study) -> Work:
     return Work(plan.steps(), conclude, warnings)
 
 
-run_study = partial(
-    Design(Study, _prepare, DataFolder).run, threads=None
-)  # None is the released default, and means one
+# None is the released default, and means one.
+run_study = partial(Design(Study, _prepare, DataFolder).run, threads=None)
 run_study.__doc__ = Design.run.__doc__
