@@ -1,13 +1,16 @@
 """The ``treeprobe`` command. Each command imports what it needs when it runs, so that --help is quick."""
 
 import gc
+import os
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
 
-from treeprobe.graphs.errors import InputError
+from treeprobe.graphs.errors import InputError, advising_on_memory
 from treeprobe.tasks.commands import (
     agreement,
     benchmark,
@@ -57,6 +60,20 @@ def _treeprobe(
     """Fast Tree-LSTMs, and experiments on what syntax a neural network knows."""
 
 
+@contextmanager
+def _flushing() -> Iterator[None]:
+    """Finish writing the results now, since Python would report a failure at exit with a traceback."""
+    try:
+        yield
+    finally:
+        try:
+            print(end="", flush=True)
+        except OSError as error:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            if not isinstance(error, BrokenPipeError):  # a reader such as `head` is free to stop early
+                raise InputError(f"cannot be written ({error.strerror})", "standard output") from None
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. What a user can put right is told in one line, without a traceback."""
     for stream in (sys.stdout, sys.stderr):
@@ -66,7 +83,8 @@ def main(arguments: list[str] | None = None) -> None:
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
         try:
-            app(arguments, prog_name="treeprobe")
+            with advising_on_memory(), _flushing():
+                app(arguments, prog_name="treeprobe")
         except (InputError, OSError) as error:
             note(str(error))
             sys.exit(1)

@@ -1,9 +1,15 @@
 """The one exception for anything that a user can put right, and the wording of users' text in messages."""
 
 import difflib
+import errno
+import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from os import PathLike
+
+_NO_MEMORY = re.compile("out of memory|can(no|')t allocate memory|not enough memory|bad_alloc|_ALLOC_FAILED", re.I)
+"""How torch, its libraries and stanza word it. Few of them raise more than a plain RuntimeError."""
 
 
 class InputError(ValueError):
@@ -31,6 +37,35 @@ def unknown_name(what: str, name: str, known: Iterable[str]) -> str:
 def require_known(what: str, name: str, known: Collection[str]) -> None:
     if name not in known:
         raise InputError(unknown_name(what, name, known))
+
+
+def check_version(found: object, current: int, what: str, path: str | PathLike[str], line: int | None = None) -> None:
+    """Refuse a stored file whose format is not this release's."""
+    if type(found) is int and found > current:
+        cause = f"is in {what} format {quote(found)}, and this release reads {current}"
+        raise InputError(f"{cause}; upgrade treeprobe", path, line)
+    if found != current:
+        cause = f'its "version" is {quote(found)}, which no release writes'
+        raise InputError(f"{cause}; make it the number {current}, without quotes", path, line)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Whether an error says that the CPU's or a GPU's memory ran out."""
+    if isinstance(error, OSError):
+        return error.errno == errno.ENOMEM
+    return isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and bool(_NO_MEMORY.search(str(error))))
+
+
+@contextmanager
+def advising_on_memory(advice: str = "lower --batch-size or --jobs, or use a smaller model") -> Iterator[None]:
+    """Turn a lack of memory into one line of advice."""
+    try:
+        yield
+    except Exception as error:
+        if not is_out_of_memory(error):
+            raise
+        where = "GPU" if re.search("CUDA|CUBLAS|CUDNN|MPS", str(error)) else "machine"
+        raise InputError(f"the {where} ran out of memory; {advice}") from None
 
 
 def printable(text: str) -> str:

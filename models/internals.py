@@ -1,5 +1,6 @@
 """Every use of torch's and Numba's private names. Where a release lacks one, a slower public way takes over."""
 
+import os
 import pkgutil
 from collections.abc import Sequence
 from contextlib import suppress
@@ -108,4 +109,14 @@ def cache_on_disk(dispatcher: Any, digest: str) -> None:
     with suppress(RuntimeError):  # no folder can be written
         store = _find("numba.core.caching:FunctionCache")(dispatcher.py_func)
         store._index_key = lambda *arguments: (*index_key(store, *arguments), digest)
+        save = store.save_overload
+
+        def save_if_possible(*arguments: Any) -> None:
+            try:
+                save(*arguments)
+            except OSError:  # such as a full disk
+                with suppress(OSError):  # the index is written first, and may now point at older code
+                    os.unlink(store._cache_file._index_path)
+
+        store.save_overload = save_if_possible
         dispatcher._cache = store

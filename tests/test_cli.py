@@ -4,6 +4,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import torch
@@ -114,6 +115,34 @@ def test_the_demo_runs_twice_but_spares_other_peoples_files(command, monkeypatch
     assert command("demo", "--json").json == result
     Path("train.jsonl").write_text("mine")
     assert "already holds a train.jsonl" in command("demo", "--out", ".").refusal
+
+
+@pytest.mark.parametrize(
+    ("fail", "where"),
+    [
+        (lambda: torch.empty(1 << 60, dtype=torch.uint8), "machine"),
+        (lambda: bytearray(1 << 60), "machine"),
+        (mock.Mock(side_effect=torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2 GiB")), "GPU"),
+        (mock.Mock(side_effect=RuntimeError("CUDA out of memory. Tried to allocate 2 GiB ... You may be")), "GPU"),
+    ],
+)
+def test_a_lack_of_memory_is_one_line_and_is_not_blamed_on_the_run(command, monkeypatch, fail, where):
+    stored = Path(__file__).parent / "stored/1"
+    monkeypatch.setattr(torch.nn.Module, "load_state_dict", lambda *_: fail())
+    refusal = command("agreement", "evaluate", stored / "head", stored / "items.jsonl").refusal
+    assert refusal.startswith(f"the {where} ran out of memory; lower")
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_a_closed_pipe_is_quiet_and_a_full_output_is_named(inputs, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    arguments = [sys.executable, "-m", "treeprobe.cli", "inspect", "--conllu", inputs / "plain.conllu"]
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "w") as pipe, open("/dev/full", "w") as full:
+        said = [subprocess.run(arguments, stdout=out, stderr=subprocess.PIPE).stderr for out in (pipe, full)]
+    assert said == [b"", b"standard output: cannot be written (No space left on device)\n"]
 
 
 def python(script, **environment):

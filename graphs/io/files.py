@@ -1,6 +1,7 @@
 """Reading files as people save them, and writing files so that nothing is lost."""
 
 import bz2
+import errno
 import glob
 import gzip
 import hashlib
@@ -186,6 +187,17 @@ def remove_drafts(path: Path) -> None:
     """Remove what a killed process left of its attempts to write this file."""
     for draft in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.part"):
         draft.unlink()
+
+
+@contextmanager
+def writing_in(folder: StrPath) -> Iterator[None]:
+    """Name the folder if its disk fills, as the system's own error does not."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
+            raise
+        raise InputError(f"cannot be written ({error.strerror}); make room there", error.filename or folder) from None
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Any
 
-from treeprobe.graphs.errors import InputError, quote
+from treeprobe.graphs.errors import InputError, advising_on_memory, is_out_of_memory, quote
 from treeprobe.graphs.io.files import StrPath
 from treeprobe.graphs.sentence import Constituency, Dependencies, ParseError, Sentence
 from treeprobe.graphs.text.parser_models import Models, find_models, quiet_stanza
@@ -51,6 +51,8 @@ def _pipeline(models: Models, device: str) -> Any:
                 download_method=None, device=device, **_SETTINGS,
             )  # fmt: skip
     except Exception as error:  # a damaged file can raise nearly anything, and stanza does not say which file
+        if is_out_of_memory(error):
+            raise
         for file in models.files:
             try:
                 torch.load(file, "cpu", weights_only=True)
@@ -94,13 +96,8 @@ class Parser:
         self._pipeline = _pipeline(models, device)
 
     def _run(self, source: Any, *processors: str) -> Any:
-        import torch
-
-        try:
-            with quiet_stanza():
-                return self._pipeline(source, processors=processors).sentences
-        except torch.OutOfMemoryError:
-            raise InputError("the GPU ran out of memory; lower --max-words or --jobs, or use --device cpu") from None
+        with quiet_stanza(), advising_on_memory("lower --max-words or --jobs"):
+            return self._pipeline(source, processors=processors).sentences
 
     def _annotate(self, sentences: Sequence[Sentence], *processors: str) -> Any:
         from stanza import Document

@@ -8,6 +8,7 @@ from typing import Any
 
 from treeprobe.graphs.errors import InputError, quote, unknown_name
 from treeprobe.models.encoders.base import Encoder
+from treeprobe.models.encoders.registry import ENCODERS, stored_name
 
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text", list: "a list"}
 
@@ -29,6 +30,9 @@ def parse_options(assignments: Sequence[str]) -> dict[str, Any]:
 def complete_options(encoder: type[Encoder], given: Mapping[str, Any]) -> dict[str, Any]:
     """The given options over the defaults. A run stores them all, so that a later default cannot change it."""
     if given and not encoder.defaults:
+        if encoder in ENCODERS.values():
+            cause = f"the {stored_name(encoder)} encoder has no options, so leave out {quote(next(iter(given)))}"
+            raise InputError(f"{cause}; `treeprobe encoders` lists each encoder's options")
         warnings.warn(f"{encoder.__name__} declares no options, and may ignore {', '.join(given)}", stacklevel=2)
         return dict(given)
     options = dict(encoder.defaults)

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from treeprobe.graphs.errors import InputError, quote
+from treeprobe.graphs.errors import InputError, is_out_of_memory, quote
 from treeprobe.models.language.scoring import ROWS, LanguageModel, Reporter, WordScores, equal_lengths
 
 _SPACE_MARKS = ("\u0120", "\u2581")
@@ -168,6 +168,8 @@ def open_pretrained(name: str, kind: str) -> tuple[Any, Any]:
                 name, trust_remote_code=False, use_safetensors=True, output_loading_info=True
             )
     except Exception as error:  # transformers, tokenizers, safetensors and the Hub's client share no base class
+        if is_out_of_memory(error):
+            raise
         cause = f"cannot be opened as a {kind} model with safetensors weights ({quote(str(error), 160)})"
         raise InputError(f"{cause}; check the path, or the name and the network", name) from None
     if missing := sorted(loading["missing_keys"]):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.io.files import Paths, as_paths, check_input
+from treeprobe.graphs.io.files import Paths, as_paths, check_input, writing_in
 from treeprobe.graphs.text.passages import read_words
 from treeprobe.models.words.vectors import WordVectors
 
@@ -42,7 +42,7 @@ def train_vectors(
     texts = as_paths(texts)
     for text in texts:
         check_input(text)  # a mistyped last name should not cost the reading of the others
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, writing_in(tempfile.gettempdir()):
         # Tokenised once, to a file that gensim reads without the GIL.
         corpus, total = Path(folder, "corpus.txt"), 0
         with corpus.open("w", encoding="utf-8", newline="\n") as stream:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from treeprobe.graphs.errors import InputError, quote
+from treeprobe.graphs.errors import InputError, check_version, quote
 from treeprobe.graphs.io.files import StrPath, read_lines, write_bytes
 from treeprobe.graphs.sentence import Constituency, Dependencies, Sentence
 
@@ -146,9 +146,7 @@ def numbered_items(path: StrPath) -> Iterator[tuple[int, Item]]:
             raise InputError(f"is not a whole line of JSON; {makers}", path, number) from None
         if not isinstance(record, dict) or "version" not in record:
             raise InputError(f'is not an item, as it has no "version"; {makers}', path, number)
-        if record["version"] != FORMAT_VERSION:
-            cause = f"is in item format {quote(record['version'])}, and this release reads {FORMAT_VERSION}"
-            raise InputError(f"{cause}; upgrade treeprobe", path, number)
+        check_version(record["version"], FORMAT_VERSION, "item", path, number)
         try:
             item = _item(record)
         except ValueError as error:

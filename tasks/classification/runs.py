@@ -26,6 +26,7 @@ from treeprobe.tasks.running.storage import read_json, write_json, write_tensors
 
 VOCABULARY, VECTORS = "vocabulary.json", "vectors.safetensors"
 FILES = (RECORD, VOCABULARY, VECTORS, WEIGHTS, CHECKPOINT)
+_TRAINING = ("items", "learned_vectors", "unknown_word_share", "seconds", "sentences_seen", "history", "best_check")
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Run(Generic[S]):
 
 
 def run_store(task: Task, folder: StrPath) -> RunStore:
-    return RunStore(Path(folder), f"treeprobe {task.name} run", f"{task.name} train", task.settings)
+    return RunStore(Path(folder), f"treeprobe {task.name} run", f"{task.name} train", task.settings, _TRAINING)
 
 
 def _fingerprint(model: Classifier) -> list[float]:
@@ -67,7 +68,7 @@ def save_run(store: RunStore, model: Classifier, record: Record, same_vectors_as
     write_tensors(folder / WEIGHTS, weights, overwrite=True)
     if type(model.encoder) not in ENCODERS.values():
         record["fingerprint"] = _fingerprint(model)
-    store.write_record(record)
+    store.write_record(record, (VOCABULARY, VECTORS, WEIGHTS))
 
 
 def _encoder(folder: Path, recipe: Recipe, named: Choice | None) -> type[Encoder]:
@@ -92,7 +93,7 @@ def load_run(
     store = run_store(task, folder)
     folder, record = store.folder, store.read_record()
     kind, names = _encoder(folder, record["recipe"], encoder), read_json(folder / VOCABULARY)
-    with store.loading(VECTORS, WEIGHTS) as weights:
+    with store.loading(record, VECTORS, WEIGHTS) as weights:
         settings = task.settings(**record["recipe"]["settings"])
         vectors = {name.removeprefix(WORD_INPUT): weights[name] for name in weights if name.startswith(WORD_INPUT)}
         embedding = Embedding.restored(names, vectors)

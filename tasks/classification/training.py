@@ -17,6 +17,7 @@ from treeprobe.models.backends.choice import choose_backend
 from treeprobe.models.backends.fused.threads import reserving_threads
 from treeprobe.models.devices import find_device, using_precision, using_threads
 from treeprobe.models.encoders import Encoder, find_encoder
+from treeprobe.models.encoders.bytecode import code_digest
 from treeprobe.models.encoders.options import complete_options
 from treeprobe.models.encoders.registry import is_own, source_of, stored_name
 from treeprobe.models.layers import is_all_fused
@@ -85,6 +86,8 @@ def train(
         sources["encoder"] = [file]
     requested = {"device": str(target), "backend": chosen_backend, "threads": threads, "precision": precision}
     store, recipe = runs.run_store(task, folder), make_recipe(settings, sources, requested=requested)
+    if isinstance(named, type) and is_own(named) and not source_of(named):
+        recipe["code"] = code_digest(named)
     if set(recipe["digests"]["train"]) & set(recipe["digests"]["valid"]):
         warnings.warn("a validation file is also a training file, so its accuracy says little", stacklevel=2)
 

@@ -16,8 +16,10 @@ from treeprobe.tasks.running.storage import read_json, write_json, write_tensors
 WORDS = "words.json"
 NEW_WORDS = "tokens.json"
 """The words of the token files, which become ``WORDS`` once training has finished."""
-SCRATCH = (NEW_WORDS, TRAIN, VALID, CHECKPOINT)
+PACKED = (NEW_WORDS, TRAIN, VALID)
+SCRATCH = (*PACKED, CHECKPOINT)
 FILES = (RECORD, WORDS, WEIGHTS, *SCRATCH)
+_TRAINING = ("words", "parameters", "tokens_seen", "seconds", "train_tokens", "valid_tokens", "perplexity", "history")
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Run:
 
 
 def run_store(folder: StrPath) -> RunStore:
-    return RunStore(Path(folder), "treeprobe language model", "lm train", Settings)
+    return RunStore(Path(folder), "treeprobe language model", "lm train", Settings, _TRAINING)
 
 
 def read_words(path: Path) -> Lexicon:
@@ -46,14 +48,14 @@ def save_run(store: RunStore, model: WordLSTM, record: Record) -> None:
     store.remove([RECORD])
     write_json(folder / WORDS, read_json(folder / NEW_WORDS), overwrite=True, indent=0)
     write_tensors(folder / WEIGHTS, model.state_dict(), overwrite=True)
-    store.write_record(record)
+    store.write_record(record, (WORDS, WEIGHTS))
 
 
 def load_run(folder: StrPath, device: str = "cpu") -> Run:
     """Open a run for scoring or further training. Nothing in it is executed."""
     target, store = find_device(device), run_store(folder)
     record, lexicon = store.read_record(), read_words(store.folder / WORDS)
-    with store.loading(WEIGHTS) as weights:
+    with store.loading(record, WEIGHTS) as weights:
         settings = Settings(**record["recipe"]["settings"])
         model = settings.new_model(len(lexicon))
         model.load_state_dict(weights)

@@ -103,6 +103,7 @@ def _prepare(store: RunStore, recipe: Recipe, overwrite: bool, pack: Callable[[]
         return False
     folder, resumes = store.folder, store.is_begun(recipe, overwrite, runs.FILES)
     if resumes and all((folder / name).exists() for name in runs.SCRATCH):
+        store.seal(runs.PACKED)
         return True
     if not resumes:
         store.remove(runs.SCRATCH)
@@ -117,6 +118,7 @@ def _prepare(store: RunStore, recipe: Recipe, overwrite: bool, pack: Callable[[]
     if lacking := [word for word in recipe["keep"] if not lexicon.knows(word)]:
         warnings.warn(f"the model will not know {len(lacking):,} names, such as {lacking[0]}", stacklevel=3)
     write_json(folder / runs.NEW_WORDS, lexicon.words, overwrite=True, indent=0)
+    store.seal(runs.PACKED)
     return True
 
 

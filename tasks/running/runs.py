@@ -8,12 +8,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Protocol, TypedDict, cast, get_type_hints
+from typing import Any, Protocol, cast, get_type_hints
 
 import torch
+from pydantic import TypeAdapter, ValidationError
 from torch import Tensor
+from typing_extensions import TypedDict
 
-from treeprobe.graphs.errors import InputError, quote
+from treeprobe.graphs.errors import InputError, check_version, is_out_of_memory, quote
 from treeprobe.graphs.io.files import StrPath, digest
 from treeprobe.tasks.running.settings import CheckedSettings
 from treeprobe.tasks.running.storage import read_json, read_tensors, write_json, write_tensors
@@ -37,6 +39,8 @@ class Recipe(TypedDict, total=False):
     requested: dict[str, Any]
     """The device, back end, threads and precision, which may change while a run is unfinished."""
     keep: list[str]
+    code: str
+    """The digest of an encoder class that has no file."""
 
 
 class Record(TypedDict, total=False):
@@ -49,7 +53,12 @@ class Record(TypedDict, total=False):
     inputs: dict[str, list[str]]
     environment: dict[str, Any]
     training: dict[str, Any]
-    fingerprint: list[float]
+    fingerprint: list[Any]
+    sha256: dict[str, str]
+    """Of each of the run's other files. The first release's runs have none."""
+
+
+_RECORD_TYPE = TypeAdapter(Record)
 
 
 class Resumable(Protocol):
@@ -74,7 +83,8 @@ def file_names(sources: Sources) -> dict[str, list[str]]:
 
 def _by_name(recipe: Recipe) -> dict[str, Any]:
     files = {f"{role} file": digests for role, digests in recipe["digests"].items()}
-    return {**recipe["settings"], **files, **recipe.get("requested", {}), "list of names": recipe.get("keep")}
+    others = {"list of names": recipe.get("keep"), "version of the encoder's class": recipe.get("code")}
+    return {**recipe["settings"], **files, **recipe.get("requested", {}), **others}
 
 
 @dataclass(frozen=True)
@@ -84,18 +94,24 @@ class RunStore:
     command: str
     """The command that trains such runs, for messages."""
     settings: type[CheckedSettings]
+    training: Sequence[str] = ()
+    """What every record says about its training."""
 
     def _checked(self, record: Any, path: Path, *required: str) -> Record:
         """A record or a checkpoint's note, with its settings as this release takes them."""
         whole = isinstance(record, dict) and {"version", "recipe", *required} <= record.keys()
-        if not whole or record.get("format", _UNNAMED_FORMAT) != self.format:
-            raise InputError(f"was not written by `{self.command}`; name a folder that was", path)
-        if record["version"] != FORMAT_VERSION:
-            cause = f"is in run format {quote(record['version'])}, and this release reads {FORMAT_VERSION}"
-            raise InputError(f"{cause}; upgrade treeprobe", path)
+        if not whole or (found := record.get("format", _UNNAMED_FORMAT)) != self.format:
+            kind = f"is a {quote(found)}, and " if whole else ""
+            raise InputError(f"{kind}was not written by `{self.command}`; name a folder that was", path)
+        check_version(record["version"], FORMAT_VERSION, "run", path)
         recipe, hints = record["recipe"], get_type_hints(self.settings)
         if not isinstance(recipe, dict) or not all(isinstance(recipe.get(k), dict) for k in ("settings", "digests")):
             raise InputError("has no settings or digests; restore it from a copy", path)
+        try:
+            _RECORD_TYPE.validate_python(record)
+        except ValidationError as error:
+            key = ".".join(map(str, error.errors()[0]["loc"]))
+            raise InputError(f"has the wrong kind of value for {quote(key)}; restore it from a copy", path) from None
         settings = recipe["settings"] = asdict(self.settings()) | recipe["settings"]
         for name, value in settings.items():
             if name not in hints:
@@ -109,17 +125,30 @@ class RunStore:
     def read_record(self) -> Record:
         folder, command = self.folder, self.command
         if (folder / RECORD).is_file():
-            return self._checked(read_json(folder / RECORD), folder / RECORD, "training")
+            record = self._checked(read_json(folder / RECORD), folder / RECORD, "training")
+            if lacking := [key for key in self.training if key not in record["training"]]:
+                raise InputError(f'has no "{lacking[0]}" under "training"; restore it from a copy', folder / RECORD)
+            record.setdefault("environment", {})
+            return record
         if (folder / CHECKPOINT).exists():
             raise InputError(f"its training is unfinished; repeat the `{command}` command to resume it", folder)
         raise InputError(f"is not a run, as it has no {RECORD}; name a folder that `{command}` wrote", folder)
 
-    def write_record(self, record: Record) -> None:
-        """Call this after writing the run's other files, since the record marks it as finished."""
+    def _digests(self, names: Iterable[str]) -> dict[str, str]:
+        return {name: digest(self.folder / name) for name in names}
+
+    def _check_files(self, stored: Mapping[str, str], advice: str) -> None:
+        for path in sorted(self.folder.iterdir()):
+            if path.name in stored and digest(path) != stored[path.name]:
+                raise InputError(f"is not the file that this run wrote, as its digest differs; {advice}", path)
+
+    def write_record(self, record: Record, files: Iterable[str]) -> None:
+        """Call this after writing the run's other ``files``, since the record marks it as finished."""
+        record = record | {"sha256": self._digests(files)}
         write_json(self.folder / RECORD, {"format": self.format, "version": FORMAT_VERSION, **record})
 
     @contextmanager
-    def loading(self, *names: str) -> Iterator[dict[str, Tensor]]:
+    def loading(self, record: Record, *names: str) -> Iterator[dict[str, Tensor]]:
         """The tensors of these files, for a block that builds the model. Its errors are blamed on the folder."""
         folder = self.folder
         if (folder / CHECKPOINT).exists():
@@ -133,10 +162,16 @@ class RunStore:
         except InputError as error:
             raise InputError(str(error), folder) from None
         except (LookupError, TypeError, ValueError, RuntimeError) as error:
+            if is_out_of_memory(error):
+                raise
             detail = " ".join(str(error).split())[:200]
             raise InputError(f"its files do not fit together ({detail}); copy the whole run again", folder) from None
+        advice = f'copy the whole run again, or if you meant to edit it, remove "sha256" from {RECORD}'
+        self._check_files(record.get("sha256", {}), advice)
 
     def _require_same(self, stored: Recipe, recipe: Recipe, what: str) -> None:
+        if "code" not in stored and "code" in recipe:  # the first release recorded none
+            stored = stored | {"code": recipe["code"]}
         old, new = _by_name(stored), _by_name(recipe)
         if names := [name.replace("_", " ") for name in new | old if old.get(name) != new.get(name)]:
             raise InputError(f"already holds {what} with another {', '.join(names[:4])}; {_ADVICE}", self.folder)
@@ -178,6 +213,14 @@ class RunStore:
         note = {"format": self.format, "version": FORMAT_VERSION, "recipe": recipe, **more}
         write_tensors(self.folder / CHECKPOINT, state, note, overwrite=True)
 
+    def seal(self, files: Iterable[str]) -> None:
+        """Note in the checkpoint the files that training made for itself, or check them if they are noted there."""
+        state, note = read_tensors(self.folder / CHECKPOINT)
+        if "sha256" in note:
+            self._check_files(note["sha256"], "delete it and repeat the command, which makes it again")
+        else:
+            write_tensors(self.folder / CHECKPOINT, state, note | {"sha256": self._digests(files)}, overwrite=True)
+
     def fit(
         self,
         trainer: Resumable,
@@ -193,6 +236,7 @@ class RunStore:
         Of several processes one ``writes``, and ``agree`` waits for them all and gives each that one's choice.
         """
         state, note = read_tensors(self.folder / CHECKPOINT) if resume else ({}, {})
+        sealed = {"sha256": note["sha256"]} if "sha256" in note else {}
         if state:
             trainer.restore(state, type(trainer.progress)(**note["progress"]))
         del state
@@ -204,7 +248,7 @@ class RunStore:
             spent = {"seconds": time.perf_counter() - started, "cpu_seconds": time.process_time() - cpu_started}
             state = trainer.state_dict()
             if writes:
-                self.write_checkpoint(recipe, state, progress=asdict(trainer.progress), **spent)
+                self.write_checkpoint(recipe, state, progress=asdict(trainer.progress), **spent, **sealed)
             return spent
 
         for sooner in trainer.steps():

@@ -12,7 +12,7 @@ import shutil
 import time
 import traceback
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -20,10 +20,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.io.files import digest
+from treeprobe.graphs.errors import InputError, advising_on_memory
+from treeprobe.graphs.io.files import digest, writing_in
 from treeprobe.tasks.running.storage import library_versions, read_json, write_json
-from treeprobe.tasks.running.workers import Placement, Workers
+from treeprobe.tasks.running.workers import WAITING, Placement, Workers
 
 FORMAT_VERSION = 1
 _RECORD = "cell.json"
@@ -147,11 +147,19 @@ def _check_unchanged(expected: dict[Path, Any]) -> None:
             raise InputError("changed while the study was running; repeat the command", source)
 
 
-def _finished(folder: Path) -> Finished | None:
-    """A step whose record or files have since been damaged or removed counts as unfinished."""
+def _digest(folder: Path, names: Iterable[str]) -> str:
+    return _hash({name: digest(folder / name) for name in names})
+
+
+def _finished(folder: Path, fresh: bool = False) -> Finished | None:
+    """A step whose record or files have since been damaged or removed counts as unfinished.
+
+    The files of a ``fresh`` one, which a worker has just written or checked, are not read again.
+    """
     with suppress(InputError, OSError, LookupError, TypeError, AttributeError):
         record = read_json(folder / _RECORD)
-        if all((folder / name).stat().st_size == size for name, size in record["sizes"].items()):
+        whole = all((folder / name).stat().st_size == size for name, size in record["sizes"].items())
+        if whole and (fresh or _digest(folder, record["sizes"]) == record["digest"]):
             return Finished(folder, *(record[k] for k in ("result", "digest", "seconds", "warnings", "environment")))
     return None
 
@@ -184,7 +192,8 @@ def _perform(
         _check_unchanged(expected)
         started = time.perf_counter()
         try:
-            result = function(Job(folder, where.device, where.threads), **arguments)
+            with advising_on_memory("lower batch_size or --jobs, or use a smaller model"), writing_in(folder):
+                result = function(Job(folder, where.device, where.threads), **arguments)
         except (InputError, OSError):
             raise
         except Exception:
@@ -200,7 +209,7 @@ def _perform(
         record = {
             "version": FORMAT_VERSION,
             "result": result,
-            "digest": _hash({name: digest(path) for name, path in files.items()}),
+            "digest": _digest(folder, files),
             "sizes": {name: path.stat().st_size for name, path in files.items()},
             "seconds": time.perf_counter() - started,
             "warnings": list(dict.fromkeys(str(each.message) for each in caught if each.category is UserWarning)),
@@ -272,7 +281,11 @@ def run_steps(
             running[folder] = workers.submit(_perform, step.function, folder, arguments, expected), [step]
 
     def tell(step: Step) -> None:
-        report(step.title, len(outcome.finished) + len(outcome.failed) + len(outcome.blocked), total)
+        report(
+            step.title if workers.present else WAITING,
+            len(outcome.finished) + len(outcome.failed) + len(outcome.blocked),
+            total,
+        )
 
     while waiting or running:
         unsettled = {*waiting, *(step for _, twins in running.values() for step in twins)}
@@ -292,7 +305,8 @@ def run_steps(
                 outcome.blocked.append(ready)
         for folder in [folder for folder, (future, _) in running.items() if future.done()]:
             future, twins = running.pop(folder)
-            failure, done = _failure(future, folder), _finished(folder)
+            failure = _failure(future, folder)
+            done = _finished(folder, fresh=failure is None)
             outcome.ran += done is not None
             for step in twins:
                 if done:

@@ -11,8 +11,16 @@ from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from treeprobe.graphs.errors import InputError, quote
-from treeprobe.graphs.io.files import StrPath, check_folder, read_lines, remove_drafts, write_bytes, write_text
+from treeprobe.graphs.errors import InputError, is_out_of_memory, quote
+from treeprobe.graphs.io.files import (
+    StrPath,
+    check_folder,
+    read_lines,
+    remove_drafts,
+    write_bytes,
+    write_text,
+    writing_in,
+)
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -77,6 +85,8 @@ def read_tensors(path: StrPath) -> "tuple[dict[str, Tensor], Any]":
     except FileNotFoundError:
         raise InputError("is missing; copy the whole folder", path) from None
     except (SafetensorError, OSError, ValueError) as error:
+        if is_out_of_memory(error):
+            raise
         raise InputError(f"is damaged ({quote(str(error))}); restore it from a copy, or remove it", path) from None
 
 
@@ -101,7 +111,8 @@ def sole_writer(folder: Path, names: Iterable[str] = ()) -> Iterator[None]:
     try:
         for name in names:
             remove_drafts(folder / name)
-        yield
+        with writing_in(folder):
+            yield
     finally:
         with suppress(OSError):
             Path(lock.lock_file).unlink()

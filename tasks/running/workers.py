@@ -5,6 +5,7 @@ import queue
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -14,6 +15,8 @@ from typing import Any, Protocol, TypeVar
 from treeprobe.graphs.errors import InputError, quote
 
 Result = TypeVar("Result")
+
+WAITING = "waiting for workers, as the Dask scheduler has none"
 
 _CONNECT_SECONDS = 10
 
@@ -31,12 +34,16 @@ class Workers(Protocol):
     def slots(self) -> int:
         """How many pieces can run at once."""
 
+    @property
+    def present(self) -> bool:
+        """Whether there is any worker just now. A cluster's can join late, or leave."""
+
     def submit(self, function: Callable[..., Result], *arguments: Any) -> Future[Result]:
         """Call ``function(*arguments, placement)``. Paths among the arguments must be absolute."""
 
 
 class _ThisProcess:
-    slots = 1
+    slots, present = 1, True
 
     def __init__(self, placement: Placement):
         self._placement = placement
@@ -65,6 +72,8 @@ def _end_with(parent: int) -> None:
 
 class _Processes:
     """Each placement has a pool of one process, since a process that dies takes its whole pool's work with it."""
+
+    present = True
 
     def __init__(self, placements: list[Placement]):
         self.slots, self._placements = len(placements), placements
@@ -134,7 +143,16 @@ class _Cluster:
     def slots(self) -> int:
         return max(1, len(self._client.nthreads()))
 
+    @property
+    def present(self) -> bool:
+        try:
+            return self._client.status != "running" or bool(self._client.nthreads())
+        except OSError:  # a lost scheduler is reported with the work that it held
+            return True
+
     def submit(self, function: Callable[..., Result], *arguments: Any) -> Future[Result]:
+        if not self.present:  # the work is sent all the same, since an adaptive cluster starts workers only then
+            warnings.warn(f"{WAITING}; start some with `dask worker`", stacklevel=1)
         future: Future[Result] = self._executor.submit(_alone, function, *arguments, self._placement)
         return future
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numba
 import pytest
 import torch
+from mishaps import files_of_at_most
 
 from treeprobe.graphs import Forest
 from treeprobe.models import ChildSumTreeLSTM, internals
@@ -61,6 +62,15 @@ def test_cached_code_is_used_only_while_the_digest_stays(tmp_path, monkeypatch):
         assert compiled(1) == 2
         hits.append(sum(compiled.stats.cache_hits.values()))
     assert hits == [0, 1, 0]
+
+
+def test_a_kernel_runs_when_its_cache_is_on_a_full_disk(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    compiled = numba.njit(increment)
+    internals.cache_on_disk(compiled, "digest")
+    with files_of_at_most(2000):  # room for the index, and not for the code
+        assert compiled(1) == 2
+    assert list(tmp_path.rglob("*.nb?")) == []
 
 
 def test_kernels_compile_uncached_and_for_any_processor_without_numbas_private_names(only_public_names):

@@ -9,6 +9,8 @@ import time
 from contextlib import contextmanager
 from unittest import mock
 
+import pytest
+
 
 @contextmanager
 def filling_disk(room):
@@ -22,6 +24,18 @@ def filling_disk(room):
 
     with mock.patch.object(os, "fsync", limited):
         yield
+
+
+@contextmanager
+def files_of_at_most(size):
+    """Makes the system itself refuse to write further, as it does on a full disk."""
+    resource = pytest.importorskip("resource")
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 def wait_for(condition):

@@ -201,3 +201,75 @@ def test_one_path_serves_for_a_list_and_reuse_of_a_file_is_mentioned(generated, 
     assert agreement.evaluate(tmp_path / "run", items)["items"] == 60
     with pytest.warns(UserWarning, match="more than once"):
         agreement.evaluate(tmp_path / "run", [items, items])
+
+
+def test_another_runs_weights_or_a_reordered_vocabulary_is_refused(train):
+    folder, other = train(epochs=1).folder, train("other", epochs=1, seed=1).folder
+    names = json.loads((folder / "vocabulary.json").read_text())
+    (other / "vocabulary.json").write_text(json.dumps(names | {"words": names["words"][::-1]}))
+    for name in ("weights.safetensors", "vectors.safetensors", "vocabulary.json"):
+        mixed = shutil.copytree(folder, folder.with_name(f"mixed-{name}"))
+        shutil.copy(other / name, mixed)
+        with pytest.raises(InputError, match=f"/{name}: is not the file that this run wrote"):
+            agreement.load_run(mixed)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"training": {}}, 'has no "items" under "training"'),
+        ({"training": 3}, "has the wrong kind of value for 'training'"),
+        ({"version": "1"}, "its \"version\" is '1', which no release writes"),
+        ({"format": "treeprobe language model", "version": 2}, "is a 'treeprobe language model', and was not"),
+    ],
+)
+def test_an_edited_record_gets_its_true_cause(train, change, message):
+    path = train(epochs=1).folder / "run.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    with pytest.raises(InputError, match=f"run.json: {message}"):
+        train(epochs=1)
+
+
+def test_an_option_that_a_built_in_encoder_lacks_is_refused_but_a_run_that_recorded_one_opens(train, generated):
+    with pytest.raises(InputError, match="the constituency encoder has no options, so leave out 'layers'"):
+        train(encoder_options={"layers": 2})
+    path = train(epochs=1).folder / "run.json"
+    path.write_text(path.read_text().replace('"encoder_options": {}', '"encoder_options": {"layers": 2}'))
+    assert agreement.load_run(path.parent).settings.encoder_options == {"layers": 2}
+    tuned = agreement.train(generated / "valid.jsonl", path.parent.with_name("tuned"), init=path.parent)
+    assert tuned.record["training"]["steps"] == 60
+
+
+NOTEBOOK = """
+import torch
+from treeprobe.models import Encoder
+
+SCALE = 2
+
+def squash(x, power=1):
+    return sum(part.tanh() ** power for part in [x * SCALE])
+
+class Base(Encoder):
+    def __init__(self, config):
+        super().__init__(config)
+        self.linear = torch.nn.Linear(config.input_size, config.hidden_size)
+
+class Mine(Base):
+    def forward(self, batch):
+        return squash(self.linear(batch.vectors[batch.tokens[batch.offsets[:-1]]]))
+"""
+
+
+@pytest.mark.parametrize(
+    "edit", [("[:-1]", "[1:] - 1"), ("tanh", "relu"), ("= 2", "= 3"), ("=1", "=3"), ("_size)", "_size, True)")]
+)
+def test_a_class_edited_in_a_notebook_is_another_recipe(train, edit):
+    def run(source, **options):
+        exec(source, cells := {"__name__": "notebook"})
+        return train(encoder=cells["Mine"], epochs=1, **options)
+
+    run(NOTEBOOK)
+    run(f"# run again, further down\n{NOTEBOOK}\nother = 1", report=interrupt)
+    with pytest.raises(InputError, match=r"another version of the encoder's class; .*overwrite"):
+        run(NOTEBOOK.replace(*edit))
+    assert run(NOTEBOOK.replace(*edit), overwrite=True).record["training"]["steps"] == 13

@@ -12,6 +12,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from language_models import SMALL, write_text
+from mishaps import files_of_at_most
 
 from treeprobe.graphs import InputError
 from treeprobe.tasks import language
@@ -248,3 +249,30 @@ def test_bad_pairs_are_refused(content, cause, command):
 def test_a_mistyped_path_is_not_looked_up_on_the_hub(model, cause, command):
     Path("runs").mkdir()
     assert cause in command("lm", "score", "--model", model, "--context", "a", "--word", "b").refusal
+
+
+@pytest.mark.parametrize("name", [TRAIN, VALID, "tokens.json"])
+def test_halved_tokens_are_refused_and_made_again_once_deleted(text, tmp_path, monkeypatch, name):
+    def stop(_, step, total):
+        if step == 2:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+    options, path = {**SMALL, "max_tokens": 300, "hold_out": 10}, tmp_path / "cut" / name
+    with pytest.raises(KeyboardInterrupt):
+        language.train(text, path.parent, report=stop, **options)
+    os.truncate(path, path.stat().st_size // 8 * 4)
+    with pytest.raises(InputError, match=f"{name}: is not the file that this run wrote"):
+        language.train(text, path.parent, **options)
+    path.unlink()
+    whole = language.train(text, tmp_path / "whole", **options)
+    assert weights(language.train(text, path.parent, **options)) == weights(whole)
+    (path.parent / "words.json").write_text(json.dumps(whole.lexicon.words[::-1]))
+    with pytest.raises(InputError, match=r"words\.json: is not the file that this run wrote"):
+        language.load_run(path.parent)
+
+
+def test_a_disk_that_fills_under_the_tokens_is_named(text, command):
+    with files_of_at_most(2000):
+        outcome = command("lm", "train", text, "--out", "run", *FLAGS)
+    assert outcome.err.splitlines()[-1].startswith("run: cannot be written (File too large)")

@@ -22,6 +22,8 @@ def study(tmp_path):
             source.write_text("something else")
         if text == "touched":
             os.utime(source, (0, 0))
+        if text == "huge":
+            raise MemoryError
         if text == "odd":
             warnings.warn("is odd", stacklevel=1)
         (job.folder / "out").write_text(text.upper())
@@ -59,7 +61,13 @@ def test_equal_steps_are_done_once(study):
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"), [("bad", "is bad"), ("", "ZeroDivisionError"), ("edited meanwhile", "changed while the study")]
+    ("text", "cause"),
+    [
+        ("bad", "is bad"),
+        ("huge", "ran out of memory; lower"),
+        ("", "ZeroDivisionError"),
+        ("edited meanwhile", "changed while the study"),
+    ],
 )
 def test_a_failure_stops_only_what_depends_on_it_and_is_tried_again(study, text, cause):
     study(a=text, b="y")
@@ -69,11 +77,11 @@ def test_a_failure_stops_only_what_depends_on_it_and_is_tried_again(study, text,
     assert study(a=text) == ["upper a"]
 
 
-@pytest.mark.parametrize("name", ["out", "cell.json"])
-def test_a_damaged_job_is_made_again(study, tmp_path, name):
+@pytest.mark.parametrize(("name", "content"), [("out", "{"), ("out", "\0\0"), ("cell.json", "{")])
+def test_a_damaged_job_is_made_again(study, tmp_path, name, content):
     study(a="xx", b="xx")
     (path,) = tmp_path.glob(f"cells/upper-*/{name}")
-    path.write_text("{")
+    path.write_text(content)
     assert (study(), study.results) == (["upper a"], ["XXXX"] * 2)
 
 

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from treeprobe.graphs.errors import InputError
+from treeprobe.tasks.running.steps import Step, run_steps
 from treeprobe.tasks.running.workers import Placement, choose_placements, open_workers
 
 pytestmark = pytest.mark.slow
@@ -55,3 +56,23 @@ def test_a_killed_process_loses_only_its_own_piece():
 def test_impossible_workers_are_refused(options, message):
     with pytest.raises(InputError, match=message), open_workers(**options):
         pass
+
+
+def test_a_scheduler_without_workers_is_said_to_be_waiting_and_works_once_one_joins(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    step, said = Step("nothing", "working", lambda job: 7, {}), []
+
+    def report(text, *_):
+        said.append(text)
+        if len(said) == 2:
+            cluster.scale(1)
+
+    with (
+        distributed.LocalCluster(
+            n_workers=0, host="127.0.0.1", protocol="tcp", dashboard_address="127.0.0.1:0", processes=False
+        ) as cluster,
+        open_workers(scheduler=cluster.scheduler_address) as workers,
+        pytest.warns(UserWarning, match="waiting for workers"),
+    ):
+        assert run_steps([step], tmp_path, workers, report).finished[step].result == 7
+    assert said[1].startswith("waiting for workers")
