@@ -1,19 +1,25 @@
 """Items with a parser's trees in place of their own, to measure what a model owes to gold ones."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from itertools import islice
+from itertools import groupby
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from treeprobe.graphs.io.files import Paths, StrPath, as_paths, check_input, check_output
-from treeprobe.graphs.text.parser import Parser, load_parser
+from treeprobe.graphs.io.files import Paths, StrPath, as_paths, check_input
+from treeprobe.graphs.text.parser_models import find_models
 from treeprobe.graphs.text.passages import Passage
 from treeprobe.tasks.agreement.extraction import Written
 from treeprobe.tasks.agreement.items import Item, read_item_files, write_items
-from treeprobe.tasks.parsing.annotation import Options, Skip, parse_shard
+from treeprobe.tasks.parsing.annotation import Options, Outcome, Skip
 from treeprobe.tasks.parsing.neutral import VerbPassage
+from treeprobe.tasks.parsing.progress import Report, make_recipe, open_progress
+from treeprobe.tasks.running.workers import open_workers
 
-_AT_ONCE = 500
+Groups = Iterable[tuple[Passage, Iterable[Item]]]
+"""Each passage to parse, with the neighbouring items that share it."""
 
 
 def _passage(item: Item, neutral: bool) -> Passage:
@@ -23,19 +29,29 @@ def _passage(item: Item, neutral: bool) -> Passage:
     return Passage(" ".join(words), words=words)
 
 
-def reparse_items(items: Iterable[Item], parser: Parser, neutral: bool, skipped: Counter[str]) -> Iterator[Item]:
+def _with_parses(groups: Groups, outcomes: Iterable[Outcome], skipped: Counter[str]) -> Iterator[Item]:
     """Only the parses change: each item keeps its label, subject and attractors, whatever the parser makes of it."""
-    pending = iter(items)
-    while chunk := list(islice(pending, _AT_ONCE)):
-        passages = list(dict.fromkeys(_passage(item, neutral) for item in chunk))
-        outcomes = dict(zip(passages, parse_shard(parser, passages, Options(neutral=neutral)), strict=True))
-        for item in chunk:
-            outcome = outcomes[_passage(item, neutral)]
+    for (_, items), outcome in zip(groups, outcomes, strict=True):
+        for item in items:
             if isinstance(outcome, Skip):
                 skipped[outcome.reason] += 1
                 continue
             arcs, tree = outcome.sentence.dependencies, outcome.sentence.constituency
             yield replace(item, sentence=replace(item.sentence, dependencies=arcs, constituency=tree))
+
+
+@contextmanager
+def _rereadable(paths: list[StrPath]) -> Iterator[list[StrPath]]:
+    """The items are read several times, so those from a pipe are saved first."""
+    for path in paths:
+        check_input(path)
+    if all(Path(path).is_file() for path in paths):
+        yield paths
+        return
+    with TemporaryDirectory() as folder:
+        saved = Path(folder, "items.jsonl")
+        write_items(read_item_files(paths), saved)
+        yield [saved]
 
 
 def reparse(
@@ -45,18 +61,25 @@ def reparse(
     models: StrPath | None = None,
     neutral: bool = False,
     device: str = "cpu",
+    jobs: int | None = None,
+    scheduler: str | None = None,
     overwrite: bool = False,
-    report: Callable[[str, int, int], None] = lambda *_: None,
+    report: Report = lambda *_: None,
 ) -> Written:
-    """Parse English items again. With ``neutral`` the parser does not see the number of the item's verb."""
-    check_output(out, overwrite)
-    for path in as_paths(items):
-        check_input(path)
+    """Parse English items again. Repeating the call resumes an interrupted one.
+
+    With ``neutral`` the parser does not see the number of the item's verb.
+    """
     skipped: Counter[str] = Counter()
+    with _rereadable(as_paths(items)) as paths:
 
-    def told(numbered: tuple[int, Item]) -> Item:
-        report(f"parsed {numbered[0]:,} items", 0, 0)
-        return numbered[1]
+        def groups() -> Groups:
+            return groupby(read_item_files(paths), lambda item: _passage(item, neutral))
 
-    parsed = reparse_items(read_item_files(as_paths(items)), load_parser(models, "en", device), neutral, skipped)
-    return Written(write_items(map(told, enumerate(parsed, 1)), out, overwrite), dict(skipped.most_common()))
+        found, options = find_models(models), Options(neutral=neutral)
+        with open_progress(paths, Path(out), make_recipe(paths, "items", found, options), overwrite) as progress:
+            progress.claim([Path(out)], overwrite)
+            with open_workers(jobs, scheduler, device) as workers:
+                outcomes = progress.parse(lambda: (passage for passage, _ in groups()), found, options, workers, report)
+            count = write_items(_with_parses(groups(), outcomes, skipped), out, overwrite=True)
+    return Written(count, dict(skipped.most_common()))

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.io.files import StrPath, check_output, digest, read_lines, remove_drafts, write_text
+from treeprobe.graphs.io.files import Paths, as_paths, check_output, digest, read_lines, remove_drafts, write_text
 from treeprobe.graphs.sentence import Constituency, Dependencies, Sentence
 from treeprobe.graphs.text.parser import Parser
 from treeprobe.graphs.text.parser_models import Models
@@ -27,11 +27,17 @@ Report = Callable[[str, int, int], None]
 _RECIPE, _WRITING = "recipe.json", "writing"
 
 
-def make_recipe(source: StrPath, layout: str, models: Models, options: Options) -> dict[str, Any]:
+def _fingerprint(sources: Paths) -> dict[str, str] | list[dict[str, str]]:
+    """The name and digest of one file, or a list of those of several."""
+    files = [{"name": Path(source).name, "sha256": digest(source)} for source in as_paths(sources)]
+    return files[0] if len(files) == 1 else files
+
+
+def make_recipe(sources: Paths, layout: str, models: Models, options: Options) -> dict[str, Any]:
     """All that decides a parse's result."""
     return {
         "version": FORMAT_VERSION,
-        "text": {"name": Path(source).name, "sha256": digest(source)},
+        "text": _fingerprint(sources),
         "layout": layout,
         "language": models.language,
         "models": models.digests(),
@@ -97,7 +103,7 @@ def _work(
 class Progress:
     """A folder of finished shards."""
 
-    source: StrPath
+    sources: Paths
     folder: Path
     recipe: dict[str, Any]
 
@@ -145,9 +151,10 @@ class Progress:
                 running[workers.submit(_work, shard, *arguments)] = number
                 collect(until=2 * workers.slots - 1)
         collect(until=0)
-        if digest(self.source) != self.recipe["text"]["sha256"]:
+        if _fingerprint(self.sources) != self.recipe["text"]:
             self.clear()
-            raise InputError("changed while it was being parsed; repeat the command", self.source)
+            names = " or ".join(map(str, as_paths(self.sources)))
+            raise InputError("changed while it was being parsed; repeat the command", names)
         self._save(self.folder / _WRITING, "")
         return self._outcomes(total)
 
@@ -172,9 +179,9 @@ class Progress:
 
 
 @contextmanager
-def open_progress(source: StrPath, out: Path, recipe: dict[str, Any], overwrite: bool) -> Iterator[Progress]:
+def open_progress(sources: Paths, out: Path, recipe: dict[str, Any], overwrite: bool) -> Iterator[Progress]:
     """The folder beside ``out`` that holds its unfinished work. It is removed once the block succeeds."""
-    progress = Progress(source, out.with_name(f"{out.name}.parsing"), recipe)
+    progress = Progress(sources, out.with_name(f"{out.name}.parsing"), recipe)
     with sole_writer(progress.folder):
         stored = read_json(progress.folder / _RECIPE) if (progress.folder / _RECIPE).exists() else None
         if stored != recipe:
