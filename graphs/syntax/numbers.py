@@ -1,31 +1,41 @@
-"""Which words are present-tense verbs or common nouns, and whether each is singular or plural."""
+"""Whether common nouns and verbs are singular or plural."""
 
 from treeprobe.graphs.sentence import Sentence
+from treeprobe.graphs.syntax.features import features_of, finest_tags, has_penn_tags
+from treeprobe.graphs.syntax.verbs import DEFAULT_TENSES, finite_verbs, tense_values
 
-_PENN_VERBS = {"VBZ": False, "VBP": True}
-_PENN_NOUNS = {"NN": False, "NNS": True}
-_OTHER_PENN_VERBS = ("VB", "VBD", "VBG", "VBN", "MD")
-_NUMBERS = {"Number=Sing": False, "Number=Plur": True}
-_FINITE_PRESENT = {"VerbForm=Fin", "Tense=Pres", "Person=3"}
+_PENN_NOUNS = {"NN": ("Sing",), "NNS": ("Plur",)}
+_IS_PLURAL: dict[tuple[str, ...], bool] = {("Sing",): False, ("Coll",): False, ("Plur",): True, ("Ptan",): True}
+"""UD's Coll and Ptan are nouns that have only a singular and only a plural."""
+_DEFAULT_TENSES = tense_values(DEFAULT_TENSES)
 
 Numbers = dict[int, bool | None]
-"""For each of some words, whether it is plural; None where its number is not marked."""
+"""For each of some words, whether it is plural; None where it is not known to be singular or plural."""
 
 
-def _number(features: str) -> bool | None:
-    return next((_NUMBERS[feature] for feature in features.split("|") if feature in _NUMBERS), None)
+def is_plural(number: tuple[str, ...]) -> bool | None:
+    """From the values of UD's Number."""
+    return _IS_PLURAL.get(number)
+
+
+def common_nouns(sentence: Sentence) -> dict[int, tuple[str, ...]]:
+    """Each common noun's values of UD's Number."""
+    if has_penn_tags(sentence):
+        return {word: _PENN_NOUNS[tag] for word, tag in enumerate(finest_tags(sentence)) if tag in _PENN_NOUNS}
+    nouns = (word for word, tag in enumerate(sentence.upos or ()) if tag == "NOUN")
+    return {word: features_of(sentence, word).get("Number", ()) for word in nouns}
 
 
 def verbs_and_nouns(sentence: Sentence) -> tuple[Numbers, Numbers]:
-    """Penn tags decide only in a sentence with VBZ or VBP: other tag sets use NN for plurals too."""
-    blank = ("_",) * len(sentence.words)
-    tags, features = sentence.xpos or sentence.upos or blank, sentence.features or blank
-    verbs: Numbers = {word: _PENN_VERBS[tag] for word, tag in enumerate(tags) if tag in _PENN_VERBS}
-    if verbs:
-        return verbs, {word: _PENN_NOUNS[tag] for word, tag in enumerate(tags) if tag in _PENN_NOUNS}
+    """The verbs of the default tenses that might agree with a noun, as far as tags can tell, and the common nouns.
+
+    A verb's number is None if it takes a parse or the rest of the treebank to tell it.
+    """
     verbs = {
-        word: _number(text)
-        for word, text in enumerate(features)
-        if "Tense=Pres" in text and _FINITE_PRESENT.issubset(text.split("|")) and tags[word] not in _OTHER_PENN_VERBS
+        verb.position: is_plural(verb.agreement("Number"))
+        for verb in finite_verbs(sentence)
+        if verb.has_tense(_DEFAULT_TENSES)
+        and "3" in (verb.agreement("Person") or ("3",))
+        and (verb.may_be_bare_plural or any(name.startswith("Number") for name in verb.features))
     }
-    return verbs, {word: _number(features[word]) for word, tag in enumerate(sentence.upos or ()) if tag == "NOUN"}
+    return verbs, {word: is_plural(number) for word, number in common_nouns(sentence).items()}

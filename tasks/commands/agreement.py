@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, BadParameter, Option, Typer
 
+from treeprobe.graphs.syntax.verbs import DEFAULT_TENSES
 from treeprobe.tasks import agreement
 from treeprobe.tasks.commands.options import (
     Backend,
@@ -36,23 +37,31 @@ ItemsOut = Annotated[Path, Option(metavar="ITEMS", help="The JSON Lines file to 
 RunFolder = Annotated[Path, Argument(help="A folder that `agreement train` wrote.")]
 ItemFiles = Annotated[list[Path], Argument(help="Item files, which are pooled.")]
 
+_TENSE_HELP = (
+    "Use verbs of this tense: present, past, future, imperfect, pluperfect, unmarked (verbs that the treebank gives "
+    "no tense) or all. May repeat. The default is present and unmarked."
+)
+
 
 def _show_written(written: "Written", out: Path, as_json: bool) -> None:
     skips = [f"skipped {count:,}: {reason}" for reason, count in written.skipped.items()]
     show(vars(written), as_json, f"wrote {written.items:,} items to {out}", *skips)
 
 
-@app.command()
+@app.command(cls=ManyValues)
 def extract(
     out: ItemsOut,
     conllu: Conllu = None,
     trees: Trees = None,
+    tense: Annotated[list[str] | None, Option(metavar="NAME", help=_TENSE_HELP)] = None,
     to_ud: Annotated[bool, Option("--to-ud", help="Give Stanford-style dependencies the shape of UD's.")] = False,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Make an item of each present-tense verb whose subject is a common noun."""
-    _show_written(agreement.extract(out, conllu=conllu, trees=trees, to_ud=to_ud, overwrite=overwrite), out, as_json)
+    """Make an item of each verb that agrees in number with a common noun before it, its subject."""
+    tenses = tense or DEFAULT_TENSES
+    written = agreement.extract(out, conllu=conllu, trees=trees, tenses=tenses, to_ud=to_ud, overwrite=overwrite)
+    _show_written(written, out, as_json)
 
 
 @app.command()
@@ -99,14 +108,17 @@ def reparse(
     models: Models = None,
     neutral: Neutral = False,
     device: Device = "cpu",
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Give English items the parser's trees in place of their own, keeping their labels."""
+    """Give English items the parser's trees in place of their own, keeping their labels. Repeat it to resume."""
     with progress_bar() as update:
         written = agreement.reparse(
-            items, out, models=models, neutral=neutral, device=device, overwrite=overwrite, report=update
-        )
+            items, out, models=models, neutral=neutral, device=device, jobs=jobs, scheduler=scheduler,
+            overwrite=overwrite, report=update,
+        )  # fmt: skip
     _show_written(written, out, as_json)
 
 

@@ -28,10 +28,12 @@ class Selection:
 
 
 def could_agree(tagged: Sentence) -> bool:
-    """Whether a present-tense verb follows a common noun of its own number, as in every agreement item."""
+    """Whether a verb of the default tenses follows a common noun that may have its number, as in every item."""
     verbs, nouns = verbs_and_nouns(tagged)
     first = {plural: word for word, plural in reversed(nouns.items()) if plural is not None}
-    return any(plural in first and first[plural] < verb for verb, plural in verbs.items())
+    return any(
+        noun < verb and plural in (number, None) for verb, plural in verbs.items() for number, noun in first.items()
+    )
 
 
 EVERYTHING = Selection("all")

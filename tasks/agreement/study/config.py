@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
 from treeprobe.graphs.errors import unknown_name
+from treeprobe.graphs.syntax.verbs import tense_values
 from treeprobe.tasks.agreement.grammar import GRAMMARS
 from treeprobe.tasks.agreement.settings import Settings
 from treeprobe.tasks.agreement.task import AGREEMENT
@@ -25,6 +26,11 @@ def _grammar(value: Any, info: ValidationInfo) -> str | Path:
     return path
 
 
+def _tenses(names: list[str]) -> list[str]:
+    """In one spelling and order, so that neither makes a study extract its items again."""
+    return sorted(tense_values(names))
+
+
 def _without_zero(sizes: Any) -> Any:
     """Every study has the models before augmentation."""
     return [size for size in sizes if size != 0] if isinstance(sizes, list) else sizes
@@ -39,8 +45,8 @@ Count = Annotated[int, Field(ge=2, le=MAX_GENERATED)]
 
 _SOURCE_KEYS = {
     "items": ({"items"}, set[str]()),
-    "conllu": ({"conllu"}, {"trees", "to_ud"}),
-    "trees": ({"trees"}, set[str]()),
+    "conllu": ({"conllu"}, {"trees", "to_ud", "tenses"}),
+    "trees": ({"trees"}, {"tenses"}),
     "lepori": ({"lepori", "vocabulary"}, set[str]()),
     "grammar": ({"grammar", "count"}, {"seed"}),
 }
@@ -53,6 +59,7 @@ class Source(Table):
     items: Located | None = None
     conllu: Located | None = None
     trees: Located | None = None
+    tenses: Annotated[Several[str], AfterValidator(_tenses)] | None = None
     to_ud: bool = False
     lepori: Located | None = None
     vocabulary: Located | None = None

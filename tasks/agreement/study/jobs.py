@@ -25,7 +25,8 @@ from treeprobe.tasks.classification.study.plan import ANSWERS, ITEMS, own_encode
 from treeprobe.tasks.running.steps import Job
 
 
-def make_items(job: Job, only_attractors: bool = False, **source: Any) -> dict[str, Any]:
+def make_items(job: Job, only_attractors: bool = False, rules: int | None = None, **source: Any) -> dict[str, Any]:
+    """``rules``, the version of the extraction rules, only sets the job apart from one done under other rules."""
     out = job.folder / ITEMS
     if "items" in source:
         count, skipped = write_items(read_items(source["items"]), out, overwrite=True), Counter[str]()

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from treeprobe.tasks.agreement.extraction import RULES_VERSION
 from treeprobe.tasks.agreement.study import jobs
 from treeprobe.tasks.agreement.study.config import BASELINES, Source, Study, Training
 from treeprobe.tasks.classification.study.plan import RUN, Condition, Plan, item_files
@@ -18,6 +19,7 @@ def _items(title: str, sources: Sequence[Source], avoid: Sequence[Output] = ()) 
     for number, source in enumerate(sources, 1):
         arguments = {key: value for key, value in source if value != Source.model_fields[key].default}
         arguments |= {"exclude": avoid} if source.grammar else {}
+        arguments |= {"rules": RULES_VERSION} if source.conllu or source.trees else {}
         part = f", source {number}" * (len(sources) > 1)
         steps.append(Step("items", f"making the {title}{part}", jobs.make_items, arguments))
     return steps

@@ -58,7 +58,7 @@ def test_text_becomes_a_treebank_that_gives_items(command, parse, models):
     assert sorted(os.listdir()) == sorted(["text.txt", *(f"a{suffix}" for suffix in SUFFIXES)])
     assert [each.document for each in read_treebank("a.conllu", "a.ptb")] == ["farm"] * 3 + ["=field"] * 2
     extracted = command("agreement", "extract", "--conllu", "a.conllu", "--trees", "a.ptb", "--out", "items", "--json")
-    assert extracted.json == {"items": 3, "skipped": {}}
+    assert extracted.json == {"items": 3, "skipped": {"tense is not chosen": 2}}
     for each in parsing.read_parsed("a"):
         assert tuple(LINES[each.line - 1][start:end] for start, end in each.spans) == each.sentence.words
 

@@ -16,7 +16,7 @@ from mishaps import filling_disk, kill_when, wait_for
 
 from treeprobe.graphs import InputError
 from treeprobe.tasks import agreement
-from treeprobe.tasks.agreement.study import running
+from treeprobe.tasks.agreement.study import plan, running
 from treeprobe.tasks.running.folders import Report
 
 pytestmark = pytest.mark.slow
@@ -186,3 +186,20 @@ def test_the_replication_config_runs_against_a_mirror_in_the_authors_format(comm
     base, tuned = (agreement.load_run(Path("out", result["runs"][place]["run"])) for place in (0, -1))
     assert (base.settings.batch_size, base.settings.balance, base.settings.backoff) == (1, True, False)
     assert (tuned.record["training"]["sentences_seen"], tuned.settings.learning_rate) == (500, 0.001)
+
+
+def test_new_extraction_rules_or_tenses_redo_only_the_jobs_that_they_change(tmp_path, inputs, generated, monkeypatch):
+    def run(keys=""):
+        source = f'{{ conllu = "{inputs.as_posix()}/plain.conllu", trees = "{inputs.as_posix()}/plain.mrg"{keys} }}'
+        text = CONFIG.replace('"test.jsonl"', source).replace("augmentation.sizes = 20", "").replace("0, 1", "0")
+        return agreement.run_study(configure(tmp_path, generated, text), tmp_path / "out", jobs=1)
+
+    assert run()["failures"] == []
+    assert run()["cells"]["ran"] == 0
+    monkeypatch.setattr(plan, "RULES_VERSION", plan.RULES_VERSION + 1)
+    assert run()["cells"]["ran"] == 1
+    assert run(', tenses = ["present", "past"]')["cells"]["ran"] == 1
+    assert run(', tenses = "Past, Pres"')["cells"]["ran"] == 0
+    assert "gives no items" in run(', tenses = "past"')["failures"][0]
+    with pytest.raises(InputError, match=r"study.toml:\d+: .*tenses.*pasts"):
+        run(', tenses = "pasts"')
