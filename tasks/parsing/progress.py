@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib import metadata
@@ -111,8 +111,9 @@ class Progress:
         return self.folder / f"{number:07}.jsonl.gz"
 
     def _holds(self, number: int, head: str) -> bool:
-        with suppress(InputError), closing(read_lines(self._shard(number))) as lines:
-            return next(lines, None) == (1, head)
+        """The shard is read to its end, where gzip's checksum shows any damage."""
+        with suppress(InputError):
+            return list(read_lines(self._shard(number)))[:1] == [(1, head)]
         return False
 
     def claim(self, outputs: Sequence[Path], overwrite: bool) -> None:

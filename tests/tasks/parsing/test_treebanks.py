@@ -124,14 +124,11 @@ def test_a_text_that_changes_meanwhile_is_noticed(parse):
     assert os.listdir() == ["text.txt"]
 
 
-def test_a_damaged_shard_is_named(parse):
+def test_a_damaged_shard_is_parsed_again(parse):
     with pytest.raises(KeyboardInterrupt):
         parse("a", report=interrupt)
     (shard,) = Path("a.parsing").glob("*.gz")
     shard.write_bytes(shard.read_bytes()[:-30])
-    with pytest.raises(InputError, match=f"{shard.name}: is damaged; delete it"):
-        parse("a")
-    shard.unlink()
     assert parse("a").sentences == 3
 
 
