@@ -1,4 +1,4 @@
-"""Word vector files: the GloVe and word2vec text formats, and the agreement paper's matrix."""
+"""Word vector files: the text formats of GloVe and word2vec, binary files, and the agreement paper's matrix."""
 
 import re
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.io.files import StrPath, read_lines, write_bytes
+from treeprobe.models.words.binary_vectors import is_binary, read_binary
 from treeprobe.models.words.embed_matrix import is_embed_matrix, read_embed_matrix, vocabulary_beside
 
 _HEADER = re.compile(r"([0-9]{1,12}) ([0-9]{1,6})")
@@ -24,6 +25,8 @@ class WordVectors:
     """[words, width]."""
     duplicates: int = 0
     """How many rows were dropped because an earlier row had their word."""
+    wordless: int = 0
+    """How many rows were dropped because their word was blank."""
 
 
 def _split(line: str, width: int | None, path: StrPath, number: int) -> tuple[str, str]:
@@ -31,6 +34,8 @@ def _split(line: str, width: int | None, path: StrPath, number: int) -> tuple[st
     fields = [field for field in line.split(" ") if field]
     if len(fields) - 1 == width:
         return fields[0], " ".join(fields[1:])
+    if len(fields) == width and line.startswith(" ") and all(map(_NUMBER.fullmatch, fields)):
+        return "", " ".join(fields)
     cut = len(fields)
     while cut > 1 and _NUMBER.fullmatch(fields[cut - 1]):
         cut -= 1
@@ -73,14 +78,31 @@ def vector_files(path: StrPath) -> list[StrPath]:
     return [path, vocabulary_beside(path)] if is_embed_matrix(path) else [path]
 
 
+def _distinct(words: list[str], table: NDArray[np.float32], duplicates: int, path: StrPath) -> WordVectors:
+    """Each word's first row. ``duplicates`` were dropped already."""
+    places: dict[str, int] = {}
+    for place, word in enumerate(words):
+        if word:
+            places.setdefault(word, place)
+    if not places:
+        raise InputError("has values but no words; check that it is the right file", path)
+    dropped, wordless = len(words) - len(places), words.count("")
+    kept = table[list(places.values())] if dropped else table
+    return WordVectors(list(places), kept, duplicates + dropped - wordless, wordless)
+
+
 def read_vectors(path: StrPath, keep_blanks: bool = True) -> WordVectors:
     """Read a word and its values from each line, after word2vec's ``rows width`` header if there is one.
+
+    The binary files of word2vec and fastText are read through gensim.
 
     A pickle is read as the agreement paper's ``embed_matrix``, whose words are in the ``word2idx`` beside it. That has
     zeros for the words that GloVe lacks, which without ``keep_blanks`` are left out.
     """
     if is_embed_matrix(path):
         return WordVectors(*read_embed_matrix(path, keep_blanks))
+    if is_binary(path):
+        return _distinct(*read_binary(path), path)
     tidied = ((number, line.replace("\t", " ").rstrip(" ")) for number, line in read_lines(path))
     lines = (numbered for numbered in tidied if numbered[1])
     first = next(lines, None)
@@ -101,12 +123,7 @@ def read_vectors(path: StrPath, keep_blanks: bool = True) -> WordVectors:
     if header and int(header[1]) != len(words):
         cause = f"the header promises {int(header[1]):,} rows but there are {len(words):,}"
         raise InputError(f"{cause}; get the whole file, or correct the header", path, first[0])
-
-    places: dict[str, int] = {}
-    for place, word in enumerate(words):
-        places.setdefault(word, place)
-    table, duplicates = np.concatenate(tables), len(words) - len(places)
-    return WordVectors(list(places), table[list(places.values())] if duplicates else table, duplicates)
+    return _distinct(words, np.concatenate(tables), 0, path)
 
 
 def write_vectors(vectors: WordVectors, path: StrPath, overwrite: bool = False) -> None:

@@ -61,3 +61,14 @@ def test_large_files_read_like_small_ones(inputs, tmp_path, monkeypatch):
     for rows in (1, 2):
         monkeypatch.setattr("treeprobe.models.words.vectors._CHUNK", rows)
         assert list(outcomes()) == expected
+
+
+def test_a_blank_word_is_skipped_and_counted(command, inputs):
+    path = inputs / "reported/blank_word.vec"
+    assert command("vectors", "inspect", path, "--json").json == {
+        "words": 2,
+        "width": 3,
+        "duplicates": 0,
+        "wordless": 1,
+    }
+    np.testing.assert_allclose(read_vectors(path).table[:, 0], [0.1, 0.7])
