@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import FileLock
 from numpy.typing import NDArray
 
 from treeprobe.graphs.errors import InputError
@@ -32,7 +33,9 @@ def make_items(job: Job, only_attractors: bool = False, rules: int | None = None
         count, skipped = write_items(read_items(source["items"]), out, overwrite=True), Counter[str]()
     else:
         if "lepori" in source:
-            written = import_lepori(source["lepori"], source["vocabulary"], out, overwrite=True)
+            # The larger files take gigabytes to unpickle, so a study's jobs take turns.
+            with FileLock(job.folder.parent / ".lepori.lock"):
+                written = import_lepori(source["lepori"], source["vocabulary"], out, overwrite=True)
         else:
             written = (generate if "grammar" in source else extract)(out=out, overwrite=True, **source)
         count, skipped = written.items, Counter(written.skipped)
