@@ -6,6 +6,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Annotated
 
 import typer
@@ -23,10 +24,12 @@ from treeprobe.tasks.commands import (
     study,
     treebanks,
 )
-from treeprobe.tasks.commands.options import ManyValues
+from treeprobe.tasks.commands.options import ManyValues, NoLostValues
 from treeprobe.tasks.commands.terminal import note
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    cls=NoLostValues, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
 app.command()(agreement.demo)
 app.command()(treebanks.inspect)
 app.command()(treebanks.draw)
@@ -81,7 +84,8 @@ def main(arguments: list[str] | None = None) -> None:
             stream.reconfigure(errors="backslashreplace")  # for terminals that lack a word's characters
     gc.set_threshold(50_000)  # at the default 700, collecting takes a fifth of importing torch and loading items
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
+        note_once = cache(note)  # a file that is read twice would warn twice
+        warnings.showwarning = lambda message, *_, **__: note_once(f"warning: {message}")
         try:
             with advising_on_memory(), _flushing():
                 app(arguments, prog_name="treeprobe")

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.forest import Forest, Indices, starts
 from treeprobe.graphs.sentence import Sentence
+from treeprobe.graphs.text.spelling import as_texts
 from treeprobe.graphs.trees import build_tree
 
 _MAX_LABELS = 32_767
@@ -91,8 +92,8 @@ class CorpusBuilder:
         self._types: dict[str, int] = {}
         self._labels = {"": 0}
         self._tokens, self._lengths, self._focus = array("i"), array("q"), array("q")
-        self._nodes = {kind: array("h") for kind in graphs}
-        self._sizes = {kind: array("q") for kind in graphs}
+        self._nodes = {kind: array("h") for kind in as_texts(graphs)}
+        self._sizes = {kind: array("q") for kind in self._nodes}
 
     def add(self, sentence: Sentence, focus: int = 0) -> None:
         if not 0 <= focus < len(sentence.words):

@@ -130,6 +130,8 @@ class Sentence:
     """For each phrase, what followed its label ("SBJ-1"). No graph carries these."""
 
     def __post_init__(self) -> None:
+        if isinstance(self.words, str):
+            raise ParseError("a sentence takes a tuple of words, not one string; split it first")
         count = len(self.words)
         if not 1 <= count <= MAX_WORDS:
             raise ParseError(f"a sentence has from 1 to {MAX_WORDS:,} words, not {count:,}")

@@ -177,3 +177,26 @@ for backend in "torch", "fused":
     print(*ChildSumTreeLSTM(2, 5, backend)(Forest.from_chains([3]), torch.ones(3, 2)).shape)
 """
     assert python(script) == "3 5\n3 5\n"
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "lm score --model m --context The --word is --word are",
+        "lm score --word=is --model m --context --word --word are",
+        "inspect --conllu is --conllu are",
+    ],
+)
+def test_two_values_for_an_option_that_takes_one_are_refused(command, arguments):
+    assert "takes one value, and is given both 'is' and 'are'" in command(*arguments.split()).refusal
+
+
+def test_a_repeat_that_loses_nothing_is_allowed(command, inputs):
+    source = "--conllu", inputs / "plain.conllu", "--json"
+    assert command("inspect", *source, *source).json["sentences"] == 2
+
+
+def test_an_encoder_option_is_given_once(command):
+    assert (
+        "given twice" in command("encoders", "--check", "gcn", "--option", "layers=1", "--option", "layers=2").refusal
+    )

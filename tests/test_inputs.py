@@ -76,6 +76,7 @@ READERS = {
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*Windows-1252")
 @pytest.mark.parametrize("name", READERS)
 @settings(max_examples=250)
 @given(data=st.data())

@@ -12,6 +12,7 @@ from treeprobe.graphs.io.files import StrPath
 from treeprobe.graphs.sentence import Constituency, Dependencies, ParseError, Sentence
 from treeprobe.graphs.text.parser_models import Models, find_models, quiet_stanza
 from treeprobe.graphs.text.passages import Span
+from treeprobe.graphs.text.spelling import as_texts
 from treeprobe.graphs.treebanks.brackets import unescape
 
 MAX_PARSED_WORDS = 500
@@ -111,6 +112,7 @@ class Parser:
 
     def split(self, texts: Sequence[str]) -> list[list[Tokens]]:
         """Each text's sentences, with spans that count from the start of that text."""
+        texts = as_texts(texts)
         found: list[list[Tokens]] = [[] for _ in texts]
         plain = [_SPACE.sub(" ", text) for text in texts]
         starts = list(accumulate((len(text) + 2 for text in plain), initial=0))

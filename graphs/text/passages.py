@@ -4,16 +4,18 @@ import html
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, islice, pairwise
+from itertools import chain
 
 from treeprobe.graphs.errors import InputError, unknown_name
-from treeprobe.graphs.io.files import MAX_LINE, StrPath, plain_name, read_lines
+from treeprobe.graphs.io.files import StrPath, plain_name, read_lines
+from treeprobe.graphs.text.paragraphs import DOCUMENT_MARK, PROSE_LAYOUTS, paragraphs
+from treeprobe.graphs.text.spelling import composed
 from treeprobe.graphs.text.splitting import sentence_breaks, tokenise
 from treeprobe.graphs.treebanks.columns import opens_conllu
 from treeprobe.graphs.treebanks.conllu import conllu_blocks, conllu_words
 from treeprobe.graphs.treebanks.treebank import CONLLU_SUFFIXES
 
-LAYOUTS = ("paragraphs", "wrapped", "sentences", "words")
+LAYOUTS = (*PROSE_LAYOUTS, "sentences", "words")
 
 MAX_PASSAGE = 20_000
 """The most characters that a tokeniser is given at once."""
@@ -21,7 +23,6 @@ MAX_PASSAGE = 20_000
 Span = tuple[int, int]
 """Where a word starts in its line and where it ends, in characters from 0."""
 
-DOCUMENT_MARK = re.compile(r"\s*<(/?)doc(\s[^<]*)?>\s*")
 _DOCUMENT_NAMES = [re.compile(rf"""\s{name}\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s>]+))""") for name in ("id", "title")]
 _WEAKER_BREAKS = (re.compile(r".*(?:[.!?]\W?\s|\u3002)", re.DOTALL), re.compile(r".*\s", re.DOTALL))
 _SPACED_WORD = re.compile(r"[^ \t\f\v]+")
@@ -43,14 +44,14 @@ def is_conllu(path: StrPath) -> bool:
     return _open(path)[0]
 
 
-def read_words(path: StrPath) -> Iterator[list[str]]:
-    """Yield the words of each CoNLL-U sentence, or of each line of raw text outside ``<doc>`` marks."""
+def read_words(path: StrPath, layout: str = "paragraphs") -> Iterator[list[str]]:
+    """Yield the words of each CoNLL-U sentence, or of each paragraph of raw text, in Unicode's NFC."""
     parsed, lines = _open(path)
     if parsed:
-        yield from conllu_words(lines, path)
+        yield from (list(map(composed, words)) for words in conllu_words(lines, path))
         return
-    for _, line in lines:
-        if not DOCUMENT_MARK.fullmatch(line) and (words := tokenise(line)):
+    for _, text in paragraphs(lines, path, layout):
+        if not DOCUMENT_MARK.fullmatch(text) and (words := tokenise(composed(text))):
             yield words
 
 
@@ -74,33 +75,18 @@ class Passage:
 
 
 def _text_lines(lines: Iterator[tuple[int, str]], stem: str) -> Iterator[Passage]:
-    """Each line that is not blank, with the document that the ``<doc>`` marks put it in."""
+    """Each line or paragraph that is not blank, with the document that the ``<doc>`` marks put it in."""
     document, count = stem, 0
     for number, line in lines:
         if not DOCUMENT_MARK.fullmatch(line):
             if line.strip():
-                yield Passage(line, number, document=document)
+                yield Passage(line.replace("\n", " "), number, document=document)
         elif line.lstrip().startswith("</"):
             document = stem
         else:
             count += 1
             names = ("".join(found.groups("")) for pattern in _DOCUMENT_NAMES if (found := pattern.search(line)))
             document = next(filter(str.strip, map(html.unescape, names)), f"{stem}-{count}")
-
-
-def _unwrapped(lines: Iterator[Passage], path: StrPath) -> Iterator[Passage]:
-    """Neighbouring lines joined by a space, under the first one's number."""
-    group: list[Passage] = []
-    size = 0
-    for line in chain(lines, [None]):
-        if group and (line is None or line.line > group[-1].line + 1):
-            yield replace(group[0], text=" ".join(each.text for each in group))
-            group, size = [], 0
-        if line is not None:
-            group.append(line)
-            if (size := size + len(line.text)) > MAX_LINE:
-                cause = f"the paragraph is over {MAX_LINE:,} characters long"
-                raise InputError(f"{cause}; put blank lines between paragraphs", path, group[0].line)
 
 
 def _pieces(paragraph: Passage) -> Iterator[Passage]:
@@ -132,21 +118,11 @@ def read_passages(path: StrPath, layout: str = "paragraphs") -> Iterator[Passage
         for block in conllu_blocks(lines, path):
             yield Passage.from_words(tuple(row[1] for row in block.rows), block.lines[0], block.document, block.id)
         return
-    passages = _text_lines(lines, plain_name(path).stem)
-    for passage in _unwrapped(passages, path) if layout == "wrapped" else passages:
+    texts = paragraphs(lines, path, layout) if layout in PROSE_LAYOUTS else lines
+    for passage in _text_lines(texts, plain_name(path).stem):
         if layout == "words":
             yield _with_words(passage)
         elif layout == "sentences":
             yield replace(passage, one_sentence=True)
         else:
             yield from _pieces(passage)
-
-
-def looks_wrapped(path: StrPath) -> bool:
-    """Whether many of a text's first lines end without a stop, and go on in lower case on the next."""
-    lines = [passage for passage in islice(read_passages(path, "sentences"), 500) if passage.words is None]
-    broken = sum(
-        after.line == line.line + 1 and line.text.rstrip()[-1] not in ".!?" and after.text.lstrip()[0].islower()
-        for line, after in pairwise(lines)
-    )
-    return broken > len(lines) / 5

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from treeprobe.graphs.io.files import StrPath, read_lines
-from treeprobe.graphs.text.passages import DOCUMENT_MARK, is_conllu, read_words
+from treeprobe.graphs.text.paragraphs import DOCUMENT_MARK, END, paragraphs
+from treeprobe.graphs.text.passages import is_conllu, read_words
+from treeprobe.graphs.text.spelling import composed
 from treeprobe.graphs.text.splitting import sentence_breaks, tokenise
-
-END = "<eos>"
-"""Ends a sentence. A line that ends with it is taken as tokenised."""
 
 
 def _is_tokenised(line: str, tokenised: bool) -> bool:
@@ -41,10 +40,10 @@ def locate_words(line: str, tokenised: bool = False) -> list[tuple[list[str], li
     return located
 
 
-def passage_lines(path: StrPath) -> Iterator[tuple[int, int, str]]:
-    """Yield each line's number, passage (from 0) and text. A passage is a ``<doc>``, or a line outside any."""
+def passage_lines(path: StrPath, layout: str = "paragraphs") -> Iterator[tuple[int, int, str]]:
+    """Yield each paragraph's first line, passage (from 0) and text. Outside a ``<doc>``, each is a passage."""
     passage, inside = -1, False
-    for number, line in read_lines(path):
+    for number, line in paragraphs(read_lines(path), path, layout):
         if mark := DOCUMENT_MARK.fullmatch(line):
             inside = not mark[1]
             passage += inside
@@ -53,11 +52,13 @@ def passage_lines(path: StrPath) -> Iterator[tuple[int, int, str]]:
             yield number, passage, line
 
 
-def read_sentences(path: StrPath, tokenised: bool = False) -> Iterator[tuple[int, list[str]]]:
-    """Yield each sentence's passage and words, from raw text, tokenised text or CoNLL-U."""
+def read_sentences(
+    path: StrPath, tokenised: bool = False, layout: str = "paragraphs"
+) -> Iterator[tuple[int, list[str]]]:
+    """Yield each sentence's passage and words, in NFC, from raw text, tokenised text or CoNLL-U."""
     if is_conllu(path):
         yield from enumerate(read_words(path))
         return
-    for _, passage, line in passage_lines(path):
-        for words in split_line(line, tokenised):
+    for _, passage, line in passage_lines(path, layout):
+        for words in split_line(composed(line), tokenised):
             yield passage, words

@@ -20,6 +20,8 @@ def parse_options(assignments: Sequence[str]) -> dict[str, Any]:
         name, equals, text = (part.strip() for part in assignment.partition("="))
         if not (name and equals):
             raise InputError(f"cannot read the option {quote(assignment)}; write it as name=value")
+        if name in options:
+            raise InputError(f"the option {quote(name)} is given twice; keep one of them")
         try:
             options[name] = json.loads(text.lower() if text.lower() in ("true", "false") else text)
         except (ValueError, RecursionError):

@@ -14,6 +14,7 @@ from typing import Any
 
 from treeprobe.graphs.errors import InputError, printable, quote, unknown_name
 from treeprobe.graphs.io.files import check_input
+from treeprobe.graphs.text.spelling import as_texts
 from treeprobe.graphs.trees import GRAPH_KINDS
 from treeprobe.models.encoders import bilstm, combined, convolution, dependents, latent, stacked, transformer, tree
 from treeprobe.models.encoders import downward as down
@@ -155,7 +156,7 @@ def describe_encoders(more: Sequence[str] = ()) -> list[dict[str, Any]]:
     installed, entries = sorted(entry_points(group=ENTRY_POINTS).names), []
     for name in set(installed) & ENCODERS.keys():
         warnings.warn(f"a package registers {name}, which the built-in encoder of that name hides", stacklevel=2)
-    for name in dict.fromkeys([*ENCODERS, *installed, *more]):
+    for name in dict.fromkeys([*ENCODERS, *installed, *as_texts(more)]):
         entry: dict[str, Any] = {"name": name, "graphs": [], "labelled": False, "options": {}, "parameters": 0}
         try:
             encoder = find_encoder(name)

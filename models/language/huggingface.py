@@ -1,5 +1,6 @@
 """Hugging Face causal models, opened from safetensors and without any code of their own."""
 
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,10 +13,13 @@ import torch
 from torch import Tensor
 
 from treeprobe.graphs.errors import InputError, is_out_of_memory, quote
+from treeprobe.graphs.text.spelling import composed
 from treeprobe.models.language.scoring import ROWS, LanguageModel, Reporter, WordScores, equal_lengths
 
 _SPACE_MARKS = ("\u0120", "\u2581")
 """How byte-level BPE and SentencePiece write the space that starts a word."""
+
+_WEIGHT_FILES = ("model.safetensors", "model.safetensors.index.json")
 
 Pieces = tuple[int, ...]
 
@@ -34,7 +38,7 @@ class SubwordModel(LanguageModel):
         """What this release of transformers calls a model's state. With None, each text is read from its start."""
 
     def _tokens(self, text: str) -> list[int]:
-        encoded = self.tokenizer(text, add_special_tokens=False, split_special_tokens=True, verbose=False)
+        encoded = self.tokenizer(composed(text), add_special_tokens=False, split_special_tokens=True, verbose=False)
         return list(encoded["input_ids"])
 
     def _pieces(self, word: str) -> Pieces:
@@ -154,6 +158,18 @@ def _quietly(logging: Any) -> Iterator[None]:
             logging.enable_progress_bar()
 
 
+def _require_safetensors(name: str) -> None:
+    """Given a Hub model without them, transformers would ask an outside service to convert it."""
+    import huggingface_hub as hub
+
+    if os.path.isdir(name):
+        return
+    cached = any(isinstance(hub.try_to_load_from_cache(name, file), str) for file in _WEIGHT_FILES)
+    if not cached and not any(hub.file_exists(name, file) for file in _WEIGHT_FILES):
+        cause = "has no safetensors weights, and other formats can run code"
+        raise InputError(f"{cause}; choose another model, or save this one as safetensors and name that folder", name)
+
+
 def open_pretrained(name: str, kind: str) -> tuple[Any, Any]:
     """A "causal" or a "masked" model and its tokenizer, from a folder or by its name on the Hub."""
     try:
@@ -164,11 +180,12 @@ def open_pretrained(name: str, kind: str) -> tuple[Any, Any]:
     try:
         with _quietly(transformers.logging):
             tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+            _require_safetensors(name)
             model, loading = getattr(transformers, f"AutoModelFor{kind.title()}LM").from_pretrained(
                 name, trust_remote_code=False, use_safetensors=True, output_loading_info=True
             )
     except Exception as error:  # transformers, tokenizers, safetensors and the Hub's client share no base class
-        if is_out_of_memory(error):
+        if isinstance(error, InputError) or is_out_of_memory(error):
             raise
         cause = f"cannot be opened as a {kind} model with safetensors weights ({quote(str(error), 160)})"
         raise InputError(f"{cause}; check the path, or the name and the network", name) from None

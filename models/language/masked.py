@@ -7,6 +7,7 @@ import torch
 from numpy.typing import NDArray
 
 from treeprobe.graphs.errors import InputError
+from treeprobe.graphs.text.spelling import composed
 from treeprobe.models.language.huggingface import open_pretrained
 
 _BATCH_PIECES = 2048
@@ -31,7 +32,9 @@ class MaskedModel:
     def _pieces(self, word: str | None) -> list[int]:
         if word is None:
             return [] if self.tokenizer.unk_token_id is None else [self.tokenizer.unk_token_id]
-        encoded = self.tokenizer(f" {word}", add_special_tokens=False, split_special_tokens=True, verbose=False)
+        encoded = self.tokenizer(
+            f" {composed(word)}", add_special_tokens=False, split_special_tokens=True, verbose=False
+        )
         return list(encoded["input_ids"])
 
     def _encode(self, gap: Gap, known: dict[str | None, list[int]]) -> tuple[list[int], int]:

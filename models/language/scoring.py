@@ -1,5 +1,6 @@
 """The questions that every language model answers, and a word-level LSTM's answers."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from treeprobe.graphs.errors import InputError, quote
+from treeprobe.graphs.text.spelling import Texts, as_texts, straightened
 from treeprobe.models.language.lstm import WordLSTM
 from treeprobe.models.language.vocabulary import Lexicon
 
@@ -45,7 +47,10 @@ def equal_lengths(sequences: Sequence[Sequence[int]], tokens: int, least: int = 
 
 
 class LanguageModel:
-    """A left-to-right model. Each text is read after one beginning-of-sentence token, from a blank state."""
+    """A left-to-right model. Each text is read after one beginning-of-sentence token, from a blank state.
+
+    Text is read in Unicode's NFC, so a score does not depend on how an accent was typed.
+    """
 
     device: torch.device
 
@@ -69,11 +74,21 @@ class LanguageModel:
     ) -> WordScores:
         raise NotImplementedError
 
+    def _warn_of_curly_quotes(self, texts: Sequence[str]) -> None:
+        """They are scored as written, since a design may mean them, but a word processor puts them in unasked."""
+        for text in texts:
+            if (straight := straightened(text)) != text and self.encode(straight) != self.encode(text):
+                cause = f"{quote(text)} has a curly quote or apostrophe, which the model scores unlike a straight one"
+                warnings.warn(f"{cause}; replace any that you did not mean", stacklevel=4)
+                return
+
     @torch.inference_mode()
     def score_words(
-        self, contexts: Sequence[str], words: Sequence[str], corrected: bool = False, report: Reporter = lambda *_: None
+        self, contexts: Texts, words: Texts, corrected: bool = False, report: Reporter = lambda *_: None
     ) -> WordScores:
         """Each word after each context. Only a sub-word model gives ``corrected`` scores, and only if asked."""
+        contexts, words = as_texts(contexts), as_texts(words)
+        self._warn_of_curly_quotes([*words, *contexts])
         for word in words:
             if not word.strip():
                 raise InputError("the word to score is empty; give one")
@@ -87,8 +102,10 @@ class LanguageModel:
         return scores
 
     @torch.inference_mode()
-    def score_sentences(self, sentences: Sequence[str], report: Reporter = lambda *_: None) -> Scores:
+    def score_sentences(self, sentences: Texts, report: Reporter = lambda *_: None) -> Scores:
         """The sum over each sentence's tokens. Sentences that the model cannot tell apart score exactly the same."""
+        sentences = as_texts(sentences)
+        self._warn_of_curly_quotes(sentences)
         encoded = [tuple(self.encode(sentence.strip())) for sentence in sentences]
         distinct = [tokens for tokens in dict.fromkeys(encoded) if len(tokens) > 1]
         totals: dict[tuple[int, ...], float] = {}

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.io.files import StrPath, read_lines
-from treeprobe.graphs.text.prose import END
+from treeprobe.graphs.text.paragraphs import END
+from treeprobe.graphs.text.spelling import composed
 from treeprobe.graphs.text.splitting import TITLES, tokenise
 
 UNKNOWN = "<unk>"
@@ -19,6 +20,8 @@ class Lexicon:
     def __init__(self, words: Sequence[str]):
         self.words = list(words)
         self.ids = {word: place for place, word in enumerate(self.words)}
+        for place, word in enumerate(self.words):  # text is composed, and a stored word may not be
+            self.ids.setdefault(composed(word), place)
         self.end, self.unknown = self.ids[END], self.ids[UNKNOWN]
         self._keeps_hyphens = sum(bool(_INNER_HYPHEN.search(word)) for word in self.words) > len(self.words) / 1000
 
@@ -26,12 +29,12 @@ class Lexicon:
         return len(self.words)
 
     def knows(self, word: str) -> bool:
-        return self.ids.get(word, self.unknown) != self.unknown
+        return self.ids.get(composed(word), self.unknown) != self.unknown
 
     def split(self, text: str) -> list[str]:
         """Text as the training corpus would have it: at hyphens too, unless hyphenated words are usual in it."""
         words: list[str] = []
-        chunks = text.split()
+        chunks = composed(text).split()
         for place, chunk in enumerate(chunks, 1):
             # "Mr." can be a word, but the full stop that ends a text stands alone, unless a name is to follow.
             if chunk in self.ids and (place < len(chunks) or not chunk.endswith(".") or chunk[:-1] in TITLES):

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from treeprobe.graphs.corpus import Corpus
 from treeprobe.graphs.forest import Indices
+from treeprobe.graphs.text.spelling import as_texts, composed
 from treeprobe.models.devices import send
 from treeprobe.models.words.vectors import WordVectors
 
@@ -50,13 +51,17 @@ class Vocabulary:
         """The row of the word, else of its lower case, else of its longest known ending, else unknown."""
         if word in self._words:
             return self._words[word]
-        plain = word.lower().replace(" ", "\xa0")
+        if (usual := composed(word)) in self._words:
+            return self._words[usual]
+        if (lowered := word.lower()) in self._words:
+            return self._words[lowered]
+        plain = usual.lower().replace(" ", "\xa0")
         if plain in self._words:
             return self._words[plain]
         return next((self._endings[end] for end in _endings(plain) if end in self._endings), _UNKNOWN_ROW)
 
     def rows(self, words: Iterable[str]) -> Indices:
-        return np.fromiter(map(self.row, words), np.int64)
+        return np.fromiter(map(self.row, as_texts(words)), np.int64)
 
     def unknown_share(self, corpus: Corpus) -> float:
         """The share of a corpus's words, masks aside, that have no row of their own."""

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.files import Paths, as_paths, check_input, writing_in
+from treeprobe.graphs.text.paragraphs import check_layout, warn_if_wrapped
 from treeprobe.graphs.text.passages import read_words
 from treeprobe.models.words.vectors import WordVectors
 
@@ -19,12 +20,14 @@ def train_vectors(
     min_count: int | None = None,
     seed: int = 0,
     threads: int = 1,
+    layout: str = "paragraphs",
     report: Callable[[str], None] = lambda _: None,
 ) -> WordVectors:
     """Lower-cased CBOW vectors from raw text or CoNLL-U files.
 
     A narrow window makes them tell grammar more than topic. ``min_count`` defaults to 5, or to 1
-    under a million words. The result repeats exactly only on one thread.
+    under a million words. The result repeats exactly only on one thread. ``layout`` is "paragraphs"
+    for text with one on each line, "wrapped" where blank lines separate them, or "auto".
     """
     try:
         from gensim.models import Word2Vec
@@ -39,9 +42,11 @@ def train_vectors(
             self.epoch += 1
             report(f"epoch {self.epoch} of {epochs}")
 
+    check_layout(layout)
     texts = as_paths(texts)
     for text in texts:
         check_input(text)  # a mistyped last name should not cost the reading of the others
+        warn_if_wrapped(text, layout)
     with tempfile.TemporaryDirectory() as folder, writing_in(tempfile.gettempdir()):
         # Tokenised once, to a file that gensim reads without the GIL.
         corpus, total = Path(folder, "corpus.txt"), 0
@@ -49,7 +54,7 @@ def train_vectors(
             for text in texts:
                 report(f"reading {text}")
                 before = total
-                for words in read_words(text):
+                for words in read_words(text, layout):
                     stream.write("\t".join(words).replace(" ", "\xa0").replace("\t", " ").lower() + "\n")
                     total += len(words)
                 if total == before:

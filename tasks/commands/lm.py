@@ -7,7 +7,7 @@ from typer import Argument, Option, Typer
 
 from treeprobe.graphs.errors import InputError
 from treeprobe.tasks import language
-from treeprobe.tasks.commands.options import Device, Json, ManyValues, Overwrite, Threads
+from treeprobe.tasks.commands.options import Device, Json, Layout, ManyValues, Overwrite, Threads
 from treeprobe.tasks.commands.terminal import note, progress_bar, show
 from treeprobe.tasks.reporting.tables import percent, table
 
@@ -30,9 +30,10 @@ def train(
         list[Path] | None, Option(metavar="TEXT", help="Text for perplexity; may repeat. [default: hold some out]")
     ] = None,
     hold_out: Annotated[
-        int | None, Option(metavar="N", help="Without --valid, hold out one <doc> or line in N. [default: 100]")
+        int | None, Option(metavar="N", help="Without --valid, hold out one <doc> or paragraph in N. [default: 100]")
     ] = None,
     tokenised: Tokenised = False,
+    layout: Layout = "paragraphs",
     preset: Annotated[str | None, Option(metavar="NAME", help="small (default), or gulordava.")] = None,
     init: Annotated[Path | None, Option(metavar="RUN", help="Continue from this run's words and weights.")] = None,
     vocabulary: Annotated[
@@ -67,7 +68,7 @@ def train(
         run = language.train(
             text, out, valid=valid or (), vocabulary=vocabulary, keep=keep, init=init, preset=preset, device=device,
             threads=threads, precision=precision, overwrite=overwrite, report=update, hold_out=hold_out,
-            tokenised=tokenised, vocabulary_size=vocabulary_size, embedding_size=embedding_size,
+            tokenised=tokenised, layout=layout, vocabulary_size=vocabulary_size, embedding_size=embedding_size,
             hidden_size=hidden_size, layers=layers, dropout=dropout, epochs=epochs, max_tokens=max_tokens,
             batch_size=batch_size, steps=steps, learning_rate=learning_rate, seed=seed,
         )  # fmt: skip

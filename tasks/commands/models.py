@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Exit, Option, Typer
 
-from treeprobe.tasks.commands.options import EncoderOptions, Json, Overwrite
+from treeprobe.tasks.commands.options import EncoderOptions, Json, Layout, Overwrite
 from treeprobe.tasks.commands.terminal import note, show
 from treeprobe.tasks.reporting.tables import table
 
@@ -15,15 +15,17 @@ vectors = Typer(no_args_is_help=True, help="Check or train word vectors.")
 
 @vectors.command("inspect")
 def inspect_vectors(
-    file: Annotated[Path, Argument(help="A GloVe or word2vec text file.")], as_json: Json = False
+    file: Annotated[Path, Argument(help="Vectors from GloVe, word2vec or fastText, as text or binary.")],
+    as_json: Json = False,
 ) -> None:
     """Check a vector file, and give its size."""
     from treeprobe.models.words.vectors import read_vectors
 
     found = read_vectors(file)
     (words, width), repeats = found.table.shape, found.duplicates
-    result = {"words": words, "width": width, "duplicates": repeats}
-    show(result, as_json, f"{words:,} words of width {width}; {repeats:,} rows skipped for repeating a word")
+    result = {"words": words, "width": width, "duplicates": repeats, "wordless": found.wordless}
+    skipped = f"rows skipped: {repeats:,} for repeating a word, {found.wordless:,} for a blank word"
+    show(result, as_json, f"{words:,} words of width {width}; {skipped}")
 
 
 @vectors.command("train")
@@ -38,6 +40,7 @@ def train_vectors(
     ] = None,
     seed: Annotated[int, Option(min=0, max=2**32 - 1, metavar="S", help="The random seed.")] = 0,
     threads: Annotated[int, Option(min=1, max=1024, metavar="N", help="More is faster; only 1 repeats exactly.")] = 1,
+    layout: Layout = "paragraphs",
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
@@ -47,8 +50,9 @@ def train_vectors(
 
     check_output(out, overwrite)
     trained = train_vectors(
-        text, width=width, window=window, epochs=epochs, min_count=min_count, seed=seed, threads=threads, report=note
-    )
+        text, width=width, window=window, epochs=epochs, min_count=min_count, seed=seed, threads=threads,
+        layout=layout, report=note,
+    )  # fmt: skip
     write_vectors(trained, out, overwrite)
     words = len(trained.words)
     show({"words": words, "width": width}, as_json, f"wrote {words:,} words of width {width} to {out}")

@@ -1,10 +1,13 @@
 """Options that several commands share."""
 
+from itertools import takewhile
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperGroup
+
+from treeprobe.graphs.errors import InputError, quote
 
 Json = Annotated[bool, Option("--json", help="Print the result as one JSON value.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an existing output.")]
@@ -29,6 +32,13 @@ EncoderFile = Annotated[
 EncoderOptions = Annotated[
     list[str] | None, Option("--option", metavar="NAME=VALUE", help="One of the encoder's own options; may repeat.")
 ]
+Layout = Annotated[
+    str,
+    Option(
+        metavar="NAME",
+        help="paragraphs: one a line. wrapped: blank lines separate them. auto: judge each file by its start.",
+    ),
+]
 Data = Annotated[Path | None, Option(metavar="DIR", help="Where a config's data: paths lead. [default: the cache]")]
 
 
@@ -43,3 +53,23 @@ class ManyValues(TyperCommand):
                 spelled_out.append(spelled_out[-2])
             spelled_out.append(argument)
         return super().parse_args(ctx, spelled_out)
+
+
+class NoLostValues(TyperGroup):
+    """Refuses, in any command below it, two values for an option that takes one. The last would win in silence."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        command: Any = self
+        given: dict[str, str] = {}
+        waiting = iter(args)
+        for argument in takewhile(lambda each: each != "--", waiting):
+            flag, equals, value = argument.partition("=")
+            option = next((each for each in command.params if flag.startswith("-") and flag in each.opts), None)
+            if argument in getattr(command, "commands", ()):
+                command = command.commands[argument]
+            elif option is not None and not option.is_flag:
+                value = value if equals else next(waiting, "")
+                if not option.multiple and (first := given.setdefault(option.name, value)) != value:
+                    cause = f"{flag} takes one value, and is given both {quote(first)} and {quote(value)}"
+                    raise InputError(f"{cause}; keep one, or run the command once for each")
+        return super().parse_args(ctx, args)

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from treeprobe.tasks import coreference
 from treeprobe.tasks.commands.coreference import Names
 from treeprobe.tasks.commands.lm import Tokenised
-from treeprobe.tasks.commands.options import Device, Json, Overwrite
+from treeprobe.tasks.commands.options import Device, Json, Layout, Overwrite
 from treeprobe.tasks.commands.terminal import progress_bar, show
 from treeprobe.tasks.commands.treebanks import Models
 from treeprobe.tasks.reporting.tables import interval, table
@@ -64,7 +64,7 @@ def audit(
 
 
 def rewrite(
-    text: Annotated[Path, Argument(help="Raw text with a paragraph a line, or tokenised text.")],
+    text: Annotated[Path, Argument(help="Raw text, or tokenised text.")],
     out: Annotated[Path, Option(metavar="FILE", help="The rewritten text.")],
     log: Annotated[
         Path | None, Option(metavar="FILE", help="Each edit, as JSON Lines. [default: STEM.edits.jsonl beside --out]")
@@ -76,6 +76,7 @@ def rewrite(
     command: Command = "extended",
     seed: Annotated[int, Option(min=0, metavar="S", help="The random seed.")] = 0,
     tokenised: Tokenised = False,
+    layout: Layout = "paragraphs",
     models: Models = None,
     max_words: Annotated[int, Option(min=2, max=500, metavar="N", help="Leave longer sentences alone.")] = 150,
     device: Device = "cpu",
@@ -85,8 +86,8 @@ def rewrite(
     """Give each name that may corefer with an earlier pronoun that pronoun's gender."""
     with progress_bar() as update:
         done = coreference.rewrite(
-            text, out, log=log, names=names, command=command, seed=seed, tokenised=tokenised, models=models,
-            max_words=max_words, device=device, overwrite=overwrite, report=update, **_chosen(pronouns),
+            text, out, log=log, names=names, command=command, seed=seed, tokenised=tokenised, layout=layout,
+            models=models, max_words=max_words, device=device, overwrite=overwrite, report=update, **_chosen(pronouns),
         )  # fmt: skip
     lines = [
         f"replaced {done['edits']:,} names in {done['candidates']:,} candidate sentences, "

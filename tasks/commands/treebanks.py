@@ -61,8 +61,8 @@ def parse(
         str,
         Option(
             metavar="NAME",
-            help="paragraphs: one a line. wrapped: blank lines part the paragraphs. sentences: one a line. "
-            "words: one sentence a line, already split at spaces.",
+            help="paragraphs: one a line. wrapped: blank lines separate the paragraphs. auto: either of those, "
+            "judged by the file's start. sentences: one a line. words: one sentence a line, already split at spaces.",
         ),
     ] = "paragraphs",
     select: Annotated[

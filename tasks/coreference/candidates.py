@@ -2,6 +2,7 @@
 
 import json
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from itertools import islice
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.files import StrPath, read_lines, write_bytes
 from treeprobe.graphs.sentence import Constituency, Sentence
+from treeprobe.graphs.text.paragraphs import warn_if_wrapped
 from treeprobe.graphs.text.passages import is_conllu
 from treeprobe.graphs.text.prose import locate_words, passage_lines
 from treeprobe.tasks.coreference.pairs import Pair, Search
@@ -29,22 +31,35 @@ class Candidate:
     passage: int
     words: tuple[str, ...]
     starts: tuple[int, ...]
-    """Where each word starts in the line."""
+    """Where each word starts in its line."""
     tree: Constituency | None = None
+    lines: tuple[int, ...] = ()
+    """Each word's line, if the sentence goes on past the ``line`` on which it starts."""
+
+    def place(self, word: int) -> tuple[int, int]:
+        """A word's line, and where it starts in that line."""
+        return self.lines[word] if self.lines else self.line, self.starts[word]
 
     def pairs(self, search: Search) -> list[Pair]:
         return search.pairs(self.words, self.tree) if self.tree else []
 
 
-def find_candidates(text: StrPath, search: Search, tokenised: bool = False) -> Iterator[Candidate]:
+def find_candidates(
+    text: StrPath, search: Search, tokenised: bool = False, layout: str = "paragraphs"
+) -> Iterator[Candidate]:
     if is_conllu(text):
         raise InputError("is CoNLL-U, and only text is rewritten; save its sentences one a line", text)
+    warn_if_wrapped(text, layout, tokenised)
     pronoun = re.compile(rf"\b(?:{'|'.join(f'[{p[0].upper()}{p[0]}]{p[1:]}' for p in search.pronouns)})\b")
-    for number, passage, line in passage_lines(text):
-        if pronoun.search(line):
-            for words, starts in locate_words(line, tokenised):
+    for number, passage, paragraph in passage_lines(text, layout):
+        if pronoun.search(paragraph):
+            openings = [0, *(found.end() for found in re.finditer("\n", paragraph))]
+            for words, places in locate_words(paragraph, tokenised):
                 if search.has_pair(words):
-                    yield Candidate(number, passage, tuple(words), tuple(starts))
+                    rows = [bisect_right(openings, place) - 1 for place in places]
+                    starts = tuple(place - openings[row] for place, row in zip(places, rows))
+                    lines = tuple(number + row for row in rows) if rows[-1] > rows[0] else ()
+                    yield Candidate(number + rows[0], passage, tuple(words), starts, lines=lines)
 
 
 def parse_candidates(candidates: Iterable[Candidate], parser: "Parser", max_words: int) -> Iterator[Candidate]:
@@ -69,4 +84,5 @@ def read_candidates(path: StrPath) -> Iterator[Candidate]:
     for _, line in read_lines(path):
         entry = json.loads(line)
         tree = entry["tree"] and Constituency(tuple(entry["tree"]["parents"]), tuple(entry["tree"]["labels"]))
-        yield Candidate(entry["line"], entry["passage"], tuple(entry["words"]), tuple(entry["starts"]), tree)
+        starts, lines = tuple(entry["starts"]), tuple(entry.get("lines", ()))
+        yield Candidate(entry["line"], entry["passage"], tuple(entry["words"]), starts, tree, lines)

@@ -1,11 +1,14 @@
 """Pronouns and the names after them, and whether the one commands the other."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from treeprobe.graphs.errors import InputError, unknown_name
 from treeprobe.graphs.sentence import Constituency
 from treeprobe.graphs.syntax.c_command import CCommand, check_relation
+from treeprobe.graphs.text.spelling import as_texts
 from treeprobe.tasks.coreference.materials import PRONOUNS, Names
 from treeprobe.tasks.coreference.persons import is_person
 
@@ -46,17 +49,23 @@ class Search:
 
     def __post_init__(self) -> None:
         check_relation(self.relation)
+        object.__setattr__(self, "pronouns", tuple(as_texts(self.pronouns)))
         if unknown := [pronoun for pronoun in self.pronouns if pronoun not in PRONOUNS]:
             raise InputError(unknown_name("pronoun", unknown[0], PRONOUNS))
 
+    @cached_property
+    def _genders(self) -> Names:
+        """The names with decomposed accents too, since a text that is rewritten keeps its own spelling."""
+        return {**{unicodedata.normalize("NFD", name): gender for name, gender in self.names.items()}, **self.names}
+
     def has_pair(self, words: Sequence[str]) -> bool:
         first = next((place for place, word in enumerate(words) if _FORMS.get(word) in self.pronouns), len(words))
-        return any(word in self.names for word in words[first + 1 :])
+        return any(word in self._genders for word in words[first + 1 :])
 
     def _places(self, words: Sequence[str]) -> list[tuple[int, int]]:
         """Each pronoun's position with that of each later name, in the order of the names."""
         pronouns = [place for place, word in enumerate(words) if _FORMS.get(word) in self.pronouns]
-        names = [place for place, word in enumerate(words) if word in self.names]
+        names = [place for place, word in enumerate(words) if word in self._genders]
         return [(pronoun, name) for name in names for pronoun in pronouns if pronoun < name]
 
     def pairs(self, words: Sequence[str], tree: Constituency) -> list[Pair]:
@@ -68,7 +77,7 @@ class Search:
         return [
             Pair(
                 words[pronoun], words[name], name in commanded[pronoun],
-                PRONOUNS[_FORMS[words[pronoun]]] == self.names[words[name]], is_person(words, name), name in bound,
+                PRONOUNS[_FORMS[words[pronoun]]] == self._genders[words[name]], is_person(words, name), name in bound,
                 pronoun, name,
             )
             for pronoun, name in self._places(words)

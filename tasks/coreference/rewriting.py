@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.editing import Replacement, replace_words
 from treeprobe.graphs.io.files import StrPath, check_output, digest, plain_name, write_bytes
+from treeprobe.graphs.text.paragraphs import check_layout
 from treeprobe.graphs.text.splitting import tokenise
 from treeprobe.tasks.coreference.candidates import MAX_WORDS, Candidate, find_candidates, parse_candidates
 from treeprobe.tasks.coreference.materials import GENDERS, Names, doubtful_names, read_names
@@ -59,14 +60,14 @@ def apply_substitution(
                     if pair.bound or not pair.person:
                         left["commanded" if pair.bound else "no person"] += 1
                         continue
-                    start = candidate.starts[pair.name_place]
+                    line, start = candidate.place(pair.name_place)
                     # Each place has its own draw, so that an edit does not depend on the parses before it.
-                    new = random.Random(f"{seed} {candidate.line} {start}").choice(pools[pair.gender])
-                    edit = Replacement(candidate.line, start, pair.name, new)
+                    new = random.Random(f"{seed} {line} {start}").choice(pools[pair.gender])
+                    edit = Replacement(line, start, pair.name, new)
                     totals.update(edits=1, changed_gender=int(not pair.match))
-                    record(
-                        {**vars(edit), "pronoun": pair.pronoun, "pronoun_start": candidate.starts[pair.pronoun_place]}
-                    )
+                    pronoun_line, pronoun_start = candidate.place(pair.pronoun_place)
+                    earlier = {"pronoun_line": pronoun_line} if pronoun_line < line else {}
+                    record({**vars(edit), "pronoun": pair.pronoun, "pronoun_start": pronoun_start, **earlier})
                     yield edit
 
         record(header)
@@ -93,6 +94,7 @@ def rewrite(
     command: str = "extended",
     seed: int = 0,
     tokenised: bool = False,
+    layout: str = "paragraphs",
     models: StrPath | None = None,
     max_words: int = MAX_WORDS,
     device: str = "cpu",
@@ -103,6 +105,7 @@ def rewrite(
 
     A name stays if any pronoun commands it, or if it is no person there. ``models`` is a stanza model folder.
     """
+    check_layout(layout, tokenised)
     search = Search(read_names(names), pronouns, command)
     log = log or Path(out).with_name(f"{plain_name(out).stem}.edits.jsonl")
     if len({os.path.realpath(path) for path in (text, out, log)}) < 3:
@@ -112,11 +115,12 @@ def rewrite(
     substitutes(search.names)
     if os.path.exists(text) and not os.path.isfile(text):
         raise InputError("is not an ordinary file, and the text is read more than once; name a file", text)
-    total = sum(1 for _ in find_candidates(text, search, tokenised))
+    total = sum(1 for _ in find_candidates(text, search, tokenised, layout))
 
     def parsed() -> Iterator[Candidate]:
         if total:
-            found = parse_candidates(find_candidates(text, search, tokenised), open_parser(models, device), max_words)
+            candidates = find_candidates(text, search, tokenised, layout)
+            found = parse_candidates(candidates, open_parser(models, device), max_words)
             for done, candidate in enumerate(found):
                 report("parsing the candidate sentences", done, total)
                 yield candidate

@@ -14,7 +14,9 @@ from numpy.typing import NDArray
 
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.files import StrPath, write_bytes
-from treeprobe.graphs.text.prose import END, read_sentences
+from treeprobe.graphs.text.paragraphs import END, warn_if_wrapped
+from treeprobe.graphs.text.prose import read_sentences
+from treeprobe.graphs.text.spelling import composed
 from treeprobe.models.language.vocabulary import UNKNOWN, Lexicon
 from treeprobe.tasks.language.settings import Settings
 
@@ -40,8 +42,9 @@ def _sentences(
 ) -> Iterator[tuple[str, list[str]]]:
     passages = 0
     for part, path in [*((TRAIN, path) for path in texts), *((VALID, path) for path in valid)]:
+        warn_if_wrapped(path, settings.layout, settings.tokenised)
         passage = -1
-        for passage, words in read_sentences(path, settings.tokenised):
+        for passage, words in read_sentences(path, settings.tokenised, settings.layout):
             yield VALID if not valid and is_held_out(passages + passage, settings.hold_out) else part, words
         if passage < 0:
             raise InputError("has no words; check that it is the right file", path)
@@ -50,7 +53,7 @@ def _sentences(
 
 def _most_frequent(counts: dict[str, int], size: int, keep: Sequence[str]) -> list[str]:
     ranked = sorted((word for word in counts if counts[word]), key=lambda word: -counts[word])
-    return list(dict.fromkeys([END, UNKNOWN, *(word for word in keep if counts.get(word)), *ranked]))[:size]
+    return list(dict.fromkeys([END, UNKNOWN, *filter(counts.get, map(composed, keep)), *ranked]))[:size]
 
 
 def pack_corpus(

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 from treeprobe.graphs.errors import InputError, require_known
+from treeprobe.graphs.text.paragraphs import check_layout
 from treeprobe.models.language.lstm import WordLSTM
 from treeprobe.tasks.running.settings import CheckedSettings, given_choices, inherit, preset_values, within
 
@@ -22,6 +23,8 @@ class Settings(CheckedSettings):
 
     tokenised: bool = False
     """The text has a sentence a line, with spaces between its words."""
+    layout: str = "paragraphs"
+    """Raw text has a paragraph a line, or is "wrapped" with blank lines between paragraphs. "auto" judges each file."""
     hold_out: Annotated[int, within(0)] = 100
     """Without validation text, one passage in this many is kept out of training; 0 for none."""
     shuffle: bool = True
@@ -45,6 +48,7 @@ class Settings(CheckedSettings):
         super().__post_init__()
         if self.hold_out == 1:
             raise InputError("holding out one passage in 1 leaves nothing to train on; choose 0, or at least 2")
+        check_layout(self.layout, self.tokenised)
         require_known("optimiser", self.optimiser, OPTIMISERS)
 
     def new_model(self, words: int) -> WordLSTM:

@@ -13,6 +13,7 @@ import torch
 
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.files import Paths, StrPath, as_paths, check_folder
+from treeprobe.graphs.text.spelling import as_texts
 from treeprobe.models.devices import using_precision, using_threads
 from treeprobe.models.language.vocabulary import Lexicon, read_lexicon
 from treeprobe.tasks.language import runs
@@ -65,7 +66,7 @@ def train(
     lexicon = base.lexicon if base else read_lexicon(vocabulary) if vocabulary else None
     sources = {"text": texts, "valid": valid, "vocabulary": [vocabulary] if vocabulary else []}
     sources["init"] = [base.folder / WEIGHTS] if base else []
-    store, recipe = runs.run_store(folder), make_recipe(settings, sources, keep=sorted(set(keep)))
+    store, recipe = runs.run_store(folder), make_recipe(settings, sources, keep=sorted(set(as_texts(keep))))
     if set(recipe["digests"]["text"]) & set(recipe["digests"]["valid"]):
         warnings.warn("a validation file is also a training file, so its perplexity says little", stacklevel=2)
 
@@ -130,7 +131,7 @@ def _check_corpus(folder: Path, settings: Settings) -> None:
         if settings.optimiser == "sgd":
             raise InputError("sgd sets its rate by the validation loss, and no text is held out; pass --valid")
         if settings.hold_out:
-            cause = f"the text has under {settings.hold_out} passages (<doc>s, or lines outside any)"
+            cause = f"the text has under {settings.hold_out} passages (<doc>s, or paragraphs outside any)"
             warnings.warn(f"{cause}, so none is held out; pass --valid to measure perplexity", stacklevel=4)
 
 

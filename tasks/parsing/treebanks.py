@@ -11,9 +11,10 @@ from typing import Any
 
 from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.io.files import StrPath, check_input, digest, read_lines, write_bytes
+from treeprobe.graphs.text.paragraphs import warn_if_wrapped
 from treeprobe.graphs.text.parser import MAX_PARSED_WORDS
 from treeprobe.graphs.text.parser_models import find_models
-from treeprobe.graphs.text.passages import looks_wrapped, read_passages
+from treeprobe.graphs.text.passages import read_passages
 from treeprobe.graphs.treebanks.conllu import conllu_blocks
 from treeprobe.graphs.treebanks.treebank import read_treebank
 from treeprobe.graphs.treebanks.writers import bracket_text, conllu_text, document_comment, with_unbroken_words
@@ -110,9 +111,7 @@ def parse(
     check_input(text)
     if Path(text).is_file() and next(read_passages(text, layout), None) is None:
         raise InputError("has no text to parse; check that it is the right file", text)
-    if layout == "paragraphs" and Path(text).is_file() and looks_wrapped(text):
-        advice = "if so, pass --layout wrapped, or each line is parsed as a paragraph"
-        warnings.warn(f"{text} seems to break its lines inside sentences; {advice}", stacklevel=2)
+    warn_if_wrapped(text, layout)
     stem = _stem(out)
     paths = {suffix: stem.with_name(stem.name + suffix) for suffix in (_CONLLU, _TREES, _SKIPS, _RECORD)}
     if any(path.exists() and path.samefile(text) for path in paths.values()):

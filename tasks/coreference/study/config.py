@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, model_validator
 
 from treeprobe.graphs.errors import InputError
+from treeprobe.graphs.text.paragraphs import check_layout
 from treeprobe.tasks.coreference.analysis import BOUND
 from treeprobe.tasks.coreference.candidates import MAX_WORDS
 from treeprobe.tasks.coreference.pairs import PAPER_PRONOUNS, Search
@@ -12,17 +13,22 @@ from treeprobe.tasks.language.settings import INHERITED, Settings, choose_settin
 from treeprobe.tasks.running.configs import BadKey, Located, Several, Table, blaming, optional_fields
 
 
-class Training(optional_fields(Settings, without=["seed", "tokenised", "hold_out"])):  # type: ignore[misc]
+class Training(optional_fields(Settings, without=["seed", "tokenised", "layout", "hold_out"])):  # type: ignore[misc]
     preset: str | None = None
 
 
 class Corpus(Table):
     text: Located
     tokenised: bool = False
+    layout: str = Settings.layout
     valid: Located | None = None
     hold_out: Annotated[int, Field(ge=2)] = Settings.hold_out
     """Without ``valid``, one passage in this many is neither edited nor trained on."""
     vocabulary: Located | None = None
+
+    def reading(self) -> dict[str, Any]:
+        """How the text is read. The default layout is left out, so that stored steps keep their keys."""
+        return {"tokenised": self.tokenised} | ({} if self.layout == Settings.layout else {"layout": self.layout})
 
 
 class Rewrite(Table):
@@ -60,13 +66,15 @@ class Study(Table):
     def options(self, training: Training) -> dict[str, Any]:
         """As ``language.train`` takes them."""
         return {
-            "tokenised": self.corpus.tokenised,
+            **self.corpus.reading(),
             "hold_out": self.corpus.hold_out,
             **training.model_dump(exclude_none=True),
         }
 
     @model_validator(mode="after")
     def _can_run(self) -> "Study":
+        with blaming("corpus", "layout"):
+            check_layout(self.corpus.layout, self.corpus.tokenised)
         with blaming("rewrite", "pronouns"):
             Search({}, self.rewrite.pronouns)
         with blaming("training"):

@@ -11,7 +11,8 @@ from typing import Any
 
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.files import write_bytes
-from treeprobe.graphs.text.prose import END, read_sentences
+from treeprobe.graphs.text.paragraphs import END
+from treeprobe.graphs.text.prose import read_sentences
 from treeprobe.models.devices import using_threads
 from treeprobe.tasks.coreference.candidates import (
     Candidate,
@@ -40,9 +41,11 @@ def _in_order(shards: Iterable[Path]) -> Iterator[Candidate]:
     return merge(*map(read_candidates, shards), key=lambda candidate: (candidate.line, candidate.starts[0]))
 
 
-def gather(job: Job, text: Path, tokenised: bool, hold_out: int, names: Path, pronouns: list[str]) -> Any:
+def gather(
+    job: Job, text: Path, tokenised: bool, hold_out: int, names: Path, pronouns: list[str], layout: str = "paragraphs"
+) -> Any:
     """The training passages' candidates, with their places and as text."""
-    found = find_candidates(text, Search(read_names(names), pronouns), tokenised)
+    found = find_candidates(text, Search(read_names(names), pronouns), tokenised, layout)
     trained_on = (each for each in found if not is_held_out(each.passage, hold_out))
     if not (count := write_candidates(job.folder / CANDIDATES, trained_on)):
         raise InputError(f"has no sentence with {' or '.join(pronouns)} before a listed name; check the names", text)
@@ -54,14 +57,23 @@ def gather(job: Job, text: Path, tokenised: bool, hold_out: int, names: Path, pr
     return {"sentences": count, "tokens": tokens}
 
 
-def sample(job: Job, text: Path, tokenised: bool, hold_out: int, names: Path, pronouns: list[str], share: float) -> Any:
+def sample(
+    job: Job,
+    text: Path,
+    tokenised: bool,
+    hold_out: int,
+    names: Path,
+    pronouns: list[str],
+    share: float,
+    layout: str = "paragraphs",
+) -> Any:
     """A share of the training sentences that are no candidates, and the held-out passages."""
     search, generator, counts = Search(read_names(names), pronouns), random.Random(0), Counter[str]()
     with (
         write_bytes(job.folder / SENTENCES, overwrite=True) as chosen,
         write_bytes(job.folder / HELD_OUT, overwrite=True) as held,
     ):
-        for passage, words in read_sentences(text, tokenised):
+        for passage, words in read_sentences(text, tokenised, layout):
             if is_held_out(passage, hold_out):
                 held.write(_line(words))
             elif generator.random() < share and not search.has_pair(words):

@@ -36,7 +36,7 @@ class _Corpus:
     def __init__(self, study: Study):
         corpus, self.rewrite = study.corpus, study.rewrite
         search = {"names": study.names or materials.NAMES, "pronouns": sorted(self.rewrite.pronouns)}
-        self.reading = {**search, "tokenised": corpus.tokenised, "hold_out": 0 if corpus.valid else corpus.hold_out}
+        self.reading = {**search, **corpus.reading(), "hold_out": 0 if corpus.valid else corpus.hold_out}
         self.judging = {**search, "command": self.rewrite.command}
         self.parsing: dict[str, Any] = {
             **self.rewrite.model_dump(include={"shards", "max_words"}),

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from treeprobe.graphs import InputError, read_passages, read_words
-from treeprobe.graphs.text.passages import LAYOUTS, MAX_PASSAGE, looks_wrapped
+from treeprobe.graphs.text.paragraphs import looks_wrapped
+from treeprobe.graphs.text.passages import LAYOUTS, MAX_PASSAGE
 
 TEXT = """Before.
 <doc id="12" url="x?id=9" title="A">

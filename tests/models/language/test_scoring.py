@@ -165,3 +165,51 @@ def test_text_is_split_as_the_vocabulary_s_corpus_was():
 def test_gulordava_s_words_keep_their_numbers(data):
     lexicon = read_lexicon(data / "gulordava/vocab.txt")
     assert (len(lexicon), lexicon.end, lexicon.unknown) == (50_001, 19, 62)
+
+
+@pytest.fixture(params=["words", "decomposed words", pytest.param("pieces", marks=pytest.mark.slow)])
+def any_model(request):
+    if request.param == "pieces":
+        return load_model(request.getfixturevalue("gpt2"))
+    name = "Zo\xeb" if request.param == "words" else "Zoe\u0308"
+    return WordModel(WordLSTM(7, 4, 4, 1), Lexicon(["<eos>", "<unk>", "It", "was", name, "Ann", '"']))
+
+
+def test_one_string_is_one_text(any_model):
+    assert any_model.score_sentences("It was Ann").tolist() == any_model.score_sentences(["It was Ann"]).tolist()
+    assert (
+        any_model.score_words("It was", "Ann").raw.tolist() == any_model.score_words(["It was"], ["Ann"]).raw.tolist()
+    )
+
+
+def test_an_accent_scores_the_same_however_it_was_typed(any_model):
+    first, second = any_model.score_sentences(["It was Zo\xeb", "It was Zoe\u0308"])
+    assert first == second
+    if isinstance(any_model, WordModel):  # the small tokenizer lacks the letter
+        scores = any_model.score_words("It was", ["Zo\xeb", "Zoe\u0308", "Ann"]).raw[0]
+        assert scores[0] == scores[1] != scores[2]
+
+
+def test_a_curly_quote_that_changes_a_score_is_flagged(any_model):
+    with pytest.warns(UserWarning, match="'It was “' has a curly quote"):
+        any_model.score_words(["It", "It was “"], "Ann")
+    with pytest.warns(UserWarning, match="curly quote"):
+        any_model.score_sentences("“It was Ann”")
+
+
+@pytest.mark.slow
+def test_a_hub_model_without_safetensors_is_refused_before_transformers_can_ask_for_them(gpt2, monkeypatch):
+    import transformers
+
+    files, asked = ["pytorch_model.bin"], []
+    tokenizer = transformers.AutoTokenizer.from_pretrained(gpt2)
+    opened = transformers.AutoModelForCausalLM.from_pretrained(gpt2, output_loading_info=True)
+    monkeypatch.setattr("huggingface_hub.file_exists", lambda _, file: file in files)
+    monkeypatch.setattr(transformers.AutoTokenizer, "from_pretrained", lambda *_, **__: tokenizer)
+    monkeypatch.setattr(transformers.AutoModelForCausalLM, "from_pretrained", lambda n, **_: asked.append(n) or opened)
+    with pytest.raises(InputError, match=r"^nobody/model: has no safetensors weights"):
+        load_model("nobody/model")
+    assert asked == []
+    files.append("model.safetensors.index.json")
+    load_model("nobody/model")
+    assert asked == ["nobody/model"]

@@ -107,3 +107,20 @@ def test_stanza_s_trees_decide_the_edits(models, parser, command):
         if pair.person and not pair.commands
     ]
     assert [(entry["line"], entry["old"]) for entry in read_log("u.edits.jsonl")[1:]] == expected != []
+
+
+def test_a_wrapped_sentence_is_edited_in_place_or_a_warning_names_the_option(gold, command):
+    text = "John left. While\r\n  she waited,\r\nJohn's café\r\nclosed. He waited\r\nwhile Mary ate.\r\n"
+    Path("a.txt").write_bytes(text.encode())
+    rewrite = "coreference", "rewrite", "a.txt", "--names", "names.csv", "--json", "--out"
+    assert command(*rewrite, "b").err.count("--layout wrapped") == 1
+    done = command(*rewrite, "c", "--layout", "wrapped").json
+    assert (done["candidates"], done["edits"], done["left_alone"]["commanded"]) == (2, 1, 1)
+    assert Path("c").read_bytes() == text.replace("John's", "Mary's").encode()
+    assert read_log("c.edits.jsonl")[1:] == [
+        {"line": 3, "start": 0, "old": "John", "new": "Mary", "pronoun": "she", "pronoun_start": 2, "pronoun_line": 2}
+    ]
+
+
+def test_a_name_is_found_with_its_accent_decomposed():
+    assert Search({"Zo\xeb": "f"}).has_pair(["He", "met", "Zoe\u0308"])

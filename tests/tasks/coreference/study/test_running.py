@@ -1,7 +1,9 @@
 import json
 import random
+import textwrap
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 from language_models import SMALL
@@ -128,3 +130,15 @@ def test_the_shipped_configs_are_sound(tmp_path, monkeypatch):
     paper, continued = (read_config(SHIPPED / name, Study, tmp_path) for name in ("paper.toml", "wikipedia.toml"))
     assert choose_settings(**paper.options(paper.training)) == choose_settings("gulordava", tokenised=True)
     assert (paper.continuation, len(continued.seeds), continued.continuation is None) == (None, 3, False)
+
+
+def test_a_study_of_wrapped_text_finds_and_edits_the_same_sentences(study):
+    config = CONFIG.replace("seeds = [0, 1]", "seeds = [0]") + f"[training]\n{SIZES}"
+    plain = study(config, "--json").json
+    Path("text.txt").write_text(
+        "\n\n".join(textwrap.fill(line, 10) for line in Path("text.txt").read_text().split("\n"))
+    )
+    wrapped = study(config.replace("hold_out", 'layout = "wrapped", hold_out'), "--json").json
+    assert (wrapped["corpus"][0], wrapped["rewrites"]) == (plain["corpus"][0], plain["rewrites"])
+    assert wrapped["corpus"][1] == plain["corpus"][1] | {"licit_changed": ANY, "licit_changed_matching": ANY}
+    assert wrapped["rewrites"][0]["edits"] > 0
