@@ -1,7 +1,7 @@
 """Commands for the pronouns and names of a corpus."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -12,6 +12,9 @@ from treeprobe.tasks.commands.options import Device, Json, Layout, Overwrite
 from treeprobe.tasks.commands.terminal import progress_bar, show
 from treeprobe.tasks.commands.treebanks import Models
 from treeprobe.tasks.reporting.tables import interval, table
+
+if TYPE_CHECKING:
+    from treeprobe.tasks.coreference.auditing import Audit
 
 Command = Annotated[
     str, Option("--command", metavar="strict|extended", help="extended lets the object of `to` command its VP.")
@@ -24,7 +27,7 @@ def _chosen(pronouns: list[str] | None) -> dict[str, Any]:
     return {"pronouns": [word.strip().lower() for each in pronouns for word in each.split(",")]} if pronouns else {}
 
 
-def _audit_lines(found: dict[str, Any]) -> list[str]:
+def _audit_lines(found: "Audit") -> list[str]:
     pairs = found["pairs"]
     lines = [f"{len(pairs):,} pairs of a pronoun and a later name in {found['sentences']:,} sentences"]
     if not pairs:
@@ -60,7 +63,8 @@ def audit(
     found = coreference.audit(
         trees, names=names, command=command, draw=draw, out=out, overwrite=overwrite, **_chosen(pronouns)
     )
-    show(found, as_json, *([f"wrote {out}"] if out else found["drawing"].split("\n") if draw else _audit_lines(found)))
+    drawing = found["drawing"]
+    show(found, as_json, *([f"wrote {out}"] if out else drawing.split("\n") if drawing else _audit_lines(found)))
 
 
 def rewrite(

@@ -1,22 +1,44 @@
 """The pronoun and name pairs of a treebank, and a drawing of any one of them."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypedDict, cast
 
 from treeprobe.graphs.drawing import draw_svg, draw_text
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.files import StrPath, check_output, write_text
-from treeprobe.graphs.sentence import Constituency, Sentence
+from treeprobe.graphs.sentence import Constituency
 from treeprobe.graphs.syntax.c_command import CCommand
 from treeprobe.graphs.treebanks.treebank import read_treebank
 from treeprobe.graphs.trees import Tree
-from treeprobe.tasks.coreference.evidence import corpus_interaction
+from treeprobe.tasks.coreference.evidence import Evidence, corpus_interaction
 from treeprobe.tasks.coreference.materials import PRONOUNS, read_names
 from treeprobe.tasks.coreference.pairs import Pair, Search
 
 _PRONOUN, _DOMAIN, _COMMANDED, _FREE = "#f6d58e", "#fbeed0", "#f4b49b", "#a9dfcf"
+
+
+class ListedPair(TypedDict):
+    """A ``Pair``'s fields, after its own number and its sentence's, both from 1."""
+
+    pair: int
+    sentence: int
+    pronoun: str
+    name: str
+    commands: bool
+    match: bool
+    person: bool
+    bound: bool
+    pronoun_place: int
+    name_place: int
+
+
+class Audit(Evidence):
+    command: str
+    sentences: int
+    no_person: int
+    pairs: list[ListedPair]
+    drawing: str | None
 
 
 def _as_parsed(constituency: Constituency) -> Tree:
@@ -42,12 +64,6 @@ def draw_pair(words: Sequence[str], constituency: Constituency, pair: Pair, rela
     return draw_text(tree, words), draw_svg(tree, words, colours)
 
 
-def _sentence_pairs(trees: StrPath, search: Search) -> Iterator[tuple[Sentence, list[Pair]]]:
-    for sentence in read_treebank(trees=trees):
-        assert sentence.constituency
-        yield sentence, search.pairs(sentence.words, sentence.constituency)
-
-
 def audit(
     trees: StrPath,
     *,
@@ -57,7 +73,7 @@ def audit(
     draw: int | None = None,
     out: StrPath | None = None,
     overwrite: bool = False,
-) -> dict[str, Any]:
+) -> Audit:
     """List each pronoun with each later name of its sentence, and measure the corpus's interaction.
 
     ``draw`` is a pair's number, from 1. Its outline is returned, and its picture written to the SVG file ``out``.
@@ -67,17 +83,19 @@ def audit(
         if draw is None or Path(out).suffix.lower() != ".svg":
             raise InputError("--out is for a drawing; pass --draw N, and a name that ends in .svg", out)
         check_output(out, overwrite)
-    number, groups, listed, drawing = 0, [], list[dict[str, Any]](), None
-    for number, (sentence, pairs) in enumerate(_sentence_pairs(trees, search), 1):
+    number, groups, listed, drawing = 0, [], list[ListedPair](), None
+    for number, sentence in enumerate(read_treebank(trees=trees), 1):
+        assert sentence.constituency
+        pairs = search.pairs(sentence.words, sentence.constituency)
         groups += [pairs] if pairs else []
         for pair in pairs:
-            listed.append({"pair": len(listed) + 1, "sentence": number, **asdict(pair)})
-            if len(listed) == draw and sentence.constituency:
+            listed.append(cast(ListedPair, {"pair": len(listed) + 1, "sentence": number, **vars(pair)}))
+            if len(listed) == draw:
                 drawing = draw_pair(sentence.words, sentence.constituency, pair, command)
     if draw is not None and drawing is None:
         raise InputError(f"has {len(listed):,} pairs, so there is no pair {draw:,}; list them without --draw", trees)
     if drawing and out is not None:
         write_text(out, drawing[1], overwrite)
-    counts = {"sentences": number, "no_person": sum(not pair["person"] for pair in listed)}
-    found = {"command": command, **counts, **corpus_interaction(groups)}
-    return {**found, "pairs": listed, "drawing": drawing and drawing[0]}
+    no_person, outline = sum(not pair["person"] for pair in listed), drawing[0] if drawing else None
+    found = corpus_interaction(groups)
+    return Audit(command=command, sentences=number, no_person=no_person, **found, pairs=listed, drawing=outline)

@@ -6,7 +6,7 @@ import random
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict, cast
 
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.editing import Replacement, replace_words
@@ -23,6 +23,14 @@ if TYPE_CHECKING:
 LOG_FORMAT, LOG_VERSION = "treeprobe rewrite log", 1
 
 
+class Edits(TypedDict):
+    candidates: int
+    unparsed: int
+    edits: int
+    changed_gender: int
+    left_alone: dict[str, int]
+
+
 def substitutes(names: Names) -> dict[str, list[str]]:
     """The names to draw from for each gender: single words and, where there is a choice, not doubtful ones."""
     pools = {}
@@ -36,7 +44,7 @@ def substitutes(names: Names) -> dict[str, list[str]]:
 
 def apply_substitution(
     text: StrPath, out: StrPath, log: StrPath, parsed: Iterable[Candidate], search: Search, seed: int, overwrite: bool
-) -> dict[str, Any]:
+) -> Edits:
     """Write the edited text and its log, given the text's candidates in order, and count what was done."""
     pools, totals, left = substitutes(search.names), Counter[str](), Counter[str]()
     header = {
@@ -73,7 +81,7 @@ def apply_substitution(
         record(header)
         replace_words(text, out, replacements(), overwrite)
     counts = {key: totals[key] for key in ("candidates", "unparsed", "edits", "changed_gender")}
-    return {**counts, "left_alone": {reason: left[reason] for reason in ("commanded", "no person")}}
+    return cast(Edits, {**counts, "left_alone": {reason: left[reason] for reason in ("commanded", "no person")}})
 
 
 def open_parser(models: StrPath | None, device: str) -> "Parser":

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -17,6 +17,18 @@ class Pair:
     paradigm: str
     good: str
     bad: str
+
+
+class Accuracy(TypedDict):
+    pairs: int
+    accuracy: float
+    ties: int
+    known_pairs: int
+    known_accuracy: float | None
+
+
+class PairScores(Accuracy):
+    by_paradigm: dict[str, Accuracy]
 
 
 def _read_file(path: StrPath) -> Iterator[Pair]:
@@ -45,7 +57,7 @@ def read_pairs(paths: Paths) -> list[Pair]:
     return pairs
 
 
-def score_pairs(model: LanguageModel, pairs: list[Pair], report: Reporter = lambda *_: None) -> dict[str, Any]:
+def score_pairs(model: LanguageModel, pairs: list[Pair], report: Reporter = lambda *_: None) -> PairScores:
     """Accuracy, overall and by paradigm. A tie is wrong; the ``known`` pairs have no unknown word."""
     good, bad = (
         model.score_sentences([text for pair in pairs for text in (pair.good, pair.bad)], report).reshape(-1, 2).T
@@ -53,7 +65,7 @@ def score_pairs(model: LanguageModel, pairs: list[Pair], report: Reporter = lamb
     known = np.array([not model.unknown_words(pair.good) and not model.unknown_words(pair.bad) for pair in pairs])
     paradigms, right = np.array([pair.paradigm for pair in pairs]), good > bad
 
-    def summary(chosen: Any) -> dict[str, Any]:
+    def summary(chosen: Any) -> Accuracy:
         return {
             "pairs": len(right[chosen]),
             "accuracy": float(right[chosen].mean()),

@@ -4,7 +4,7 @@ import warnings
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 from filelock import FileLock
@@ -26,7 +26,16 @@ from treeprobe.tasks.classification.study.plan import ANSWERS, ITEMS, own_encode
 from treeprobe.tasks.running.steps import Job
 
 
-def make_items(job: Job, only_attractors: bool = False, rules: int | None = None, **source: Any) -> dict[str, Any]:
+class Made(TypedDict):
+    items: int
+    skipped: dict[str, int]
+
+
+class Answered(TypedDict):
+    unknown_word_share: float
+
+
+def make_items(job: Job, only_attractors: bool = False, rules: int | None = None, **source: Any) -> Made:
     """``rules``, the version of the extraction rules, only sets the job apart from one done under other rules."""
     out = job.folder / ITEMS
     if "items" in source:
@@ -52,7 +61,7 @@ def _save(job: Job, log_odds: NDArray[np.float64]) -> None:
         np.save(stream, log_odds, allow_pickle=False)
 
 
-def answer(job: Job, run: Path, items: list[Path], encoder_file: Sequence[Path | str] = ()) -> dict[str, Any] | None:
+def answer(job: Job, run: Path, items: list[Path], encoder_file: Sequence[Path | str] = ()) -> Answered | None:
     try:
         with using_threads(job.threads):
             predictions = predict(load_run(run, job.device, encoder=own_encoder(encoder_file)), items)

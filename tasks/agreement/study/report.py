@@ -6,6 +6,7 @@ from itertools import product
 
 from treeprobe.tasks.agreement.metrics import ATTRACTOR_GROUPS
 from treeprobe.tasks.agreement.study import claims
+from treeprobe.tasks.agreement.study.jobs import Answered, Made
 from treeprobe.tasks.agreement.study.mistakes import confident_errors
 from treeprobe.tasks.agreement.study.results import Results
 from treeprobe.tasks.classification.study import plots, tables
@@ -56,7 +57,7 @@ class _Findings:
 
 def _test_entries(results: Results, test: str) -> list[str]:
     facts, finished = results.tests[test], results.outcome.finished
-    scored = (
+    scored: Iterator[Answered | None] = (
         finished[step].result for key, step in results.plan.answers.items() if key[2] == test and step in finished
     )
     unknown = max((result["unknown_word_share"] for result in scored if result), default=None)
@@ -69,7 +70,7 @@ def _data_grid(results: Results) -> Grid:
     rows, finished = [], results.outcome.finished
     for (role, name), steps in results.plan.sets.items():
         if results.files(role, name):
-            made = [finished[step].result for step in steps]
+            made: list[Made] = [finished[step].result for step in steps]
             row = [name, role, f"{sum(part['items'] for part in made):,}"]
             row.append(f"{sum(sum(part['skipped'].values()) for part in made):,}")
             rows.append(row + (_test_entries(results, name) if role == "test" else [""] * 4))

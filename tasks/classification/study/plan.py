@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict, cast
 
 from treeprobe.models.encoders.registry import split_name
 from treeprobe.models.words.vectors import vector_files, write_vectors
@@ -20,6 +20,17 @@ from treeprobe.tasks.running.steps import Job, Output, Step
 ITEMS, VECTORS, RUN, ANSWERS = "items.jsonl", "vectors.txt", "run", "log-odds.npy"
 
 
+class Trained(TypedDict):
+    """What reports read of a training job's result, which is its run's ``training`` record with the parameters."""
+
+    parameters: int
+    items: int
+    sentences_seen: int
+    seconds: float
+    history: list[dict[str, float]]
+    best_check: int | None
+
+
 def item_files(steps: Sequence[Step]) -> list[Output]:
     return [step / ITEMS for step in steps]
 
@@ -33,7 +44,7 @@ def _make_vectors(job: Job, text: list[Path]) -> None:
     write_vectors(train_vectors(text), job.folder / VECTORS, overwrite=True)
 
 
-def _train(task: Task, job: Job, choices: dict[str, Any], **sources: Any) -> Any:
+def _train(task: Task, job: Job, choices: dict[str, Any], **sources: Any) -> Trained:
     out, own = job.folder / RUN, own_encoder(sources.pop("encoder_file", ()))
     vectors = next(iter(sources.pop("vectors", ())), None)  # the others are the files that the first is read with
     if (out / RECORD).exists():  # perhaps from another device, which ``train`` would count as another recipe
@@ -43,7 +54,7 @@ def _train(task: Task, job: Job, choices: dict[str, Any], **sources: Any) -> Any
         sources |= {"encoder": own, **choices}
         run = train(task, out=out, vectors=vectors, device=job.device, threads=job.threads, overwrite=True, **sources)
     weights = (weight for name, weight in run.model.named_parameters() if not name.startswith(WORD_INPUT))
-    return {**run.record["training"], "parameters": sum(weight.numel() for weight in weights)}
+    return cast(Trained, {**run.record["training"], "parameters": sum(weight.numel() for weight in weights)})
 
 
 class Condition(NamedTuple):

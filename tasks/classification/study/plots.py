@@ -121,11 +121,10 @@ def learning_plot(results: Results, training: str, name: str) -> Picture:
         for axes, (key, title) in zip(figure.subplots(1, len(keys), squeeze=False)[0], keys.items()):
             axes.set(xlabel="Sentences seen (thousands)", ylabel=title)
             for model, style in _styles(results).items():
-                for seed in results.study.seeds:
-                    if done := results.outcome.finished.get(results.plan.runs[Condition(training, model), seed]):
-                        history, kept = done.result["history"], done.result["best_check"]
-                        x = [check["sentences_seen"] / 1000 for check in history]
-                        y = [check[key] * (100 if key == "valid_accuracy" else 1) for check in history]
-                        axes.plot(x, y, linewidth=1, alpha=0.8, markevery=[-1 if kept is None else kept], **style)
+                for run in results.runs(Condition(training, model)):
+                    history, kept = run["history"], run["best_check"]
+                    x = [check["sentences_seen"] / 1000 for check in history]
+                    y = [check[key] * (100 if key == "valid_accuracy" else 1) for check in history]
+                    axes.plot(x, y, linewidth=1, alpha=0.8, markevery=[-1 if kept is None else kept], **style)
         caption = f"Training on {training}: a line for each seed, marked where its weights were kept."
         return Picture.of(figure, name, caption)

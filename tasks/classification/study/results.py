@@ -12,7 +12,7 @@ from treeprobe.graphs.forest import Indices
 from treeprobe.graphs.sentence import Sentence
 from treeprobe.tasks.classification.metrics import Classes, Flags
 from treeprobe.tasks.classification.study import uncertainty
-from treeprobe.tasks.classification.study.plan import ANSWERS, ITEMS, Condition, Plan
+from treeprobe.tasks.classification.study.plan import ANSWERS, ITEMS, Condition, Plan, Trained
 from treeprobe.tasks.classification.study.uncertainty import Estimate, Values
 from treeprobe.tasks.running.steps import Outcome
 
@@ -79,6 +79,11 @@ class Results(ABC):
         """A set's item files, or none unless all of them were made."""
         steps, finished = self.plan.sets[role, name], self.outcome.finished
         return [finished[step].folder / ITEMS for step in steps] if set(steps) <= finished.keys() else []
+
+    def runs(self, condition: Condition) -> list[Trained]:
+        """Those of a model's runs that finished, in the order of their seeds."""
+        steps = (self.plan.runs[condition, seed] for seed in self.study.seeds)
+        return [self.outcome.finished[step].result for step in steps if step in self.outcome.finished]
 
     @abstractmethod
     def read(self, files: list[Path]) -> TestSet: ...

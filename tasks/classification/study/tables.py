@@ -1,6 +1,7 @@
 """A study's figures as rows for CSV and JSON, and as tables for people."""
 
 from collections.abc import Callable, Iterator
+from statistics import fmean
 
 from treeprobe.tasks.classification.study.plan import Condition
 from treeprobe.tasks.classification.study.results import MEASURES, Results
@@ -83,9 +84,8 @@ def accuracy_grid(results: Results, training: str, size: int, measure: str, name
 def training_grid(results: Results, training: str, name: str) -> Grid:
     rows = []
     for model in results.study.models():
-        steps = (results.plan.runs[Condition(training, model), seed] for seed in results.study.seeds)
-        if runs := [results.outcome.finished[step].result for step in steps if step in results.outcome.finished]:
-            seen, seconds = (sum(run[key] for run in runs) / len(runs) for key in ("sentences_seen", "seconds"))
+        if runs := results.runs(Condition(training, model)):
+            seen, seconds = fmean(run["sentences_seen"] for run in runs), fmean(run["seconds"] for run in runs)
             figures = runs[0]["parameters"], len(runs), runs[0]["items"], seen, seconds, seen / seconds
             rows.append([model, *(f"{figure:,.0f}" for figure in figures)])
     header = "", "Parameters", "Seeds", "Items", "Sentences seen", "Seconds", "Sentences a second"

@@ -7,7 +7,7 @@ from dataclasses import replace
 from heapq import merge
 from itertools import islice, zip_longest
 from pathlib import Path
-from typing import Any
+from typing import TypedDict, cast
 
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.files import write_bytes
@@ -21,16 +21,21 @@ from treeprobe.tasks.coreference.candidates import (
     read_candidates,
     write_candidates,
 )
-from treeprobe.tasks.coreference.evidence import corpus_interaction
+from treeprobe.tasks.coreference.evidence import Evidence, corpus_interaction
 from treeprobe.tasks.coreference.materials import read_names
 from treeprobe.tasks.coreference.pairs import Search, nearest_pairs
-from treeprobe.tasks.coreference.rewriting import apply_substitution, open_parser
+from treeprobe.tasks.coreference.rewriting import Edits, apply_substitution, open_parser
 from treeprobe.tasks.language.corpus import is_held_out
 from treeprobe.tasks.running.steps import Job
 
 CANDIDATES, SENTENCES, HELD_OUT = "candidates.jsonl", "sentences.txt", "held-out.txt"
 TEXT, LOG = "text.txt", "edits.jsonl"
 EDIT_COUNTS = "licit_changed", "licit_changed_matching", "commanded", "commanded_changed", "other_words_changed"
+
+
+class Size(TypedDict):
+    sentences: int
+    tokens: int
 
 
 def _line(words: Sequence[str]) -> bytes:
@@ -43,7 +48,7 @@ def _in_order(shards: Iterable[Path]) -> Iterator[Candidate]:
 
 def gather(
     job: Job, text: Path, tokenised: bool, hold_out: int, names: Path, pronouns: list[str], layout: str = "paragraphs"
-) -> Any:
+) -> Size:
     """The training passages' candidates, with their places and as text."""
     found = find_candidates(text, Search(read_names(names), pronouns), tokenised, layout)
     trained_on = (each for each in found if not is_held_out(each.passage, hold_out))
@@ -66,7 +71,7 @@ def sample(
     pronouns: list[str],
     share: float,
     layout: str = "paragraphs",
-) -> Any:
+) -> Size:
     """A share of the training sentences that are no candidates, and the held-out passages."""
     search, generator, counts = Search(read_names(names), pronouns), random.Random(0), Counter[str]()
     with (
@@ -81,7 +86,7 @@ def sample(
                 counts.update(sentences=1, tokens=len(words) + 1)
         if hold_out and not held.tell():
             raise InputError(f"has under {hold_out} passages, so none is held out; lower hold_out, or give valid", text)
-    return {key: counts[key] for key in ("sentences", "tokens")}
+    return {"sentences": counts["sentences"], "tokens": counts["tokens"]}
 
 
 def parse(
@@ -107,22 +112,25 @@ def parse(
     write_candidates(job.folder / CANDIDATES, (replace(each, tree=trees[each.words]) for each in mine))
 
 
-def audit(job: Job, parsed: list[Path], names: Path, pronouns: list[str], command: str) -> Any:
+def audit(job: Job, parsed: list[Path], names: Path, pronouns: list[str], command: str) -> Evidence:
     search = Search(read_names(names), pronouns, command)
     return corpus_interaction(candidate.pairs(search) for candidate in _in_order(parsed))
 
 
 def substitute(
     job: Job, text: Path, parsed: list[Path], names: Path, pronouns: list[str], command: str, seed: int
-) -> Any:
+) -> Edits:
     search, out = Search(read_names(names), pronouns, command), job.folder / TEXT
     return apply_substitution(text, out, job.folder / LOG, _in_order(parsed), search, seed, overwrite=True)
 
 
-def audit_again(job: Job, before: list[Path], after: list[Path], names: Path, pronouns: list[str], command: str) -> Any:
+def audit_again(
+    job: Job, before: list[Path], after: list[Path], names: Path, pronouns: list[str], command: str
+) -> Evidence:
     """Hold the candidates that were read back from a rewritten text against the originals, without its log.
 
-    They are judged on their own trees if they have been parsed, and otherwise on the originals'.
+    They are judged on their own trees if they have been parsed, and otherwise on the originals'. The result has the
+    ``EDIT_COUNTS`` too.
     """
     search, counts, groups = Search(read_names(names), pronouns, command), Counter[str](), []
     for old, new in zip_longest(_in_order(before), _in_order(after)):
@@ -138,4 +146,4 @@ def audit_again(job: Job, before: list[Path], after: list[Path], names: Path, pr
             elif edited:
                 counts.update(licit_changed=1, licit_changed_matching=int(pair.match))
         counts["other_words_changed"] += len(changed)
-    return {**corpus_interaction(groups), **{key: counts[key] for key in EDIT_COUNTS}}
+    return cast(Evidence, {**corpus_interaction(groups), **{key: counts[key] for key in EDIT_COUNTS}})

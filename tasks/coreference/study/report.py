@@ -1,19 +1,18 @@
 """A study's results as a report."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from treeprobe.tasks.coreference.analysis import Change
 from treeprobe.tasks.coreference.probe_report import EFFECTS, result_blocks, source_name
 from treeprobe.tasks.coreference.study.config import Study
-from treeprobe.tasks.coreference.study.corpus_jobs import EDIT_COUNTS
-from treeprobe.tasks.coreference.study.results import Results
+from treeprobe.tasks.coreference.study.corpus_jobs import EDIT_COUNTS, Size
+from treeprobe.tasks.coreference.study.results import Results, Text
 from treeprobe.tasks.coreference.wording import change_verdict
 from treeprobe.tasks.reporting.pages import Block, Entry, Grid, Heading, Paragraph
 from treeprobe.tasks.reporting.tables import p_value
 
 
-def _scale(study: Study, record: Results, found: dict[str, int]) -> str:
+def _scale(study: Study, record: Results, found: Size) -> str:
     more = study.continuation
     parts = [
         f"The training text has {found['sentences']:,} candidate sentences ({found['tokens']:,} tokens), in which "
@@ -41,8 +40,8 @@ def _scale(study: Study, record: Results, found: dict[str, int]) -> str:
     return " ".join(parts)
 
 
-def _corpus_blocks(audits: list[dict[str, Any]]) -> Iterator[Block]:
-    def row(audit: dict[str, Any]) -> list[str | Entry]:
+def _corpus_blocks(audits: list[Text]) -> Iterator[Block]:
+    def row(audit: Text) -> list[str | Entry]:
         counts = [f"{count:,}" for cells in audit["cells"].values() for count in cells.values()]
         return [audit["text"], *counts, Entry.of(audit["interaction"]) if audit["interaction"] else "-"]
 
@@ -55,16 +54,14 @@ def _corpus_blocks(audits: list[dict[str, Any]]) -> Iterator[Block]:
         ("text", "licit, match", "licit, mismatch", "commanded, match", "commanded, mismatch", "interaction"),
         list(map(row, audits)),
     )
-    if rows := [
-        (audit["text"], *(f"{audit[key]:,}" for key in EDIT_COUNTS)) for audit in audits if "commanded" in audit
-    ]:
+    if again := [audit for audit in audits if "commanded" in audit]:
         yield Grid(
             "second-audit",
             "The second audit, which compares each rewritten text, read back, with the original. On the original's "
             "trees, every changed name must match and no commanded one may have changed. Parsed anew, a changed name "
             "counts as commanded where the new name led the parser to another tree.",
             ("text", "licit names changed", "matching", "commanded names", "changed", "other words changed"),
-            rows,
+            [(audit["text"], *(f"{audit.get(key):,}" for key in EDIT_COUNTS)) for audit in again],
         )
 
 

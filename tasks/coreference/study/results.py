@@ -1,27 +1,48 @@
 """What a study found, as the entries of results.json."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import TypedDict, cast
 
 import numpy as np
 
 from treeprobe.tasks.coreference.analysis import Change, Comparison, contrasts, match_advantage, measure
+from treeprobe.tasks.coreference.evidence import Evidence
 from treeprobe.tasks.coreference.jobs import read_scores
 from treeprobe.tasks.coreference.materials import STRUCTURES, Item, Names
 from treeprobe.tasks.coreference.probing import by_construction, compare, shared_names
+from treeprobe.tasks.coreference.rewriting import Edits
 from treeprobe.tasks.coreference.scores import Scored
+from treeprobe.tasks.coreference.study.corpus_jobs import Size
 from treeprobe.tasks.coreference.study.plan import CONTROL, EDITED, Plan
 from treeprobe.tasks.running.steps import Outcome
 
 _TRAINING = ("parameters", "train_tokens", "tokens_seen", "perplexity", "cpu_seconds")
 
 
+class Text(Evidence):
+    text: str
+
+
+class Rewrite(Edits):
+    seed: int
+
+
+class Training(TypedDict):
+    arm: str
+    seed: int
+    parameters: int
+    train_tokens: int
+    tokens_seen: int
+    perplexity: float | None
+    cpu_seconds: float
+
+
 class Results(Comparison):
-    candidates: dict[str, int] | None
-    background: dict[str, int] | None
-    rewrites: list[dict[str, Any]]
-    corpus: list[dict[str, Any]]
-    runs: list[dict[str, Any]]
+    candidates: Size | None
+    background: Size | None
+    rewrites: list[Rewrite]
+    corpus: list[Text]
+    runs: list[Training]
     differences: list[Change]
 
 
@@ -50,10 +71,12 @@ def collect(plan: Plan, outcome: Outcome, items: Sequence[Item], names: Names, b
     return {
         "candidates": done.get(plan.candidates),
         "background": done.get(plan.background) if plan.background else None,
-        "rewrites": [{"seed": seed, **done[step]} for seed, step in plan.rewrites.items() if step in done],
-        "corpus": [{"text": title, **done[step]} for title, step in plan.audits.items() if step in done],
+        "rewrites": [
+            cast(Rewrite, {"seed": seed, **done[step]}) for seed, step in plan.rewrites.items() if step in done
+        ],
+        "corpus": [cast(Text, {"text": title, **done[step]}) for title, step in plan.audits.items() if step in done],
         "runs": [
-            {"arm": arm, "seed": seed, **{key: done[step][key] for key in _TRAINING}}
+            cast(Training, {"arm": arm, "seed": seed, **{key: done[step][key] for key in _TRAINING}})
             for (arm, seed), step in plan.models.items()
             if step in done
         ],
