@@ -36,6 +36,14 @@ def _seeded_on_one_thread():
 
 
 @pytest.fixture(scope="session")
+def _quick_interpreter():
+    if not torch.cuda.is_available():
+        import interpreter
+
+        interpreter.speed_up()
+
+
+@pytest.fixture(scope="session")
 def inputs():
     return Path(__file__).parent / "inputs"
 

@@ -9,4 +9,9 @@ DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 needs_gpu = pytest.mark.skipif(DEVICE == "cpu", reason="there is no CUDA device")
 
-MARKS = [pytest.mark.triton, pytest.mark.slow, pytest.mark.skipif(not find_spec("triton"), reason="there is no Triton")]
+MARKS = [
+    pytest.mark.triton,
+    pytest.mark.slow,
+    pytest.mark.skipif(not find_spec("triton"), reason="there is no Triton"),
+    pytest.mark.usefixtures("_quick_interpreter"),
+]

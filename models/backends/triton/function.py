@@ -26,8 +26,8 @@ from treeprobe.models.devices import current_precision
 def _split(u: Tensor) -> tuple[Tensor, Tensor]:
     """U as the sweep up reads it, and as the sweep down does."""
     (rows, columns), parts = u.shape, u.new_empty(2, 2 * u.numel())
-    grid = triton.cdiv(rows, 32), triton.cdiv(columns, 32)
-    split_weights[grid](u.contiguous(), parts, ROWS=rows, COLUMNS=columns, BLOCK=32)
+    grid = triton.cdiv(rows, 64), triton.cdiv(columns, 64)
+    split_weights[grid](u.contiguous(), parts, ROWS=rows, COLUMNS=columns, BLOCK=64)
     return parts[0], parts[1]
 
 

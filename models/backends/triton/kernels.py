@@ -82,7 +82,8 @@ def _childrens_cells(
     first = fresh(c + left * H + n, (left >= 0) & (n < H))
     if SLOTS == 2:
         return first, fresh(c + right * H + n, (right >= 0) & (n < H))
-    return first, first
+    else:
+        return first, first
 
 
 @triton.jit

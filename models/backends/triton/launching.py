@@ -77,7 +77,7 @@ def launch(sweep: Sweep) -> None:
 def interpreted_shape(sweep: Sweep) -> Shape:
     """The interpreter's time goes by the number of tiles, and hardly by their size."""
     width = min(128, triton.next_power_of_2(max(16, sweep.problem.size)))
-    return Shape(64, width, 4 * width, 1, 4, 1)
+    return Shape(64, width, 2 * width, 1, 4, 1)
 
 
 def _choices(sweep: Sweep, shapes: Sequence[Shape]) -> Iterator[Choice]:

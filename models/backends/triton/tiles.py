@@ -52,22 +52,25 @@ def depths(BK: tl.constexpr, SPLIT: tl.constexpr) -> tuple[tl.tensor, tl.tensor]
     k = tl.arange(0, BK)
     if SPLIT == 1:
         return k[None, :], k[:, None]
-    part = tl.arange(0, SPLIT)[:, None, None] * BK
-    return part + k[None, None, :], part + k[None, :, None]
+    else:
+        part = tl.arange(0, SPLIT)[:, None, None] * BK
+        return part + k[None, None, :], part + k[None, :, None]
 
 
 @triton.jit
 def begin_sum(start: tl.tensor, SPLIT: tl.constexpr) -> tl.tensor:
     if SPLIT == 1:
         return start
-    return tl.where(tl.arange(0, SPLIT)[:, None, None] == 0, start[None, :, :], 0.0)
+    else:
+        return tl.where(tl.arange(0, SPLIT)[:, None, None] == 0, start[None, :, :], 0.0)
 
 
 @triton.jit
 def end_sum(total: tl.tensor, SPLIT: tl.constexpr) -> tl.tensor:
     if SPLIT == 1:
         return total
-    return tl.sum(total, 0)
+    else:
+        return tl.sum(total, 0)
 
 
 @triton.jit
@@ -83,7 +86,8 @@ def load_weights(
     high = tl.load(weights, inside, 0.0)
     if PRECISION == "float32":
         return high, tl.load(weights + SIZE, inside, 0.0)
-    return high, high
+    else:
+        return high, high
 
 
 @triton.jit
@@ -95,14 +99,13 @@ def add_product(total: tl.tensor, a: tl.tensor, b: tl.tuple, PRECISION: tl.const
     """
     if PRECISION == "bf16":
         return tl.dot(a.to(tl.bfloat16), b[0].to(tl.bfloat16), total)
-    if PRECISION == "tf32":
+    elif PRECISION == "tf32":
         return tl.dot(_nearest_tf32(a), b[0], total, input_precision="tf32")
-    if PRECISION == "tf32x3":
-        return tl.dot(a, b[0], total, input_precision="tf32x3")
-    high = _nearest_tf32(a)
-    part = tl.dot(a - high, b[0], input_precision="tf32")
-    part = tl.dot(high, b[1], part, input_precision="tf32")
-    return total + tl.dot(high, b[0], part, input_precision="tf32")
+    else:
+        high = _nearest_tf32(a)
+        part = tl.dot(a - high, b[0], input_precision="tf32")
+        part = tl.dot(high, b[1], part, input_precision="tf32")
+        return total + tl.dot(high, b[0], part, input_precision="tf32")
 
 
 @triton.jit

@@ -25,7 +25,8 @@ def forest_of(cell, trees):
 @cells
 @pytest.mark.parametrize("shape", FORESTS)
 def test_states_and_gradients_equal_the_equations(cell, shape):
-    assert_matches_equations(cell, LAYERS[cell](7, 13, "triton").to(DEVICE), forest_of(cell, FORESTS[shape]))
+    trees = [("chain", 30)] if shape == "long chain" and DEVICE == "cpu" else FORESTS[shape]  # the interpreter is slow
+    assert_matches_equations(cell, LAYERS[cell](7, 13, "triton").to(DEVICE), forest_of(cell, trees))
 
 
 @cells

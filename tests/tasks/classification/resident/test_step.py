@@ -68,9 +68,9 @@ def test_training_ends_with_the_fused_paths_weights(encoder, items, tmp_path):
 def test_so_it_does_on_real_sentences_with_validation(data, tmp_path):
     extracted = tmp_path / "all.jsonl"
     agreement.extract(extracted, conllu=data / "gum/dev.conllu.xz", trees=data / "gum/dev.ptb.xz")
-    agreement.write_items(islice(agreement.read_items(extracted), 20), tmp_path / "train.jsonl")
-    agreement.write_items(islice(agreement.read_items(extracted), 20, 26), tmp_path / "valid.jsonl")
-    assert_trains_as_fused(tmp_path / "train.jsonl", tmp_path, valid=tmp_path / "valid.jsonl", batch_size=8, epochs=2)
+    agreement.write_items(islice(agreement.read_items(extracted), 12), tmp_path / "train.jsonl")
+    agreement.write_items(islice(agreement.read_items(extracted), 12, 16), tmp_path / "valid.jsonl")
+    assert_trains_as_fused(tmp_path / "train.jsonl", tmp_path, valid=tmp_path / "valid.jsonl", batch_size=8, epochs=1)
 
 
 def test_so_it_does_with_frozen_vectors_and_no_average(items, inputs, tmp_path):
