@@ -57,6 +57,15 @@ def to_dgl(forest: Forest) -> DGLGraph:
     return graph
 
 
+def integer_array(tensor: Any) -> Indices:
+    """A tensor's values on the host. Inside ``torch.func.grad``, a tensor does not share its memory."""
+    try:
+        values: Indices = tensor.cpu().numpy()
+    except RuntimeError:
+        values = np.array(tensor.tolist(), None if tensor.numel() else np.int64)
+    return values
+
+
 def from_dgl(graph: DGLGraph) -> Forest:
     """The forest of a graph or batch whose edges point from child to parent. The graph is not changed."""
     if not hasattr(graph, "is_homogeneous"):
@@ -64,7 +73,7 @@ def from_dgl(graph: DGLGraph) -> Forest:
     if not graph.is_homogeneous:
         raise GraphError("the graph has several node or edge types; convert it with dgl.to_homogeneous")
     count = graph.num_nodes()
-    children, parents = (ends.cpu().numpy() for ends in graph.edges())
+    children, parents = map(integer_array, graph.edges())
     if len(children) and (degrees := np.bincount(children)).max() > 1:
         raise GraphError(
             f"the graph is not a forest: node {degrees.argmax()} has {degrees.max()} parents; "
@@ -80,7 +89,7 @@ def from_dgl(graph: DGLGraph) -> Forest:
                 raise GraphError('edata["slot"] must hold one whole number for each edge')
             return None  # the caller's own feature, which happens to have one of our names
         values = np.zeros(count, np.int64)
-        values[nodes] = given.long().reshape(-1).numpy()
+        values[nodes] = integer_array(given.long().reshape(-1))
         return values
 
     parent = np.full(count, -1, np.int64)

@@ -8,6 +8,8 @@ from functools import cache
 from typing import Any
 
 from torch import Tensor
+from torch.autograd import forward_ad
+from torch.func import debug_unwrap
 from torch.optim.adam import adam
 
 Tensors = Sequence[Tensor]
@@ -32,6 +34,15 @@ def graph_is_kept() -> bool:
     """During a backward pass, whether another may follow over the same graph."""
     ask = _find("torch._C:_autograd._get_current_graph_task_keep_graph")
     return ask is None or bool(ask())
+
+
+def is_transformed(*tensors: Tensor) -> bool:
+    """Whether ``torch.func`` or forward-mode AD is following a call on these tensors. Neither can follow a kernel."""
+    ask = _find("torch._C:_are_functorch_transforms_active")
+    if ask() if ask else any(debug_unwrap(each) is not each for each in tensors):
+        return True
+    may_be_dual = getattr(forward_ad, "_current_level", 0) >= 0
+    return may_be_dual and any(forward_ad.unpack_dual(each).tangent is not None for each in tensors)
 
 
 def backward(output: Tensor, gradient: Tensor) -> None:

@@ -7,8 +7,9 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
+from torch.compiler import disable, is_dynamo_compiling
 
-from treeprobe.graphs.dgl_graphs import DGLGraph, as_forest
+from treeprobe.graphs.dgl_graphs import DGLGraph, as_forest, integer_array
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.forest import Forest, Indices
 from treeprobe.models.backends.base import Backend
@@ -23,7 +24,7 @@ _ONLY_STOCK_CELLS = "the {} back end runs only the two built-in layers and their
 def _indices(values: ArrayLike | Tensor | None, name: str) -> Indices | None:
     if values is None:
         return None
-    array = values.cpu().numpy() if isinstance(values, Tensor) else np.asarray(values)
+    array = integer_array(values) if isinstance(values, Tensor) else np.asarray(values)
     if array.ndim != 1 or (array.dtype.kind not in "iu" and len(array)):
         raise InputError(f"{name} must be a one-dimensional array of integers")
     return np.ascontiguousarray(array, np.int64)
@@ -61,6 +62,9 @@ class TreeLayer(nn.Module):
             rows: for each node, its row of ``x``, or -1 for zeros. Nodes that share a row share its products.
             at: the nodes whose states to return, if not all of them.
         """
+        if is_dynamo_compiling():  # torch.compile would trace into the back ends' own compilers
+            eager: Tensor = disable(TreeLayer.forward)(self, graph, x, rows=rows, at=at)
+            return eager
         if isinstance(graph, DeviceForest):
             return self._run_on_device(graph, x, rows, at)
         forest = as_forest(graph)

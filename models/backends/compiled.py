@@ -17,6 +17,7 @@ from treeprobe.models.backends.base import Backend
 from treeprobe.models.backends.torch import TORCH
 from treeprobe.models.cells import BinaryCell, ChildSumCell, TreeCell
 from treeprobe.models.device_forest import DeviceForest
+from treeprobe.models.internals import is_transformed
 
 _CPU = torch.device("cpu")
 
@@ -40,7 +41,9 @@ class _Compiled(Backend):
         return type(cell) in (BinaryCell, ChildSumCell)  # a subclass may compute something else
 
     def takes_input(self, cell: Any, forest: Forest, x: Tensor) -> bool:
-        return x.dtype == cell.W.dtype == cell.U.dtype == cell.b.dtype == torch.float32 and len(forest) > 0
+        w, u, b = cell.W, cell.U, cell.b
+        is_float32 = x.dtype == w.dtype == u.dtype == b.dtype == torch.float32
+        return is_float32 and len(forest) > 0 and not is_transformed(x, w, u, b)
 
     def run(self, cell: Any, forest: Forest, x: Tensor, rows: Indices | None, at: Indices | None) -> Tensor:
         w, u, b, binary = cell.W, cell.U, cell.b, isinstance(cell, BinaryCell)

@@ -8,8 +8,9 @@ from torch import Tensor
 from treeprobe.graphs.dgl_graphs import DGLGraph, import_dgl, to_dgl
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.forest import Forest
-from treeprobe.models.backends.base import Interpreter
+from treeprobe.models.backends.base import Backend, Interpreter
 from treeprobe.models.cells import TreeCell
+from treeprobe.models.internals import is_transformed
 
 
 def propagate(cell: TreeCell, graph: DGLGraph, x: Tensor) -> Tensor:
@@ -37,9 +38,21 @@ class DGLBackend(Interpreter):
             return f"this build of DGL does not run on {device.type}"
         return None
 
+    def on(self, device: torch.device) -> Backend:
+        import_dgl()  # so that a command fails before it has read its inputs
+        return self
+
     def states(self, cell: TreeCell, forest: Forest, x: Tensor) -> Tensor:
         try:
             graph = to_dgl(forest).to(x.device)
         except (import_dgl().DGLError, KeyError) as error:
             raise InputError(f"this build of DGL cannot run on {x.device}; use another back end") from error
-        return propagate(cell, graph, x)
+        except RuntimeError as error:
+            if is_transformed(x, *cell.parameters()):
+                raise InputError('DGL cannot run inside torch.func.grad or its like; use backend="torch"') from error
+            raise
+        try:
+            return propagate(cell, graph, x)
+        except KeyError as error:
+            cause = f"{type(cell).__name__} reads the field {error}, which is missing"
+            raise InputError(f"{cause}; its prepare must give every node field that the cell uses") from error

@@ -6,16 +6,18 @@ Each check takes an encoder (a name, ``file.py:Class`` or the class) and its opt
 import tempfile
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from treeprobe.models.batch import Batcher
+from treeprobe.models.cells import Fields, TreeCell
 from treeprobe.models.encoders import find_encoder
 from treeprobe.models.encoders.options import complete_options
 from treeprobe.models.encoders.registry import Choice, source_of
@@ -35,6 +37,34 @@ def _require(condition: object, fault: str) -> None:
 
 def _same(first: Tensor, second: Tensor) -> bool:
     return first.shape == second.shape and torch.allclose(first, second, rtol=1e-3, atol=1e-4)
+
+
+def _watch_fields(cell: TreeCell, stack: ExitStack) -> None:
+    prepared: set[str] = set()
+
+    def watched(name: str, method: Callable[[Any], Fields]) -> Callable[[Any], Fields]:
+        def call(argument: Any) -> Fields:
+            fields = method(argument)
+            prepared.update(fields if name == "prepare" else ())
+            for field in ("h", *fields):
+                fault = f'{type(cell).__name__}.prepare omits "{field}", which the dgl back end needs; add it as zeros'
+                _require(field in prepared, fault)
+            return fields
+
+        return call
+
+    for name in ("prepare", "reduce", "apply_node"):
+        stack.enter_context(mock.patch.object(cell, name, watched(name, getattr(cell, name))))
+
+
+@contextmanager
+def _checking_fields(encoder: torch.nn.Module) -> Iterator[None]:
+    """Only DGL minds a field that ``prepare`` lacks, and DGL may not be installed."""
+    with ExitStack() as stack:
+        for cell in encoder.modules():
+            if isinstance(cell, TreeCell):
+                _watch_fields(cell, stack)
+        yield
 
 
 @dataclass(frozen=True)
@@ -64,10 +94,14 @@ class Contract:
         return model, model.batcher(corpus)
 
     def shapes(self, encoder: Choice, options: Options = None) -> None:
-        """One finite vector a sentence, and if it gives node states, one for each node of its first graph."""
+        """One finite vector a sentence, and if it gives node states, one for each node of its first graph.
+
+        A cell's ``prepare`` gives every field that its other functions write.
+        """
         model, batcher = self._build(encoder, options)
         batch, found = batcher(np.arange(len(batcher.corpus))), model.encoder
-        vectors, expected = found(batch), (len(batcher.corpus), found.output_size)
+        with _checking_fields(found):
+            vectors, expected = found(batch), (len(batcher.corpus), found.output_size)
         _require(
             vectors.shape == expected, f"forward gives {tuple(vectors.shape)}, not {expected}; set self.output_size"
         )

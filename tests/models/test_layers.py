@@ -4,9 +4,10 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from oracle import FORESTS, LAYERS, assert_close, assert_matches_equations, forest_of
+from torch.autograd import forward_ad
 
 from treeprobe.graphs import Forest, GraphError, InputError, import_dgl
-from treeprobe.models import BinaryTreeLSTM, ChildSumTreeLSTM, TreeCell, TreeLayer
+from treeprobe.models import BinaryTreeLSTM, ChildSumTreeLSTM, TreeCell, TreeLayer, internals
 
 backends = pytest.mark.parametrize("backend", ["dgl", "torch", "fused"])
 cells = pytest.mark.parametrize("cell", LAYERS)
@@ -135,6 +136,53 @@ def test_float64_passes_gradcheck(cell):
     assert torch.autograd.gradcheck(
         lambda x: layer(forest, x), torch.randn(6, 2, dtype=torch.double, requires_grad=True)
     )
+
+
+@cells
+@pytest.mark.parametrize("private_names", [True, False])
+def test_torch_func_and_forward_mode_agree_with_the_fused_backward_pass(cell, private_names, monkeypatch):
+    layer, forest, at = LAYERS[cell](2, 3, "fused"), forest_of(cell, [("random", 6)]), torch.tensor([0, 5])
+    x, direction = torch.randn(6, 2, requires_grad=True), torch.randn(6, 2)
+    dx, du = torch.autograd.grad(layer(forest, x, at=at).sum(), (x, layer.cell.U))
+    if not private_names:
+        monkeypatch.setattr(internals, "_find", lambda name: None)
+
+    def total(x, u=layer.cell.U):
+        return torch.func.functional_call(layer, {"cell.U": u}, (forest, x), {"at": at}).sum()
+
+    assert_close(torch.func.grad(total)(x), dx, "dx")
+    assert_close(torch.func.grad(total, 1)(x, layer.cell.U), du, "dU")
+    with torch.no_grad(), forward_ad.dual_level():
+        tangent = forward_ad.unpack_dual(total(forward_ad.make_dual(x, direction))).tangent
+    assert_close(tangent, (dx * direction).sum(), "tangent")
+
+
+def test_torch_func_takes_a_dgl_graph_but_not_the_dgl_back_end():
+    layer, forest, x = BinaryTreeLSTM(2, 3), forest_of("binary", [("random", 6)]), torch.randn(6, 2)
+    graph, gradient = graph_with_shuffled_edges(forest), torch.func.grad(lambda x, graph: layer(graph, x).sum())
+    assert_close(gradient(x, graph), gradient(x, forest), "dx")
+    layer.backend = "dgl"
+    with pytest.raises(InputError, match='use backend="torch"'):
+        gradient(x, forest)
+
+
+@pytest.mark.slow
+def test_torch_compile_leaves_the_layer_to_its_back_end():
+    layer, forest, x = ChildSumTreeLSTM(2, 3), Forest.from_chains([4]), torch.randn(4, 2)
+    traced = []
+
+    def step():
+        layer.zero_grad()
+        h = layer(forest, x.sin())
+        h.sum().backward()
+        return h, layer.cell.U.grad
+
+    def compiler(graph, inputs):
+        traced.extend(node.target for node in graph.graph.nodes if node.op.startswith("call"))
+        return graph
+
+    torch.testing.assert_close(torch.compile(step, backend=compiler)(), step(), rtol=0, atol=0)
+    assert traced == ["sin", "sum"]
 
 
 def test_the_default_on_a_cpu_is_fused():

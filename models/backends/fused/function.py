@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.compiler import disable, is_dynamo_compiling
 
 from treeprobe.graphs.forest import Forest, Indices
 from treeprobe.models.backends.fused import sweeps
@@ -83,6 +84,9 @@ class _TreeLSTM(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
+        if is_dynamo_compiling():  # as when a compiled function calls backward itself
+            eager: tuple[Tensor | None, ...] = disable(_TreeLSTM.backward)(ctx, d_out)
+            return eager
         if torch.is_grad_enabled():
             raise RuntimeError('the fused back end has no second derivatives; use backend="torch"')
         w, u = map(_floats, ctx.saved_tensors)
