@@ -4,12 +4,15 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
 
+from treeprobe.graphs import InputError
 from treeprobe.tasks import agreement, language
 from treeprobe.tasks.language.corpus import pack_corpus
+from treeprobe.tasks.running.steps import _digest
 
 STORED = Path(__file__).parent / "stored"
 
@@ -36,6 +39,16 @@ def test_a_stored_studys_cells_are_all_used_again(folder, tmp_path):
     shutil.copytree(folder, tmp_path / "study")
     result = agreement.run_study(tmp_path / "study/study.toml", tmp_path / "study", jobs=1)
     assert (result["cells"], result["failures"]) == ({"ran": 0, "finished": 9}, [])
+
+
+def test_a_stored_study_whose_answers_are_nan_publishes_nothing(tmp_path):
+    study = shutil.copytree(STORED / "1/study", tmp_path / "study")
+    path = next(study.glob("cells/score-*/log-odds.npy"))
+    np.save(path, np.load(path) * np.nan)
+    record = path.with_name("cell.json")
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"digest": _digest(path.parent, [path.name])}))
+    with pytest.raises(InputError, match="has NaN as the answer to item 1 "):
+        agreement.run_study(study / "study.toml", study, jobs=1)
 
 
 def assert_resumed(run, steps, stopped, expected):

@@ -68,7 +68,7 @@ class SubwordModel(LanguageModel):
     def looks_ahead(self) -> bool:
         """Whether a token's scores depend on the next one, as they do in BERT."""
         first, second = self.model(torch.tensor([[self._start, 0], [self._start, 1]], device=self.device)).logits[:, 0]
-        return not torch.allclose(first, second, rtol=1e-4, atol=1e-4)
+        return not torch.allclose(first, second, rtol=1e-4, atol=1e-4, equal_nan=True)
 
     @torch.inference_mode()
     def shares_state(self) -> bool:
@@ -191,6 +191,8 @@ def open_pretrained(name: str, kind: str) -> tuple[Any, Any]:
         raise InputError(f"{cause}; check the path, or the name and the network", name) from None
     if missing := sorted(loading["missing_keys"]):
         raise InputError(f"has no weights for {missing[0]}; choose a whole {kind} language model", name)
+    if broken := next((key for key, weight in model.named_parameters() if not weight.isfinite().all()), None):
+        raise InputError(f"holds a weight that is not a finite number, in {broken}; get it again", name)
     if len(tokenizer) > model.get_input_embeddings().num_embeddings or not tokenizer.tokenize("a"):
         raise InputError("has no tokenizer that fits it; save the model's own tokenizer beside it", name)
     return model, tokenizer

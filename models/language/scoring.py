@@ -12,6 +12,7 @@ from torch import Tensor
 
 from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.text.spelling import Texts, as_texts, straightened
+from treeprobe.models.finite import require_finite
 from treeprobe.models.language.lstm import WordLSTM
 from treeprobe.models.language.vocabulary import Lexicon
 
@@ -97,8 +98,10 @@ class LanguageModel:
                     f"the model does not know {quote(word)}, and <unk> is no stand-in; choose another word"
                 )
         scores = self._score_words([self.encode(context.strip()) for context in contexts], words, corrected, report)
-        if not np.isfinite(scores.raw).all():
-            raise InputError("the model gives a word no finite score; check that its weights are whole")
+        for table in [scores.raw] if scores.corrected is None else [scores.raw, scores.corrected]:
+            require_finite(
+                table.ravel(), lambda n: f"{quote(words[n % len(words)])} after {quote(contexts[n // len(words)])}"
+            )
         return scores
 
     @torch.inference_mode()
@@ -113,7 +116,9 @@ class LanguageModel:
             batch = [distinct[place] for place in places]
             totals.update(zip(batch, self.token_scores(torch.tensor(batch, device=self.device)).sum(1).tolist()))
             report(len(totals), len(distinct))
-        return np.array([totals.get(tokens, 0.0) for tokens in encoded])
+        scores = np.array([totals.get(tokens, 0.0) for tokens in encoded])
+        require_finite(scores, lambda row: quote(sentences[row]))
+        return scores
 
 
 class WordModel(LanguageModel):

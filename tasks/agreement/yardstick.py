@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from treeprobe.graphs.errors import InputError
+from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.io.files import Paths, as_paths
 from treeprobe.models.devices import find_device
+from treeprobe.models.finite import require_finite
 from treeprobe.models.language.masked import MaskedModel
 from treeprobe.models.words.embedding import UNKNOWN
 from treeprobe.tasks.agreement.items import Item, read_item_files
@@ -29,7 +30,9 @@ def masked_log_odds(
 ) -> NDArray[np.float64]:
     sentences = ([None if word == UNKNOWN else word for word in item.sentence.words] for item in items)
     gaps = [(words[: item.verb], words[item.verb + 1 :]) for item, words in zip(items, sentences)]
-    return MaskedModel(model, find_device(device)).log_odds(gaps, VERBS, report)
+    log_odds = MaskedModel(model, find_device(device)).log_odds(gaps, VERBS, report)
+    require_finite(log_odds, lambda row: f"item {quote(items[row].id)}")
+    return log_odds
 
 
 class MaskedModelScores(AttractorScores):

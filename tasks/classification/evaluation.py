@@ -10,8 +10,9 @@ import torch
 from numpy.typing import NDArray
 from typing_extensions import Self
 
-from treeprobe.graphs.errors import InputError
+from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.io.files import StrPath, write_text
+from treeprobe.models.finite import require_finite
 from treeprobe.tasks.classification.examples import E
 from treeprobe.tasks.classification.metrics import Scores
 from treeprobe.tasks.classification.runs import Run
@@ -37,6 +38,12 @@ class Predictions(Generic[E]):
     run: Run
     dataset: E
     log_odds: NDArray[np.float64]
+
+    def __post_init__(self) -> None:
+        require_finite(self.log_odds, self._name, "the encoder")
+
+    def _name(self, example: int) -> str:
+        return f"item {quote(self.dataset.ids[example])}"
 
     @classmethod
     def of(cls, run: Run, dataset: E) -> Self:
@@ -80,6 +87,8 @@ class Predictions(Generic[E]):
                 raise InputError(f"{type(encoder).__name__} gives no node states; define its node_states") from None
             offsets = corpus.trees[encoder.graphs[0]].offsets if encoder.graphs else corpus.offsets
             states["node_offsets"] = torch.tensor(offsets)
+            largest = np.maximum.reduceat(states["nodes"].abs().amax(1).float().numpy(), offsets[:-1])
+            require_finite(largest, self._name, "the encoder's node_states")
         return states
 
     def write_states(self, path: StrPath, nodes: bool = False, overwrite: bool = False) -> None:

@@ -7,8 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from treeprobe.graphs.errors import InputError
+from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.forest import Indices
+from treeprobe.models.finite import require_finite
 from treeprobe.tasks.classification.examples import Examples
 from treeprobe.tasks.classification.metrics import Classes
 from treeprobe.tasks.classification.model import Classifier
@@ -51,7 +52,7 @@ class Trainer:
         self._valid = None
         if valid is not None:
             chosen = _usable(valid.targets, settings, stream=1)
-            self._valid = choose_scorer(model, model.batcher(valid.corpus)), chosen, valid.targets[chosen]
+            self._valid = choose_scorer(model, model.batcher(valid.corpus)), chosen, valid
         self._best = {name: tensor.clone() for name, tensor in self.step.weights.items() if valid is not None}
         self._device = model.embedding.device
 
@@ -91,9 +92,11 @@ class Trainer:
         history.append(entry)
         if self._valid is None:
             return
-        (scorer, chosen, targets), head = self._valid, self.model.readout
+        (scorer, chosen, valid), head = self._valid, self.model.readout
+        targets = valid.targets[chosen]
         with self.step.averaged():
             log_odds = scorer.log_odds(chosen)
+            require_finite(log_odds, lambda row: f"validation item {quote(valid.ids[chosen[row]])}", "the encoder")
             outputs = torch.from_numpy(log_odds).view(len(chosen), -1)
             entry["valid_loss"] = float(head.loss(outputs, head.targets(targets).cpu()))
             entry["valid_accuracy"] = float((head.predicted(log_odds) == targets).mean())

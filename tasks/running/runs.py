@@ -154,9 +154,10 @@ class RunStore:
         if (folder / CHECKPOINT).exists():
             warnings.warn(f"{folder} is being retrained; until that finishes it holds the earlier run", stacklevel=4)
         weights = {key: tensor for name in names for key, tensor in read_tensors(folder / name)[0].items()}
+        if broken := next((key for key, tensor in weights.items() if not tensor.isfinite().all()), None):
+            cause = f"holds a weight that is not a finite number, in {quote(broken)}"
+            raise InputError(f"{cause}; restore the run from a copy, or train it again", folder)
         try:
-            if not all(tensor.isfinite().all() for tensor in weights.values()):
-                raise ValueError("a weight is not a finite number")
             with torch.random.fork_rng([]):  # opening a run should not move the caller's random numbers
                 yield weights
         except InputError as error:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.forest import Indices
 from treeprobe.graphs.sentence import Sentence
 from treeprobe.tasks.classification.metrics import Classes, Flags
@@ -73,7 +74,10 @@ class Results(ABC):
         """For each condition and test, by seed."""
         for (condition, seed, test), step in plan.answers.items():
             if step in outcome.finished and (path := outcome.finished[step].folder / ANSWERS).exists():
-                self.log_odds.setdefault((condition, test), {})[seed] = np.load(path, allow_pickle=False)
+                self.log_odds.setdefault((condition, test), {})[seed] = answers = np.load(path, allow_pickle=False)
+                if len(places := np.argwhere(np.isnan(answers))):  # the first release stored such answers
+                    cause = f"has NaN as the answer to item {places[0, 0] + 1:,} of the test {quote(test)}"
+                    raise InputError(f"{cause}; delete the file, and repeat the command", path)
 
     def files(self, role: str, name: str) -> list[Path]:
         """A set's item files, or none unless all of them were made."""

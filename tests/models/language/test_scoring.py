@@ -150,6 +150,25 @@ def test_an_lstm_s_batched_scores_equal_reading_word_by_word(adaptive):
             model.score_words(CONTEXTS, [word])
 
 
+def test_a_score_that_is_not_finite_names_its_text():
+    model = WordModel(WordLSTM(4, 3, 3, 1), Lexicon(["<eos>", "<unk>", "good", "bad"]))
+    model.model.encoder.weight.data[3] = torch.nan
+    with pytest.raises(InputError, match="gives nan, not a finite number, for 'good' after 'good bad' and 1 more"):
+        model.score_words(["good", "good bad"], ["good", "bad"])
+    with pytest.raises(InputError, match="gives nan, not a finite number, for 'bad good';"):
+        model.score_sentences(["good good", "bad good"])
+
+
+@pytest.mark.slow
+def test_a_weight_that_is_nan_is_named(gpt2, tmp_path):
+    opened = load_model(gpt2)
+    opened.model.transformer.ln_f.weight.data[0] = torch.nan
+    for part in (opened.model, opened.tokenizer):
+        part.save_pretrained(tmp_path)
+    with pytest.raises(InputError, match=r"not a finite number, in transformer\.ln_f\.weight"):
+        load_model(tmp_path)
+
+
 def test_text_is_split_as_the_vocabulary_s_corpus_was():
     text = "Mr. Li's full-time, part-paid job isn't in the U.S."
     assert (

@@ -39,3 +39,9 @@ def test_batched_answers_equal_filling_each_sentences_mask(model, generated, com
         assert found[number] == pytest.approx(float((plural / singular).log()), abs=1e-3)
     right = sum((odds > 0) == item.plural for odds, item in zip(found, items))
     assert command("agreement", "yardstick", model, generated / "test.jsonl", "--json").json["accuracy"] == right / 100
+
+
+def test_an_answer_that_is_nan_names_its_item(model, generated, command, monkeypatch):
+    monkeypatch.setattr(torch.nn.LayerNorm, "forward", lambda _, x: x * torch.nan)
+    first = next(agreement.read_items(generated / "test.jsonl")).id
+    assert f"for item '{first}' and 99 more" in command("agreement", "yardstick", model, generated / "test.jsonl").err

@@ -7,7 +7,8 @@ import pytest
 import torch
 
 from treeprobe.graphs import InputError, with_control_trees
-from treeprobe.models import Encoder, find_encoder
+from treeprobe.models import Encoder, TreeLayer, find_encoder
+from treeprobe.models.cells import ChildSumCell
 from treeprobe.models.encoders import ENCODERS
 from treeprobe.tasks import agreement
 from treeprobe.tasks.agreement.dataset import Dataset
@@ -97,6 +98,79 @@ class Peeking(Sound):
 @pytest.mark.filterwarnings("ignore:.*no longer answers")
 def test_each_check_catches_its_fault(encoder, check):
     assert agreement.check_encoder(encoder)[check]
+
+
+@pytest.mark.parametrize("field", ["h", "c"])
+def test_a_field_that_prepare_omits_is_a_fault(field):
+    class Cell(ChildSumCell):
+        def prepare(self, x):
+            return {name: value for name, value in super().prepare(x).items() if name != field}
+
+        def apply_node(self, nodes):
+            return dict.fromkeys("hc", nodes.data["f"].tanh())
+
+    class Omitting(Encoder):
+        graphs = ("dependency",)
+
+        def __init__(self, config):
+            super().__init__(config)
+            self.layer = TreeLayer(Cell(config.input_size, config.hidden_size), config.backend)
+
+        def forward(self, batch):
+            forest = batch.forest("dependency")
+            return self.layer(forest, batch.vectors[batch.tokens], at=forest.roots)
+
+    with pytest.raises(AssertionError, match=f'Cell.prepare omits "{field}"'):
+        agreement.CONTRACT["shapes"](Omitting)
+
+
+class Overflowing(Sound):
+    """Gives ``value`` for a sentence of over nine words, once training is over."""
+
+    value = float("nan")
+
+    def forward(self, batch):
+        long = torch.tensor((batch.lengths > 9) & (not self.training))
+        return super().forward(batch) + torch.where(long, self.value, 0)[:, None]
+
+    def node_states(self, batch):
+        return batch.vectors[batch.tokens]
+
+
+@pytest.mark.parametrize("value", ["nan", "inf"])
+def test_an_answer_that_is_not_finite_is_an_error_that_names_its_item(command, generated, value):
+    source = "".join(map(inspect.getsource, (Sound, Overflowing))).replace('"nan"', f'"{value}"')
+    Path("own.py").write_text(f"import torch\nfrom treeprobe.models import Encoder\n{source}")
+    items, own = generated / "test.jsonl", ("--encoder", "own.py:Overflowing")
+    long = [item.id for item in agreement.read_items(items) if len(item.sentence.words) > 9]
+    named = f"item '{long[0]}' and {len(long) - 1} more"
+    train = "agreement", "train", "--train", generated / "valid.jsonl", "--epochs", 1, *own
+    assert f"for validation {named}" in command(*train, "--valid", items, "--out", "validated").err
+    assert command(*train, "--out", "run").code == 0
+    for name in ("evaluate", "predict"):
+        assert f"not a finite number, for {named}" in command("agreement", name, "run", items, *own).refusal
+    assert "not a finite number" in command("agreement", "explain", "run", items, "--out", "a.svg", *own).refusal
+    Path("study.toml").write_text(f"""
+        encoders = ["own.py:Overflowing"]
+        seeds = [0]
+        settings.epochs = 1
+        training.a.train = "{generated}/valid.jsonl"
+        tests.b.items = "{items}"
+    """)
+    result = agreement.run_study("study.toml", "study", jobs=1)
+    assert named in result["failures"][0]
+    assert [row for row in result["accuracy"] if "Overflowing" in row["model"]] == []
+
+
+def test_a_node_state_that_is_not_finite_names_its_item(generated, tmp_path):
+    class Last(Sound):
+        def node_states(self, batch):
+            return 1 / torch.arange(len(batch.tokens)).flip(0)[:, None]
+
+    run = agreement.train(generated / "valid.jsonl", tmp_path, encoder=Last, epochs=1)
+    predictions = agreement.predict(run, generated / "valid.jsonl")
+    with pytest.raises(InputError, match=f"gives inf, not a finite number, for item '{predictions.dataset.ids[-1]}';"):
+        predictions.states(nodes=True)
 
 
 def test_a_bare_assert_is_a_fault_with_its_line(command):
