@@ -43,4 +43,4 @@ def _prepare(study: Study) -> Work:
 
 # None is the released default, and means one.
 run_study = partial(Design(Study, _prepare, DataFolder).run, threads=None)
-run_study.__doc__ = Design.run.__doc__
+vars(run_study).update(__name__="run_study", __doc__=Design.run.__doc__)
