@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 
-from treeprobe.graphs.errors import InputError, unknown_name
+from treeprobe.graphs.errors import require_known
 from treeprobe.graphs.io.files import StrPath, plain_name, read_lines
 from treeprobe.graphs.text.paragraphs import DOCUMENT_MARK, PROSE_LAYOUTS, paragraphs
 from treeprobe.graphs.text.spelling import composed
@@ -111,8 +111,7 @@ def _with_words(line: Passage) -> Passage:
 
 def read_passages(path: StrPath, layout: str = "paragraphs") -> Iterator[Passage]:
     """Stream a text in one of the ``LAYOUTS``, or whatever the layout, a CoNLL-U file's words, ids and documents."""
-    if layout not in LAYOUTS:
-        raise InputError(unknown_name("layout", layout, LAYOUTS))
+    require_known("layout", layout, LAYOUTS)
     parsed, lines = _open(path)
     if parsed:
         for block in conllu_blocks(lines, path):

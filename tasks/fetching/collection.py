@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
-from treeprobe.graphs.errors import InputError, unknown_name
+from treeprobe.graphs.errors import InputError, require_known, unknown_name
 from treeprobe.graphs.io.files import DAMAGED_ARCHIVE, StrPath, digest, open_bytes, remove_drafts, write_bytes
 from treeprobe.tasks.fetching.catalogue import CATALOGUE, Collection
 from treeprobe.tasks.fetching.transfer import Reporter, fault, is_verified, transfer
@@ -71,8 +71,7 @@ def fetch(
         only: of a collection that is published as separate files, the one that is wanted.
         announce: is told the licence, before anything is fetched.
     """
-    if name not in CATALOGUE:
-        raise InputError(unknown_name("collection", name, CATALOGUE))
+    require_known("collection", name, CATALOGUE)
     collection, folder = CATALOGUE[name], data_folder(to) / name
     mirror = mirror or os.environ.get("TREEPROBE_MIRROR")
     if mirror and mirror.startswith("file:"):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from treeprobe.graphs.errors import InputError, unknown_name
+from treeprobe.graphs.errors import require_known
 from treeprobe.graphs.sentence import Sentence
 from treeprobe.graphs.syntax.numbers import verbs_and_nouns
 
@@ -42,6 +42,5 @@ AGREEMENT = Selection("agreement", tags=could_agree)
 
 def find_selection(name: str) -> Selection:
     known = {selection.name: selection for selection in (EVERYTHING, AGREEMENT)}
-    if name not in known:
-        raise InputError(unknown_name("selection", name, known))
+    require_known("selection", name, known)
     return known[name]
