@@ -8,6 +8,7 @@ from typing import TypedDict, cast
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.files import StrPath
 from treeprobe.models.devices import find_device
+from treeprobe.models.encoders import PAPER_ENCODERS
 from treeprobe.tasks.agreement.evaluation import Summary, evaluate
 from treeprobe.tasks.agreement.generation import draw_items
 from treeprobe.tasks.agreement.grammar import paper_grammar
@@ -18,7 +19,6 @@ from treeprobe.tasks.classification.trainer import Progress
 from treeprobe.tasks.reporting.figures import new_figure, series_styles, write_figure
 from treeprobe.tasks.running.storage import sole_writer, write_json
 
-_ENCODERS = ("bilstm", "dependency", "constituency", "head")
 _MARK = ".treeprobe-demo"
 """Tells a folder that the demo made, whose files a second demo merely makes again."""
 
@@ -88,7 +88,7 @@ def run_demo(
             drawn += items
 
         results = {}
-        for encoder in _ENCODERS:
+        for encoder in PAPER_ENCODERS:
 
             def relay(progress: Progress, total: int, encoder: str = encoder) -> None:
                 report(f"training {encoder}", progress.sentences_seen, total)

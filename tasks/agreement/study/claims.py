@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import product
 
-from treeprobe.tasks.agreement.study.published import ENCODERS
+from treeprobe.models.encoders import PAPER_ENCODERS
 from treeprobe.tasks.agreement.study.results import FEWEST_JUDGED, Results
 from treeprobe.tasks.classification.study.plan import Condition
 from treeprobe.tasks.classification.study.results import MEASURES
@@ -102,13 +102,13 @@ class _Judge:
 
 def judge_claims(results: Results, training: str) -> list[Claim]:
     """The claims that this study has the encoders and the tests for."""
-    if not set(ENCODERS) <= results.paper_models.keys():
+    if not set(PAPER_ENCODERS) <= results.paper_models.keys():
         return []
     judge, sizes = _Judge(results, training), results.study.sizes[:2]
     natural, constructed = judge.natural, judge.constructed
     claims = {
         "Tree models resist attractors better than the BiLSTM": [
-            judge.lead(natural, model, "bilstm") for model in ENCODERS[1:]
+            judge.lead(natural, model, "bilstm") for model in PAPER_ENCODERS[1:]
         ],
         "Constituency generalises to constructed sentences better than dependency": [
             judge.lead(constructed, "constituency", "dependency")
@@ -125,7 +125,7 @@ def judge_claims(results: Results, training: str) -> list[Claim]:
             judge.level(model, size, 0.99, 1) for size in sizes[1:] for model in ("constituency", "head")
         ],
         "On natural attractors, augmentation helps bilstm and head but not the others": [
-            judge.lead(natural, model, None, model in ("bilstm", "head")) for _ in sizes[1:] for model in ENCODERS
+            judge.lead(natural, model, None, model in ("bilstm", "head")) for _ in sizes[1:] for model in PAPER_ENCODERS
         ],
     }
     found = (Claim(text, [each for part in parts for each in part]) for text, parts in claims.items())

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from treeprobe.graphs.sentence import Sentence
+from treeprobe.models.encoders import PAPER_ENCODERS
 from treeprobe.tasks.agreement.items import Item, read_item_files, read_items
 from treeprobe.tasks.agreement.metrics import ATTRACTOR_GROUPS, attractor_groups
 from treeprobe.tasks.agreement.study.config import Study
-from treeprobe.tasks.agreement.study.published import ENCODERS, published_accuracy
 from treeprobe.tasks.classification.study import results
 from treeprobe.tasks.classification.study.plan import Condition
 from treeprobe.tasks.classification.study.results import Column, TestSet, number_documents
@@ -19,6 +19,37 @@ FEWEST_SHOWN = 20
 """Smaller groups are in the CSV files alone."""
 
 FEWEST_JUDGED = 100
+
+
+_PUBLISHED = {
+    0: {
+        "0": (96.4, 95.5, 97.3, 97.2),
+        "any": (70.8, 91.4, 90.2, 87.0),
+        "1": (74.6, 91.9, 91.3, 88.7),
+        "2": (59.7, 89.7, 87.1, 82.0),
+        "3": (48.4, 87.6, 83.7, 77.0),
+        "4": (41.0, 87.0, 80.8, 73.1),
+        "constructed": (96.0, 73.8, 97.6, 97.3),
+    },
+    500: {
+        "0": (88.8, 94.9, 98.1, 97.2),
+        "any": (77.1, 90.1, 91.9, 91.5),
+        "1": (76.6, 90.8, 93.2, 92.8),
+        "2": (78.5, 87.9, 88.1, 87.6),
+        "3": (80.1, 85.2, 83.5, 83.3),
+        "4": (81.1, 85.9, 78.4, 79.4),
+        "constructed": (95.3, 75.8, 99.7, 99.8),
+    },
+}
+"""Tables 2 and 3 of Lepori, Linzen and McCoy (2020), by augmentation size: accuracy in percent for each of the
+``PAPER_ENCODERS``, as the mean of three seeds."""
+
+
+def published_accuracy(encoder: str, size: int, row: str) -> float | None:
+    """As a fraction, where the paper has one."""
+    if encoder not in PAPER_ENCODERS or row not in _PUBLISHED.get(size, ()):
+        return None
+    return round(_PUBLISHED[size][row][PAPER_ENCODERS.index(encoder)] / 100, 3)
 
 
 def _sentence_key(item: Item) -> int:
@@ -59,7 +90,7 @@ class Results(results.Results):
         found: dict[str, str] = {}
         for name, model in self.study.models().items():
             settings = self.study.settings_of(model)
-            if settings.encoder in ENCODERS and settings.control == "none" and not settings.corruption:
+            if settings.encoder in PAPER_ENCODERS and settings.control == "none" and not settings.corruption:
                 found.setdefault(settings.encoder, name)
         return found
 
