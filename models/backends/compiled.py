@@ -72,19 +72,36 @@ class FusedBackend(_Compiled):
 
 class TritonBackend(_Compiled):
     name = "triton"
+    checked_on = ("cuda",)
+    """The interpreter is left unchecked, as it is slow and the same everywhere."""
+
+    def __init__(self) -> None:
+        self.fault: str | None = None
+        """Why its kernels were given up in this process, if they were."""
 
     def why_absent(self, device: torch.device) -> str | None:
         if device.type != "cuda":
             return f"it does not run on {device.type}"
-        return None if _has_triton() else 'Triton is not installed; in the checkout, run pip install ".[gpu]"'
+        return self.fault if _has_triton() else 'Triton is not installed; in the checkout, run pip install ".[gpu]"'
 
     def on(self, device: torch.device) -> Backend:
         if device.type == "cpu" and os.environ.get("TRITON_INTERPRET") != "1":
             raise InputError("the triton back end needs a GPU; pass --device cuda, or leave the back end unset")
         if device.type in ("cpu", "cuda") and _has_triton():
-            return self
+            return TORCH if self.fault else self
         warnings.warn(f"Triton is not available for {device.type}, so the torch back end runs", stacklevel=2)
         return TORCH
+
+    def takes_input(self, cell: Any, forest: Forest, x: Tensor) -> bool:
+        if not super().takes_input(cell, forest, x):
+            return False
+        if self.fault is None and x.device.type in self.checked_on:
+            from treeprobe.models.backends.triton.checking import find_fault
+
+            if fault := find_fault(forest, cell.hidden_size, isinstance(cell, BinaryCell), x.device):
+                self.fault = f"its kernels fail on this GPU ({fault})"
+                warnings.warn(f"the torch back end takes over from triton, since {self.fault}", stacklevel=4)
+        return self.fault is None
 
     def run_on_device(
         self, cell: Any, forest: DeviceForest, x: Tensor, rows: Tensor | None, at: Tensor | None

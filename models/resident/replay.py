@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from treeprobe.models.comparison import cause_of
 from treeprobe.models.resident.corpus import Capacity
 
 
@@ -35,6 +36,11 @@ def _refusing_to_wait() -> Iterator[None]:
         yield
     finally:
         torch.cuda.set_sync_debug_mode(before)
+
+
+def give_up(work: str, error: Exception) -> None:
+    cause = cause_of(error)
+    warnings.warn(f"{work} cannot be replayed on the GPU ({cause}), so it runs eagerly, which is slower", stacklevel=3)
 
 
 @cache

@@ -123,7 +123,7 @@ def train(
             "preset": preset,
             "inputs": file_names(sources),
             "environment": {
-                "backend": chosen_backend,
+                "backend": choose_backend(backend and chosen_backend, target),  # its kernels may have been given up
                 "step": trainer.step.path,
                 "threads": torch.get_num_threads(),
                 **library_versions(),

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -31,6 +31,18 @@ Choice = tuple[Shape, int]
 
 _tuned: dict[tuple[Any, ...], Choice] = {}
 _untuned: dict[tuple[Any, ...], Choice] = {}
+_may_tune = True
+
+
+@contextmanager
+def without_tuning() -> Iterator[None]:
+    """For calls that are unlike the real ones. The flag is global, since a backward pass has a thread of its own."""
+    global _may_tune
+    _may_tune = False
+    try:
+        yield
+    finally:
+        _may_tune = True
 
 
 def resident_programs(registers: int, shared: int, warps: int, gpu: Any) -> int:
@@ -67,7 +79,8 @@ def launch(sweep: Sweep) -> None:
         return
     key = sweep.kernel, sweep.problem, device
     if key not in _tuned:
-        if sweep.outputs[0].numel() >= _FEWEST_TO_TUNE and not torch.cuda.is_current_stream_capturing():
+        is_large = sweep.outputs[0].numel() >= _FEWEST_TO_TUNE
+        if _may_tune and is_large and not torch.cuda.is_current_stream_capturing():
             _tuned[key] = _cached_or_tuned(sweep)
         elif key not in _untuned:
             _untuned[key] = _first_choice(sweep)

@@ -1,5 +1,6 @@
 """The tile shapes that are worth trying for a sweep."""
 
+from bisect import bisect_left
 from typing import NamedTuple
 
 
@@ -22,9 +23,17 @@ class Shape(NamedTuple):
     num_stages: int
 
 
+_UNITS = (0, 8_000, 100_000)
+"""A breadth begins above this many trees times hidden units."""
+
+
 def breadth_of(trees: int, size: int) -> int:
     """0 if most frontiers leave multiprocessors idle, 2 if most keep them all busy for long, and else 1."""
-    return (trees * size > 8_000) + (trees * size > 100_000)
+    return bisect_left(_UNITS, trees * size) - 1
+
+
+def fewest_trees(problem: Problem) -> int:
+    return _UNITS[problem.breadth] // problem.size + 1
 
 
 _UP = (

@@ -8,12 +8,12 @@ from torch import Tensor
 from treeprobe.graphs.forest import Indices
 from treeprobe.models.backends.triton.rows import gather
 from treeprobe.models.batch import Batcher
+from treeprobe.models.comparison import require_close
 from treeprobe.models.encoders.layouts import LayoutEncoder
 from treeprobe.models.layers import using_backend
 from treeprobe.models.resident.corpus import Capacity, ResidentCorpus
-from treeprobe.models.resident.replay import Replays
+from treeprobe.models.resident.replay import Replays, give_up
 from treeprobe.tasks.classification.model import Classifier
-from treeprobe.tasks.classification.resident.guard import give_up, require_close, tolerance
 from treeprobe.tasks.classification.scoring import SCORING_WORDS, Scorer
 
 
@@ -44,7 +44,7 @@ class ResidentScorer(Scorer):
                 expected = self.model(self.batcher(chosen[:batch_size]))
         parts = [self._replays(*batch).clone() for batch in self._corpus.batches(chosen, batch_size)]
         if not self._checked:
-            require_close("scores", parts[:1], [expected], tolerance())
+            require_close("scores", parts[:1], [expected])
             self._checked = True
         return torch.cat(parts)
 

@@ -12,14 +12,14 @@ from treeprobe.models import internals
 from treeprobe.models.backends.triton.descent import adam_update
 from treeprobe.models.backends.triton.rows import gather, sum_distinct
 from treeprobe.models.batch import Batcher
+from treeprobe.models.comparison import require_close, tolerance
 from treeprobe.models.encoders.layouts import LayoutEncoder
 from treeprobe.models.layers import using_backend
 from treeprobe.models.resident.corpus import Capacity, ResidentCorpus
-from treeprobe.models.resident.replay import Replays, undone
+from treeprobe.models.resident.replay import Replays, give_up, undone
 from treeprobe.tasks.classification.metrics import Classes
 from treeprobe.tasks.classification.model import WORD_INPUT, Classifier
 from treeprobe.tasks.classification.noise import Noise
-from treeprobe.tasks.classification.resident.guard import give_up, require_close, tolerance
 from treeprobe.tasks.classification.resident.noise import ResidentNoise
 from treeprobe.tasks.classification.settings import Settings
 from treeprobe.tasks.classification.step import Step
@@ -113,7 +113,7 @@ class ResidentStep(Step):
             self._replays(chosen, capacity)
             found = changes()
         for kind in ("losses", "gradients"):
-            require_close(kind, found[kind], expected[kind], tolerance())
+            require_close(kind, found[kind], expected[kind])
         # Adam moves a weight as far for a gradient that is mere rounding as for any other.
         require_close("weights", found["weights"], expected["weights"], 2 * tolerance() ** 0.5)
         self._checked = True

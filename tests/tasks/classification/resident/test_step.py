@@ -213,6 +213,7 @@ def assert_falls_back(items, folder, cause, **choices):
     assert json.loads((folder / "resident/run.json").read_text())["environment"]["step"] == "eager"
     expected = agreement.train(items, folder / "fused", **options)
     torch.testing.assert_close(weights(found), weights(expected), atol=1e-4, rtol=0)
+    return [str(each.message) for each in caught]
 
 
 def test_a_step_that_differs_is_given_up_with_one_warning(items, tmp_path, monkeypatch):
@@ -223,7 +224,21 @@ def test_a_step_that_differs_is_given_up_with_one_warning(items, tmp_path, monke
     assert_falls_back(items, tmp_path, "gradients differ from the torch back end's by 1.0e-01")
 
 
-def test_so_is_one_that_fails_later_on(items, tmp_path, monkeypatch):
+def test_kernels_that_are_wrong_are_given_up_too(items, tmp_path, monkeypatch):
+    from treeprobe.models.backends.choice import TRITON
+    from treeprobe.models.backends.triton import checking, function
+
+    split = function._split
+    monkeypatch.setattr(function, "_split", lambda u: split(1.1 * u))
+    monkeypatch.setattr(TRITON, "checked_on", (DEVICE,))
+    monkeypatch.setattr(TRITON, "fault", None)
+    monkeypatch.setattr(checking, "_fault", checking._fault.__wrapped__)
+    messages = assert_falls_back(items, tmp_path, "differ from the torch back end's")
+    assert sum("the torch back end takes over" in message for message in messages) == 1
+    assert agreement.load_run(tmp_path / "resident").record["environment"]["backend"] == "torch"
+
+
+def test_so_is_a_step_that_fails_later_on(items, tmp_path, monkeypatch):
     from treeprobe.models.resident.replay import Replays
 
     def replay(self, chosen, capacity, real=Replays.__call__):
@@ -238,7 +253,7 @@ def test_so_is_one_that_fails_later_on(items, tmp_path, monkeypatch):
 @needs_gpu
 @pytest.mark.filterwarnings("ignore:scoring cannot be replayed")
 @pytest.mark.parametrize("encoder", [Reading, Copying])
-def test_so_is_one_that_cannot_be_recorded(encoder, items, tmp_path):
+def test_so_is_a_step_that_cannot_be_recorded(encoder, items, tmp_path):
     assert_falls_back(items, tmp_path, "synchronizing CUDA operation", encoder=encoder)
     assert torch.rand(2, device="cuda").isfinite().all()
 

@@ -1,7 +1,8 @@
-"""What keeps a replayed step from giving a wrong number on a GPU that it was never tested on."""
+"""Comparing a fast path with the ``torch`` back end while it is in use."""
 
-import warnings
+from collections.abc import Sequence
 
+import torch
 from torch import Tensor
 
 from treeprobe.models.devices import current_precision
@@ -14,13 +15,14 @@ def tolerance() -> float:
     return _TOLERANCES[current_precision()]
 
 
-def require_close(what: str, found: list[Tensor], expected: list[Tensor], allowed: float) -> None:
+@torch.no_grad()
+def require_close(what: str, found: Sequence[Tensor], expected: Sequence[Tensor], allowed: float | None = None) -> None:
     error = sum(float((ours - theirs).square().sum()) for ours, theirs in zip(found, expected)) ** 0.5
     size = sum(float(theirs.square().sum()) for theirs in expected) ** 0.5
-    if not error <= allowed * size + 1e-12:
+    if not error <= (allowed or tolerance()) * size + 1e-12:
         raise ArithmeticError(f"its {what} differ from the torch back end's by {error / max(size, 1e-30):.1e}")
 
 
-def give_up(work: str, error: Exception) -> None:
-    cause = str(error).strip().partition("\n")[0] or type(error).__name__
-    warnings.warn(f"{work} cannot be replayed on the GPU ({cause}), so it runs eagerly, which is slower", stacklevel=3)
+def cause_of(error: Exception) -> str:
+    """One line for a warning."""
+    return str(error).strip().partition("\n")[0] or type(error).__name__
