@@ -8,7 +8,7 @@ from typer import Argument, Option
 from treeprobe.tasks import coreference
 from treeprobe.tasks.commands.coreference import Names
 from treeprobe.tasks.commands.lm import Tokenised
-from treeprobe.tasks.commands.options import Device, Json, Layout, Overwrite
+from treeprobe.tasks.commands.options import Device, Jobs, Json, Layout, Overwrite, Scheduler
 from treeprobe.tasks.commands.terminal import progress_bar, show
 from treeprobe.tasks.commands.treebanks import Models
 from treeprobe.tasks.reporting.tables import interval, table
@@ -84,6 +84,8 @@ def rewrite(
     models: Models = None,
     max_words: Annotated[int, Option(min=2, max=500, metavar="N", help="Leave longer sentences alone.")] = 150,
     device: Device = "cpu",
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
@@ -91,7 +93,8 @@ def rewrite(
     with progress_bar() as update:
         done = coreference.rewrite(
             text, out, log=log, names=names, command=command, seed=seed, tokenised=tokenised, layout=layout,
-            models=models, max_words=max_words, device=device, overwrite=overwrite, report=update, **_chosen(pronouns),
+            models=models, max_words=max_words, device=device, jobs=jobs, scheduler=scheduler, overwrite=overwrite,
+            report=update, **_chosen(pronouns),
         )  # fmt: skip
     lines = [
         f"replaced {done['edits']:,} names in {done['candidates']:,} candidate sentences, "

@@ -12,6 +12,7 @@ from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.files import StrPath, read_lines, write_bytes
 from treeprobe.graphs.sentence import Constituency, Sentence
 from treeprobe.graphs.text.paragraphs import warn_if_wrapped
+from treeprobe.graphs.text.parser_models import Models, find_models
 from treeprobe.graphs.text.passages import is_conllu
 from treeprobe.graphs.text.prose import locate_words, passage_lines
 from treeprobe.tasks.coreference.pairs import Pair, Search
@@ -60,6 +61,12 @@ def find_candidates(
                     starts = tuple(place - openings[row] for place, row in zip(places, rows))
                     lines = tuple(number + row for row in rows) if rows[-1] > rows[0] else ()
                     yield Candidate(number + rows[0], passage, tuple(words), starts, lines=lines)
+
+
+def find_tree_models(folder: StrPath | None) -> Models:
+    if not (models := find_models(folder)).has_trees:
+        raise InputError("has no constituency model, and c-command needs trees; add one", models.folder)
+    return models
 
 
 def parse_candidates(candidates: Iterable[Candidate], parser: "Parser", max_words: int) -> Iterator[Candidate]:

@@ -5,20 +5,24 @@ import os
 import random
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, cast
+from typing import Any, TypedDict, cast
 
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.editing import Replacement, replace_words
 from treeprobe.graphs.io.files import StrPath, check_output, digest, plain_name, write_bytes
 from treeprobe.graphs.text.paragraphs import check_layout
+from treeprobe.graphs.text.parser import MAX_PARSED_WORDS
+from treeprobe.graphs.text.passages import Passage
 from treeprobe.graphs.text.splitting import tokenise
-from treeprobe.tasks.coreference.candidates import MAX_WORDS, Candidate, find_candidates, parse_candidates
+from treeprobe.tasks.coreference.candidates import MAX_WORDS, Candidate, find_candidates, find_tree_models
 from treeprobe.tasks.coreference.materials import GENDERS, Names, doubtful_names, read_names
 from treeprobe.tasks.coreference.pairs import PAPER_PRONOUNS, Search, nearest_pairs
-
-if TYPE_CHECKING:
-    from treeprobe.graphs.text.parser import Parser
+from treeprobe.tasks.parsing.annotation import Options, Skip
+from treeprobe.tasks.parsing.progress import make_recipe, open_progress, progress_folder
+from treeprobe.tasks.running.workers import open_workers
 
 LOG_FORMAT, LOG_VERSION = "treeprobe rewrite log", 1
 
@@ -84,14 +88,6 @@ def apply_substitution(
     return cast(Edits, {**counts, "left_alone": {reason: left[reason] for reason in ("commanded", "no person")}})
 
 
-def open_parser(models: StrPath | None, device: str) -> "Parser":
-    from treeprobe.graphs.text.parser import load_parser
-
-    if not (parser := load_parser(models, "en", device)).models.has_trees:
-        raise InputError("has no constituency model, and c-command needs trees; add one", parser.models.folder)
-    return parser
-
-
 def rewrite(
     text: StrPath,
     out: StrPath,
@@ -106,12 +102,15 @@ def rewrite(
     models: StrPath | None = None,
     max_words: int = MAX_WORDS,
     device: str = "cpu",
+    jobs: int | None = None,
+    scheduler: str | None = None,
     overwrite: bool = False,
     report: Callable[[str, int, int], None] = lambda *_: None,
 ) -> dict[str, Any]:
     """Copy a text with each licit name replaced, by a random one of the gender of the last pronoun before it.
 
     A name stays if any pronoun commands it, or if it is no person there. ``models`` is a stanza model folder.
+    Repeating the call resumes an interrupted one.
     """
     check_layout(layout, tokenised)
     search = Search(read_names(names), pronouns, command)
@@ -119,18 +118,25 @@ def rewrite(
     if len({os.path.realpath(path) for path in (text, out, log)}) < 3:
         raise InputError("the text, the rewritten text and the log must be three files; choose other names", out)
     for path in (out, log):
-        check_output(path, overwrite)
+        check_output(path, overwrite or progress_folder(Path(out)).exists())  # in which case `claim` decides
     substitutes(search.names)
     if os.path.exists(text) and not os.path.isfile(text):
         raise InputError("is not an ordinary file, and the text is read more than once; name a file", text)
-    total = sum(1 for _ in find_candidates(text, search, tokenised, layout))
+    candidates = partial(find_candidates, text, search, tokenised, layout)
 
-    def parsed() -> Iterator[Candidate]:
-        if total:
-            candidates = find_candidates(text, search, tokenised, layout)
-            found = parse_candidates(candidates, open_parser(models, device), max_words)
-            for done, candidate in enumerate(found):
-                report("parsing the candidate sentences", done, total)
-                yield candidate
+    def write(parsed: Iterable[Candidate], overwrite: bool) -> dict[str, Any]:
+        return {"out": str(out), "log": str(log), **apply_substitution(text, out, log, parsed, search, seed, overwrite)}
 
-    return {"out": str(out), "log": str(log), **apply_substitution(text, out, log, parsed(), search, seed, overwrite)}
+    def passages() -> Iterator[Passage]:
+        return (Passage(" ".join(each.words), words=each.words) for each in candidates())
+
+    if next(candidates(), None) is None:
+        return write((), overwrite)
+    found, options = find_tree_models(models), Options(max_words=min(max_words, MAX_PARSED_WORDS), trees_only=True)
+    recipe = make_recipe(text, layout, found, options) | {"log": os.path.relpath(log, Path(out).parent)}
+    with open_progress(text, Path(out), recipe, overwrite) as progress:
+        progress.claim([Path(out), Path(log)], overwrite)
+        with open_workers(jobs, scheduler, device) as workers:
+            outcomes = progress.parse(passages, found, options, workers, report)
+        trees = (None if isinstance(each, Skip) else each.sentence.constituency for each in outcomes)
+        return write((replace(each, tree=tree) for each, tree in zip(candidates(), trees, strict=True)), True)

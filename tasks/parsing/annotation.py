@@ -24,6 +24,8 @@ class Options:
     neutral: bool = False
     """Whether the parsers are kept from seeing the number of present-tense verbs."""
     max_words: int = MAX_PARSED_WORDS
+    trees_only: bool = False
+    """Whether only constituency trees are wanted, and not for a file of brackets. They need no lemmas or arcs."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.max_words <= MAX_PARSED_WORDS:
@@ -103,7 +105,7 @@ def _fault(words: tuple[str, ...], parser: Parser, options: Options) -> str:
         return "no words"
     if len(words) > options.max_words:
         return f"over {options.max_words:,} words"
-    if parser.models.has_trees and not all(map(fits_brackets, words)):
+    if not options.trees_only and parser.models.has_trees and not all(map(fits_brackets, words)):
         return "a word cannot be written in brackets"
     return "" if options.select.words(words) else "not selected"
 
@@ -123,8 +125,12 @@ def parse_shard(parser: Parser, passages: Sequence[Passage], options: Options) -
             verbs.append([known.verb] if known else present_verbs(sentence))
         else:
             entry.reason = "not selected"
-    true = parser.lemmatise(tagged)
-    results = zip(true, parser.attach(neutralise(parser, true, verbs) if options.neutral else true))
+    if options.trees_only:
+        trees = zip(tagged, parser.bracket(tagged))
+        results = zip(tagged, [replace(each, constituency=tree) if tree else None for each, tree in trees])
+    else:
+        true = parser.lemmatise(tagged)
+        results = zip(true, parser.attach(neutralise(parser, true, verbs) if options.neutral else true))
     outcomes: list[Outcome] = []
     for entry in entries:
         if not entry.reason:

@@ -75,7 +75,7 @@ def _restored(line: str) -> Outcome:
     if "reason" in record:
         return Skip(**record)
     fields, spans = record["sentence"], record["spans"]
-    fields["dependencies"] = Dependencies(**fields["dependencies"])
+    fields["dependencies"] = fields["dependencies"] and Dependencies(**fields["dependencies"])
     fields["constituency"] = fields["constituency"] and Constituency(**fields["constituency"])
     return Parsed(Sentence(**fields), record["line"], spans and tuple(map(tuple, spans)), record["text"])
 
@@ -179,10 +179,14 @@ class Progress:
             (self.folder / name).unlink(missing_ok=True)
 
 
+def progress_folder(out: Path) -> Path:
+    return out.with_name(f"{out.name}.parsing")
+
+
 @contextmanager
 def open_progress(sources: Paths, out: Path, recipe: dict[str, Any], overwrite: bool) -> Iterator[Progress]:
     """The folder beside ``out`` that holds its unfinished work. It is removed once the block succeeds."""
-    progress = Progress(sources, out.with_name(f"{out.name}.parsing"), recipe)
+    progress = Progress(sources, progress_folder(out), recipe)
     with sole_writer(progress.folder):
         stored = read_json(progress.folder / _RECIPE) if (progress.folder / _RECIPE).exists() else None
         if stored != recipe:

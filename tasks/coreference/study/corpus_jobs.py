@@ -12,11 +12,13 @@ from typing import TypedDict, cast
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.files import write_bytes
 from treeprobe.graphs.text.paragraphs import END
+from treeprobe.graphs.text.parser import Parser
 from treeprobe.graphs.text.prose import read_sentences
 from treeprobe.models.devices import using_threads
 from treeprobe.tasks.coreference.candidates import (
     Candidate,
     find_candidates,
+    find_tree_models,
     parse_candidates,
     read_candidates,
     write_candidates,
@@ -24,7 +26,7 @@ from treeprobe.tasks.coreference.candidates import (
 from treeprobe.tasks.coreference.evidence import Evidence, corpus_interaction
 from treeprobe.tasks.coreference.materials import read_names
 from treeprobe.tasks.coreference.pairs import Search, nearest_pairs
-from treeprobe.tasks.coreference.rewriting import Edits, apply_substitution, open_parser
+from treeprobe.tasks.coreference.rewriting import Edits, apply_substitution
 from treeprobe.tasks.language.corpus import is_held_out
 from treeprobe.tasks.running.steps import Job
 
@@ -107,7 +109,7 @@ def parse(
     trees = {each.words: each.tree for each in _in_order(known)}
     if new := [each for each in mine if each.words not in trees]:
         with using_threads(job.threads):
-            parsed = parse_candidates(new, open_parser(parser, job.device), max_words)
+            parsed = parse_candidates(new, Parser(find_tree_models(parser), job.device), max_words)
             trees |= {each.words: each.tree for each in parsed}
     write_candidates(job.folder / CANDIDATES, (replace(each, tree=trees[each.words]) for each in mine))
 

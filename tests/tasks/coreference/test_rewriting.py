@@ -1,12 +1,15 @@
 import json
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+from mishaps import filling_disk
 
 from treeprobe.graphs import read_treebank
 from treeprobe.tasks.coreference import read_names, rewriting
 from treeprobe.tasks.coreference.pairs import Search
+from treeprobe.tasks.parsing import annotation, progress
 
 TREES = [
     "(S (SBAR While (S (NP she) (VP waited))) , (NP (NP John 's) café) (VP closed) .)",
@@ -31,6 +34,10 @@ class GoldParser:
         Path("gold").write_text("\n".join(re.sub(r" ([^ ()]+)", r" (X \1)", tree) for tree in TREES), "utf-8")
         self.trees, self.asked = {each.words: each.constituency for each in read_treebank(trees="gold")}, []
 
+    def split(self, texts):
+        assert not texts
+        return []
+
     def tag(self, sentences):
         self.asked += sentences
         return sentences
@@ -42,7 +49,8 @@ class GoldParser:
 @pytest.fixture
 def gold(command, monkeypatch):
     parser = GoldParser()
-    monkeypatch.setattr(rewriting, "open_parser", lambda *_: parser)
+    monkeypatch.setattr(rewriting, "find_tree_models", lambda _: SimpleNamespace(language="en", digests=dict))
+    monkeypatch.setattr(progress, "_loaded", lambda *_: parser)
     Path("names.csv").write_text("name,gender\nMary,f\nFlorence,f\nJohn,m\nJohn Paul,m\n")
     Path("a.txt").write_bytes(TEXT.encode())
     return parser
@@ -83,6 +91,20 @@ def test_tokenised_text_is_rewritten_by_its_seed(gold, command):
     drawn = [entry["new"] for entry in read_log("a.edits.jsonl")[1:]]
     assert Path("a").read_text("utf-8") == "".join(map(line.format, drawn))
     assert (len(set(drawn)) > 10, set(map(read_names().get, drawn))) == (True, {"f"})
+
+
+@pytest.mark.parametrize("room", range(10))
+def test_a_rewrite_that_stops_at_any_write_parses_only_what_is_left(gold, command, monkeypatch, room):
+    monkeypatch.setattr(annotation, "SHARD_CHARACTERS", 1)
+    rewrite = "coreference", "rewrite", "a.txt", "--names", "names.csv", "--json", "--out"
+    whole = command(*rewrite, "whole/b.txt").json
+    with filling_disk(room):
+        assert "No space left" in command(*rewrite, "cut/b.txt").err
+    gold.asked.clear()
+    assert command(*rewrite, "cut/b.txt").json == whole | {"out": "cut/b.txt", "log": "cut/b.edits.jsonl"}
+    assert len(gold.asked) == max(0, min(6, 7 - room))  # the first write is the recipe
+    cut, uncut = ({path.name: path.read_bytes() for path in Path(name).iterdir()} for name in ("cut", "whole"))
+    assert cut == uncut
 
 
 def test_nothing_is_replaced_unasked(gold, command):
