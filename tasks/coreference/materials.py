@@ -1,6 +1,7 @@
 """Items and names: reading a user's, or the model-written ones that are shipped."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -130,7 +131,8 @@ def read_items(path: StrPath | None = None) -> list[Item]:
 
 def _count(cell: str) -> float | None:
     """A number as a spreadsheet saves it: 1200, 1200.0, 1,200, 1.200 or 1.2E+03. None if the cell is no number."""
-    if grouped := _GROUPED.fullmatch(cell := straightened(cell)):
+    cell = straightened(unicodedata.normalize("NFKC", cell))  # full-width digits too
+    if grouped := _GROUPED.fullmatch(cell):
         cell = cell.replace(grouped[1], "")
     return float(cell.replace(",", ".")) if _PLAIN.fullmatch(cell) else None
 

@@ -131,7 +131,9 @@ def test_counts_saved_as_floats_decide_which_names_are_shared(command, inputs):
     assert read_names("top.csv") == {"Alice": "f", "John": "m"}
 
 
-@pytest.mark.parametrize("count", ["1200", "1200.0", "1200,00", "1,200", "1.200", "1\xa0200", "1,200.00", "1.2E+03"])
+@pytest.mark.parametrize(
+    "count", ["1200", "1200.0", "1200,00", "1,200", "1.200", "1\xa0200", "1,200.00", "1.2E+03", "\uff11200"]
+)
 def test_a_count_is_read_however_a_spreadsheet_spells_it(tmp_path, count):
     rows = f"name;gender;count;count_other_gender\nAnn;f;{count};63\nKim;f;{count};64\nEve;f;{count};NA\n"
     (tmp_path / "a").write_text(rows, "utf-8")
