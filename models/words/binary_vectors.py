@@ -17,7 +17,8 @@ _FASTTEXT_HEADER = struct.Struct("<64xi24x")
 """Its settings, the number of words, and counts that are not needed here."""
 
 _HEADER = re.compile(rb"([0-9]{1,12}) ([0-9]{1,6}) ?\r?\n")
-_TEXT_ROW = re.compile(rb"[^\0\n]*([ \t]+[-+.,0-9eE]+){2}[ \t\r]*\n")
+_TEXT_ROW = re.compile(rb"[^\0\n]*[ \t][-+.,0-9eE]+[ \t]+[-+.,0-9eE]+[ \t\r]*\n")
+"""A line that ends in two numbers."""
 _NOT_TEXT = re.compile("[\0-\x08\x0e-\x1f\ud800-\udfff]")
 _SAMPLE = 1 << 16
 _MOST_COMPRESSION = 20

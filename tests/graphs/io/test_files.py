@@ -94,6 +94,7 @@ def test_valid_utf_8_is_never_taken_for_another_encoding(tmp_path_factory, word)
     assert list(files.read_lines(path, spreadsheet=True)) == [(1, "name,gender"), (2, f"{word},f")]
 
 
+@pytest.mark.filterwarnings("ignore:.*Windows-1252")
 def test_only_a_spreadsheet_may_be_in_windows_1252(tmp_path):
     (tmp_path / "file").write_bytes("name,gender\nZoë,f\n".encode("cp1252"))
     assert list(files.read_lines(tmp_path / "file", spreadsheet=True))[1] == (2, "Zoë,f")

@@ -115,6 +115,7 @@ def test_a_bad_row_is_located(command, models, kind, content, message):
     ("read", "content"), [(read_linzen, LINZEN), (read_goldberg, GOLDBERG)], ids=["linzen", "goldberg"]
 )
 @given(data=st.data())
+@pytest.mark.filterwarnings("ignore:.*Windows-1252")
 def test_a_damaged_file_gives_rows_or_a_located_error(tmp_path_factory, read, content, data):
     path = tmp_path_factory.getbasetemp() / "damaged.tsv"
     path.write_bytes(data.draw(strategies.mutations(content.encode())))
