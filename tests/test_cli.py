@@ -196,6 +196,12 @@ def test_a_repeat_that_loses_nothing_is_allowed(command, inputs):
     assert command("inspect", *source, *source).json["sentences"] == 2
 
 
+def test_a_later_number_replaces_an_earlier_one_with_a_warning(command, inputs):
+    outcome = command("draw", "--conllu", inputs / "plain.conllu", "--sentence", 1, "--sentence", 2, "--json")
+    assert len(outcome.json["forms"]) == 7
+    assert "--sentence takes one value, and is given both '1' and '2'; only the last is used" in outcome.err
+
+
 def test_an_encoder_option_is_given_once(command):
     assert (
         "given twice" in command("encoders", "--check", "gcn", "--option", "layers=1", "--option", "layers=2").refusal

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import warnings
 from itertools import takewhile
 from pathlib import Path
 from typing import Annotated, Any
@@ -56,7 +57,10 @@ class ManyValues(TyperCommand):
 
 
 class NoLostValues(TyperGroup):
-    """Refuses, in any command below it, two values for an option that takes one. The last would win in silence."""
+    """Refuses, in any command below it, two values for an option that takes one. The last would win in silence.
+
+    Scripts often override a number in a shared list of settings, so there the last does win, with a warning.
+    """
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         command: Any = self
@@ -71,5 +75,7 @@ class NoLostValues(TyperGroup):
                 value = value if equals else next(waiting, "")
                 if not option.multiple and (first := given.setdefault(option.name, value)) != value:
                     cause = f"{flag} takes one value, and is given both {quote(first)} and {quote(value)}"
-                    raise InputError(f"{cause}; keep one, or run the command once for each")
+                    if not option.type.name.startswith(("int", "float")):
+                        raise InputError(f"{cause}; keep one, or run the command once for each")
+                    warnings.warn(f"{cause}; only the last is used", stacklevel=1)
         return super().parse_args(ctx, args)

@@ -202,7 +202,7 @@ def test_a_finished_run_is_returned_and_never_replaced_unasked(text, command):
     first = command(*train, "--json").json
     assert command(*train, "--json").json == first
     assert "a run with another seed" in command(*train, "--seed", 1).refusal
-    assert command(*train, "--batch-size", 9000, "--overwrite").code == 1
+    assert "too few for batches" in command(*train, "--batch-size", 9000, "--overwrite").err
     assert command(*train, "--json").json == first
     assert command(*train, "--seed", 1, "--overwrite", "--json").json["perplexity"] != first["perplexity"]
     Path("mine").mkdir()

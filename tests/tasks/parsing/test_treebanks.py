@@ -223,7 +223,8 @@ def test_a_cluster_gives_the_same_bytes(parse):
 )
 def test_bad_input_is_refused_before_any_work(command, parse, models, parsed_lines, content, arguments, message):
     Path("text.txt").write_bytes(content)
-    assert message in command("parse", "text.txt", "--out", "a", "--models", models, *arguments).refusal
+    options = {"--out": "a", "--models": models} | dict(zip(arguments[::2], arguments[1::2]))
+    assert message in command("parse", "text.txt", *(f"{flag}={value}" for flag, value in options.items())).refusal
     assert (os.listdir(), parsed_lines) == (["text.txt"], [])
 
 
