@@ -1,9 +1,10 @@
 """Options that several commands share."""
 
 import warnings
+from inspect import unwrap
 from itertools import takewhile
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args, get_type_hints
 
 from typer import Option
 from typer.core import TyperCommand, TyperGroup
@@ -56,6 +57,11 @@ class ManyValues(TyperCommand):
         return super().parse_args(ctx, spelled_out)
 
 
+def _takes_a_number(command: Any, name: str) -> bool:
+    hint = get_type_hints(unwrap(command.callback)).get(name)
+    return not {int, float}.isdisjoint(get_args(hint) or [hint])
+
+
 class NoLostValues(TyperGroup):
     """Refuses, in any command below it, two values for an option that takes one. The last would win in silence.
 
@@ -75,7 +81,7 @@ class NoLostValues(TyperGroup):
                 value = value if equals else next(waiting, "")
                 if not option.multiple and (first := given.setdefault(option.name, value)) != value:
                     cause = f"{flag} takes one value, and is given both {quote(first)} and {quote(value)}"
-                    if not option.type.name.startswith(("int", "float")):
+                    if not _takes_a_number(command, option.name):
                         raise InputError(f"{cause}; keep one, or run the command once for each")
                     warnings.warn(f"{cause}; only the last is used", stacklevel=1)
         return super().parse_args(ctx, args)
