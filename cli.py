@@ -12,18 +12,7 @@ from typing import Annotated
 import typer
 
 from treeprobe.graphs.errors import InputError, advising_on_memory
-from treeprobe.tasks.commands import (
-    agreement,
-    benchmark,
-    coreference,
-    explaining,
-    fetching,
-    lm,
-    models,
-    pronouns,
-    study,
-    treebanks,
-)
+from treeprobe.tasks.commands import agreement, benchmark, coreference, explaining, lm, models, study, treebanks
 from treeprobe.tasks.commands.options import ManyValues, NoLostValues
 from treeprobe.tasks.commands.terminal import note
 
@@ -34,7 +23,7 @@ app.command()(agreement.demo)
 app.command()(treebanks.inspect)
 app.command()(treebanks.draw)
 app.command()(treebanks.parse)
-app.command()(fetching.fetch)
+app.command()(treebanks.fetch)
 app.command()(models.encoders)
 app.command(cls=ManyValues)(benchmark.bench)
 app.add_typer(models.vectors, name="vectors")
@@ -43,8 +32,6 @@ agreement.app.command()(explaining.explain)
 agreement.app.command()(explaining.yardstick)
 app.add_typer(agreement.app, name="agreement")
 app.add_typer(lm.app, name="lm")
-coreference.app.command(cls=ManyValues)(pronouns.audit)
-coreference.app.command(cls=ManyValues)(pronouns.rewrite)
 app.add_typer(coreference.app, name="coreference")
 
 
