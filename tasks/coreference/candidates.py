@@ -6,19 +6,16 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.files import StrPath, read_lines, write_bytes
 from treeprobe.graphs.sentence import Constituency, Sentence
 from treeprobe.graphs.text.paragraphs import warn_if_wrapped
+from treeprobe.graphs.text.parser import Parser
 from treeprobe.graphs.text.parser_models import Models, find_models
 from treeprobe.graphs.text.passages import is_conllu
 from treeprobe.graphs.text.prose import locate_words, passage_lines
 from treeprobe.tasks.coreference.pairs import Pair, Search
-
-if TYPE_CHECKING:
-    from treeprobe.graphs.text.parser import Parser
 
 MAX_WORDS = 150
 """A longer sentence is mostly a list, which parses slowly and badly."""
@@ -69,7 +66,7 @@ def find_tree_models(folder: StrPath | None) -> Models:
     return models
 
 
-def parse_candidates(candidates: Iterable[Candidate], parser: "Parser", max_words: int) -> Iterator[Candidate]:
+def parse_candidates(candidates: Iterable[Candidate], parser: Parser, max_words: int) -> Iterator[Candidate]:
     """Each candidate with its tree, or with none if it is too long or the parser fails on it."""
     waiting = iter(candidates)
     while batch := list(islice(waiting, _BATCH)):
