@@ -21,6 +21,7 @@ CODE = "CODE"
 """The label of a page number, a speaker's turn or other markup that is no part of the text."""
 _RECORDS = ("ID", "METADATA", "VERSION")
 """What CorpusSearch's format puts beside a tree, inside an unlabelled bracket."""
+_MARKUP = frozenset([CODE, *_RECORDS])
 _BARE_TRACE = re.compile(r"(\*|\*[^*]+\*|0)([-=][0-9]+)*")
 _LITERAL_TAGS = ("NUM", "CD", "SYM", "LS")
 
@@ -134,12 +135,13 @@ def read_brackets(path: StrPath) -> Iterator[Located | Markup]:
             token = match[0]
             if token == "(":
                 if not stack:
-                    draft = _Draft(number)
+                    draft, markup = _Draft(number), False
                 elif stack[-1].word is not None and not stack[-1].word.isspace():
                     raise InputError(f"a ( follows the word {quote(stack[-1].word)}; {escape_advice}", path, number)
                 else:
-                    stack[-1].nested, stack[-1].word = True, None
-                stack.append(_Open(markup=bool(stack) and stack[-1].markup))
+                    parent = stack[-1]
+                    parent.nested, parent.word, markup = True, None, parent.markup
+                stack.append(_Open("", None, False, markup, []))
                 leaves = len(draft.words) + len(draft.markup)
                 if leaves > MAX_WORDS or len(stack) + len(draft.phrases) > MAX_PHRASES + MAX_WORDS:
                     raise _too_large(path, draft.line)
@@ -175,6 +177,8 @@ def read_brackets(path: StrPath) -> Iterator[Located | Markup]:
                     raise InputError(f"the word {quote(token)} has no tag; write it as (TAG word)", path, number)
             elif stack[-1].label:
                 stack[-1].word = token
+            elif token.isascii() and token not in _MARKUP:
+                stack[-1].label = token
             elif not token.isspace():
                 stack[-1].label = token.strip()
                 category = token.split()[0]
