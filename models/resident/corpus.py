@@ -97,10 +97,11 @@ class ResidentCorpus:
         def laid_out(table: int, room: int) -> Tensor:
             values, width = self._store.values[table], len(self._counted_in[table])
             out = torch.full((width, room), -1, dtype=torch.int32, device=self.device)
-            _lay_end_to_end[(len(chosen),)](
-                values, first, sizes, offsets, self._counted_in[table], out, table, len(chosen), room,
-                COLUMNS=width, ACROSS=triton.next_power_of_2(width),
-            )  # fmt: skip
+            with torch.cuda.device_of(out):
+                _lay_end_to_end[(len(chosen),)](
+                    values, first, sizes, offsets, self._counted_in[table], out, table, len(chosen), room,
+                    COLUMNS=width, ACROSS=triton.next_power_of_2(width),
+                )  # fmt: skip
             return out
 
         layouts = {}

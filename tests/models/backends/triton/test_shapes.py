@@ -47,7 +47,9 @@ def assert_compile_without_spills(capability, problems, folder):
     assert result.returncode == 0, result.stderr
     built = list(map(json.loads, result.stdout.splitlines()))
     assert len(built) >= 2 * len(problems)
-    assert [each for each in built if each[1] or each[2] > SHARED_MEMORY[capability] or not each[3]] == [], result.stdout
+    assert [each for each in built if each[1] or each[2] > SHARED_MEMORY[capability] or not each[3]] == [], (
+        result.stdout
+    )
 
 
 @pytest.mark.parametrize("capability", SHARED_MEMORY)

@@ -1,6 +1,8 @@
 import json
+import re
 import warnings
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -63,6 +65,13 @@ def test_the_papers_encoders_and_the_best_presets_are_served():
 @pytest.mark.parametrize("encoder", SERVED)
 def test_training_ends_with_the_fused_paths_weights(encoder, items, tmp_path):
     assert_trains_as_fused(items, tmp_path, encoder=encoder)
+
+
+def test_so_it_does_for_the_manuals_example(items, tmp_path):
+    page = (Path(__file__).parents[4] / "docs/gpu.md").read_text("utf-8")
+    (tmp_path / "mine.py").write_text(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
+    assert_trains_as_fused(items, tmp_path, encoder=f"{tmp_path}/mine.py:Sided", batch_size=10)
+    assert all(f"`{name}`" in re.search(r"\| Resident \|.*", page)[0] for name in SERVED)
 
 
 def test_so_it_does_on_real_sentences_with_validation(data, tmp_path):
