@@ -184,10 +184,9 @@ for backend in "torch", "fused":
     [
         "lm score --model m --context The --word is --word are",
         "lm score --word=is --model m --context --word --word are",
-        "inspect --conllu is --conllu are",
     ],
 )
-def test_two_values_for_an_option_that_takes_one_are_refused(command, arguments):
+def test_two_words_to_score_are_refused(command, arguments):
     assert "takes one value, and is given both 'is' and 'are'" in command(*arguments.split()).refusal
 
 
@@ -196,13 +195,13 @@ def test_a_repeat_that_loses_nothing_is_allowed(command, inputs):
     assert command("inspect", *source, *source).json["sentences"] == 2
 
 
-def test_a_later_number_replaces_an_earlier_one_with_a_warning(command, inputs):
-    outcome = command("draw", "--conllu", inputs / "plain.conllu", "--sentence", 1, "--sentence", 2, "--json")
-    assert len(outcome.json["forms"]) == 7
-    assert "--sentence takes one value, and is given both '1' and '2'; only the last is used" in outcome.err
+def test_a_later_value_replaces_an_earlier_one_with_a_warning(command, inputs):
+    outcome = command("inspect", "--conllu", "absent", "--conllu", inputs / "plain.conllu", "--json")
+    assert outcome.json["sentences"] == 2
+    assert "--conllu takes one value, and is given both 'absent' and" in outcome.err
 
 
-def test_an_encoder_option_is_given_once(command):
-    assert (
-        "given twice" in command("encoders", "--check", "gcn", "--option", "layers=1", "--option", "layers=2").refusal
-    )
+def test_so_does_a_later_encoder_option(command):
+    outcome = command("encoders", "--check", "gcn", "--option", "layers=0", "--option", "layers=1")
+    assert outcome.code == 0
+    assert "'layers' is given twice" in outcome.err

@@ -21,7 +21,7 @@ def parse_options(assignments: Sequence[str]) -> dict[str, Any]:
         if not (name and equals):
             raise InputError(f"cannot read the option {quote(assignment)}; write it as name=value")
         if name in options:
-            raise InputError(f"the option {quote(name)} is given twice; keep one of them")
+            warnings.warn(f"the option {quote(name)} is given twice; only the last is used", stacklevel=2)
         try:
             options[name] = json.loads(text.lower() if text.lower() in ("true", "false") else text)
         except (ValueError, RecursionError):

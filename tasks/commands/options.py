@@ -1,10 +1,9 @@
 """Options that several commands share."""
 
 import warnings
-from inspect import unwrap
 from itertools import takewhile
 from pathlib import Path
-from typing import Annotated, Any, get_args, get_type_hints
+from typing import Annotated, Any
 
 from typer import Option
 from typer.core import TyperCommand, TyperGroup
@@ -57,15 +56,14 @@ class ManyValues(TyperCommand):
         return super().parse_args(ctx, spelled_out)
 
 
-def _takes_a_number(command: Any, name: str) -> bool:
-    hint = get_type_hints(unwrap(command.callback)).get(name)
-    return not {int, float}.isdisjoint(get_args(hint) or [hint])
+_QUESTIONS = ("--context", "--text", "--word")
+"""What a command is asked about. A second one is a second question, never a change of mind."""
 
 
 class NoLostValues(TyperGroup):
-    """Refuses, in any command below it, two values for an option that takes one. The last would win in silence.
+    """Notices, in any command below it, two values for an option that takes one.
 
-    Scripts often override a number in a shared list of settings, so there the last does win, with a warning.
+    The last wins with a warning, since scripts override the entries of a shared list of options in that way.
     """
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -81,7 +79,7 @@ class NoLostValues(TyperGroup):
                 value = value if equals else next(waiting, "")
                 if not option.multiple and (first := given.setdefault(option.name, value)) != value:
                     cause = f"{flag} takes one value, and is given both {quote(first)} and {quote(value)}"
-                    if not _takes_a_number(command, option.name):
+                    if flag in _QUESTIONS:
                         raise InputError(f"{cause}; keep one, or run the command once for each")
                     warnings.warn(f"{cause}; only the last is used", stacklevel=1)
         return super().parse_args(ctx, args)
