@@ -38,7 +38,7 @@ def fewest_trees(problem: Problem) -> int:
 
 _UP = (
     (Shape(16, 8, 32, 8, 8, 1), Shape(16, 8, 32, 8, 8, 2)),
-    (Shape(16, 16, 16, 4, 4, 2), Shape(16, 8, 16, 4, 4, 3)),
+    (Shape(16, 16, 16, 4, 4, 2), Shape(16, 8, 16, 4, 4, 2)),
     (Shape(64, 16, 16, 1, 4, 3), Shape(128, 16, 16, 1, 8, 3)),
 )
 _DOWN = (
