@@ -7,12 +7,11 @@ import torch
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.files import StrPath
 from treeprobe.models.language.lstm import WordLSTM
-from treeprobe.models.language.scoring import WordModel
 from treeprobe.models.language.torch_files import read_torch_file
-from treeprobe.models.language.vocabulary import read_lexicon
+from treeprobe.models.language.vocabulary import Lexicon, read_lexicon
 
 
-def load_gulordava(checkpoint: StrPath, vocabulary: StrPath | None, device: torch.device) -> WordModel:
+def load_gulordava(checkpoint: StrPath, vocabulary: StrPath | None) -> tuple[WordLSTM, Lexicon]:
     """Open a checkpoint. Its words are in ``vocabulary``, or else in the vocab.txt beside it."""
     weights = read_torch_file(checkpoint)
     try:
@@ -31,4 +30,4 @@ def load_gulordava(checkpoint: StrPath, vocabulary: StrPath | None, device: torc
     if len(lexicon := read_lexicon(vocabulary or beside)) != words:
         cause = f"has {len(lexicon):,} words, but {Path(checkpoint).name} has {words:,}"
         raise InputError(f"{cause}; use the vocabulary that it was trained with", vocabulary or beside)
-    return WordModel(model.to(device), lexicon)
+    return model, lexicon

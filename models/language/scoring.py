@@ -1,20 +1,21 @@
-"""The questions that every language model answers, and a word-level LSTM's answers."""
+"""The one scorer: the log-probability of each region of a text, whatever the model and its tokens."""
 
+import math
 import warnings
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import islice, pairwise
+from typing import Any, TypedDict
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.text.spelling import Texts, as_texts, straightened
 from treeprobe.models.finite import require_finite
-from treeprobe.models.language.lstm import WordLSTM
-from treeprobe.models.language.vocabulary import Lexicon
+from treeprobe.models.language.prefixes import Tokens
+from treeprobe.models.language.regions import Passage, Tokenised, passages, written
 
 Scores = NDArray[np.float64]
 """Natural log-probabilities."""
@@ -22,8 +23,15 @@ Scores = NDArray[np.float64]
 Reporter = Callable[[int, int], None]
 """Called with how much has been scored, and how much there is."""
 
-ROWS = 256
-"""About how many tokens go through a large model at once."""
+NO_START = "none"
+"""As a start token, this asks for a text to be read without one."""
+
+_TOKENISED_AT_ONCE = 1000
+
+
+def to_bits(scores: Scores) -> Scores:
+    """Natural log-probabilities as surprisals in bits."""
+    return 0.0 - scores / math.log(2)
 
 
 @dataclass(frozen=True)
@@ -31,29 +39,42 @@ class WordScores:
     raw: Scores
     """[contexts, words]: the sum over a word's pieces."""
     corrected: Scores | None = None
-    """raw + log P(a new word starts | context, word) - log P(a new word starts | context)."""
+    """raw + log P(the word ends | context, word) - log P(a new word starts | context)."""
 
 
-def equal_lengths(sequences: Sequence[Sequence[int]], tokens: int, least: int = 1) -> Iterator[list[int]]:
-    """The places of sequences, in batches of about that many tokens that need no padding.
+class Conventions(TypedDict):
+    """The choices that move a score, which every result records."""
 
-    A sequence is counted as ``least`` tokens if it has fewer.
-    """
-    groups = defaultdict(list)
-    for place, sequence in enumerate(sequences):
-        groups[len(sequence)].append(place)
-    for length, places in groups.items():
-        size = max(1, tokens // max(length, least))
-        yield from (places[start : start + size] for start in range(0, len(places), size))
+    kind: str
+    start_token: str | None
+    corrected: bool
+    dtype: str
+    revision: str | None
+
+
+class TextTooLong(InputError):
+    index = 0
+    """The text's place among those that were to be scored."""
 
 
 class LanguageModel:
-    """A left-to-right model. Each text is read after one beginning-of-sentence token, from a blank state.
+    """Scores texts, each from a blank state and in Unicode's NFC, so that it does not matter how an accent was typed.
 
-    Text is read in Unicode's NFC, so a score does not depend on how an accent was typed.
+    A kind of model says how it splits a text into tokens, and how it scores the tokens of a passage.
     """
 
+    kind: str
+    """lstm, causal or masked."""
+    model: Any
     device: torch.device
+    start: Tokens = ()
+    """What is read before each text: one token, or none."""
+    start_token: str | None = None
+    revision: str | None = None
+    longest: float = math.inf
+    """How many tokens the model reads at once, with the start token."""
+    corrects = False
+    """Whether the word-boundary correction applies to it."""
 
     def pieces(self, word: str) -> int:
         """How many tokens the word takes after a space, or 0 if the model does not know it."""
@@ -62,34 +83,106 @@ class LanguageModel:
     def unknown_words(self, text: str) -> list[str]:
         raise NotImplementedError
 
+    def tokenise(self, texts: Sequence[Sequence[str]]) -> list[Tokenised]:
+        """The tokens of texts whose regions are as ``written`` gives them."""
+        raise NotImplementedError
+
+    def _score_passages(self, asked: list[Passage], corrected: bool, report: Reporter) -> list[Scores]:
+        """For each passage, [1, scored tokens]: their log-probabilities.
+
+        If ``corrected``, two more rows have the log-probability of a word boundary before each token and after it.
+        """
+        raise NotImplementedError
+
+    def conventions(self, corrected: bool = False) -> Conventions:
+        return Conventions(
+            kind=self.kind,
+            start_token=self.start_token,
+            corrected=corrected and self.corrects,
+            dtype=str(next(self.model.parameters()).dtype).removeprefix("torch."),
+            revision=self.revision,
+        )
+
     def encode(self, text: str) -> list[int]:
-        """The beginning-of-sentence token, then the text's."""
-        raise NotImplementedError
+        """The start token, then the text's."""
+        (tokenised,) = self.tokenise([written([text])])
+        self._check_length(tokenised, text, 0)
+        return [*self.start, *tokenised.tokens]
 
-    def token_scores(self, tokens: Tensor) -> Tensor:
-        """[batch, length - 1]: the log-probability of each token but the first."""
-        raise NotImplementedError
+    def _check_length(self, tokenised: Tokenised, text: str, index: int) -> None:
+        if (length := len(self.start) + len(tokenised.tokens)) > self.longest:
+            error = TextTooLong(
+                f"{quote(text)} takes {length:,} tokens, and the model reads {self.longest:,}; shorten it"
+            )
+            error.index = index
+            raise error
 
-    def _score_words(
-        self, contexts: list[list[int]], words: Sequence[str], corrected: bool, report: Reporter
-    ) -> WordScores:
-        raise NotImplementedError
-
-    def _warn_of_curly_quotes(self, texts: Sequence[str]) -> None:
+    def _warn_of_curly_quotes(self, texts: Sequence[Sequence[str]]) -> None:
         """They are scored as written, since a design may mean them, but a word processor puts them in unasked."""
-        for text in texts:
-            if (straight := straightened(text)) != text and self.encode(straight) != self.encode(text):
-                cause = f"{quote(text)} has a curly quote or apostrophe, which the model scores unlike a straight one"
-                warnings.warn(f"{cause}; replace any that you did not mean", stacklevel=4)
-                return
+        for text in dict.fromkeys(region for regions in texts for region in regions):
+            if (straight := straightened(text)) != text:
+                first, second = self.tokenise([[text], [straight]])
+                if first.tokens != second.tokens:
+                    cause = "has a curly quote or apostrophe, which the model scores unlike a straight one"
+                    warnings.warn(f"{quote(text)} {cause}; replace any that you did not mean", stacklevel=5)
+                    return
 
     @torch.inference_mode()
+    def _score(
+        self,
+        texts: Sequence[Sequence[str]],
+        corrected: bool,
+        report: Reporter,
+        attach: bool = False,
+        window: bool = False,
+        only: int | None = None,
+    ) -> list[Scores]:
+        """For each text, [1, regions]: the raw scores; and if ``corrected``, the corrected ones in a second row."""
+        self._warn_of_curly_quotes(texts)
+        asked: list[Passage] = []
+        plans = []
+        for offset in range(0, len(texts), _TOKENISED_AT_ONCE):
+            batch = [written(regions, attach) for regions in texts[offset : offset + _TOKENISED_AT_ONCE]]
+            for index, (parts, text) in enumerate(zip(batch, self.tokenise(batch)), offset):
+                if not window:
+                    self._check_length(text, "".join(parts), index)
+                edges = (0, *text.ends) if only is None else (0, *text.ends)[only : only + 2]
+                found = list(passages(text, edges[0], edges[-1], self.longest - len(self.start), self.kind == "masked"))
+                asked += found
+                plans.append((len(found), edges, _joined_edges(parts, text) if corrected else ()))
+        scored = iter(self._score_passages(asked, corrected, report))
+        return [_sum_regions(list(islice(scored, count)), edges, joined, corrected) for count, edges, joined in plans]
+
+    def score_regions(
+        self,
+        texts: Sequence[Sequence[str]],
+        corrected: bool = False,
+        report: Reporter = lambda *_: None,
+        *,
+        attach: bool = False,
+        window: bool = False,
+        only: int | None = None,
+    ) -> list[Scores]:
+        """The log-probability of each region of each text, which is the sum over the region's tokens.
+
+        A text is its regions, stripped and joined by a space; an empty one scores 0. With ``attach``, closing
+        punctuation and clitics join the region before them. A text beyond the model's context is refused, or with
+        ``window`` read in overlapping windows. With ``only``, that region alone is scored, and the others are NaN.
+        """
+        if isinstance(texts, str) or any(isinstance(regions, str) for regions in texts):
+            raise InputError("each text is a list of its regions; write [['The keys', 'are']], or use score_sentences")
+        found = [table[-1] for table in self._score(texts, corrected and self.corrects, report, attach, window, only)]
+        totals = np.array([scores.sum() for scores in found])
+        require_finite(totals, lambda row: quote("".join(written(texts[row], attach))))
+        if only is None:
+            return found
+        return [np.where(np.arange(len(regions)) == only, total, np.nan) for regions, total in zip(texts, totals)]
+
     def score_words(
         self, contexts: Texts, words: Texts, corrected: bool = False, report: Reporter = lambda *_: None
     ) -> WordScores:
-        """Each word after each context. Only a sub-word model gives ``corrected`` scores, and only if asked."""
-        contexts, words = as_texts(contexts), as_texts(words)
-        self._warn_of_curly_quotes([*words, *contexts])
+        """Each word after each context. Only a causal sub-word model gives ``corrected`` scores, and only if asked."""
+        contexts, words, corrected = as_texts(contexts), as_texts(words), corrected and self.corrects
         for word in words:
             if not word.strip():
                 raise InputError("the word to score is empty; give one")
@@ -97,61 +190,33 @@ class LanguageModel:
                 raise InputError(
                     f"the model does not know {quote(word)}, and <unk> is no stand-in; choose another word"
                 )
-        scores = self._score_words([self.encode(context.strip()) for context in contexts], words, corrected, report)
-        for table in [scores.raw] if scores.corrected is None else [scores.raw, scores.corrected]:
-            require_finite(
-                table.ravel(), lambda n: f"{quote(words[n % len(words)])} after {quote(contexts[n // len(words)])}"
-            )
-        return scores
+        if self.start_token is None and not all(map(str.strip, contexts)):
+            warnings.warn("without a context or a start token, a word's first token has no score", stacklevel=2)
+        texts = [(context, word) for context in contexts for word in words]
+        found = np.array(self._score(texts, corrected, report, attach=True, only=1))
+        require_finite(found, lambda row: f"{quote(texts[row][1])} after {quote(texts[row][0])}")
+        tables = found.reshape(len(contexts), len(words), 1 + corrected)
+        return WordScores(tables[..., 0], tables[..., 1] if corrected else None)
 
-    @torch.inference_mode()
     def score_sentences(self, sentences: Texts, report: Reporter = lambda *_: None) -> Scores:
         """The sum over each sentence's tokens. Sentences that the model cannot tell apart score exactly the same."""
-        sentences = as_texts(sentences)
-        self._warn_of_curly_quotes(sentences)
-        encoded = [tuple(self.encode(sentence.strip())) for sentence in sentences]
-        distinct = [tokens for tokens in dict.fromkeys(encoded) if len(tokens) > 1]
-        totals: dict[tuple[int, ...], float] = {}
-        for places in equal_lengths(distinct, 4 * ROWS):
-            batch = [distinct[place] for place in places]
-            totals.update(zip(batch, self.token_scores(torch.tensor(batch, device=self.device)).sum(1).tolist()))
-            report(len(totals), len(distinct))
-        scores = np.array([totals.get(tokens, 0.0) for tokens in encoded])
-        require_finite(scores, lambda row: quote(sentences[row]))
-        return scores
+        return np.array(self.score_regions([[sentence] for sentence in as_texts(sentences)], report=report)).ravel()
 
 
-class WordModel(LanguageModel):
-    """An LSTM over whole words, for which ``<eos>`` begins a sentence too."""
+def _joined_edges(parts: Sequence[str], text: Tokenised) -> tuple[int, ...]:
+    """The places among a text's tokens at which a region joins the one before it, inside a word."""
+    return tuple(start for start, part in zip(text.ends, parts[1:]) if start and part and not part.startswith(" "))
 
-    def __init__(self, model: WordLSTM, lexicon: Lexicon):
-        self.model, self.lexicon, self.device = model.eval(), lexicon, model.encoder.weight.device
 
-    def pieces(self, word: str) -> int:
-        return 0 if self.unknown_words(word) else len(self.lexicon.split(word))
-
-    def unknown_words(self, text: str) -> list[str]:
-        return [word for word in self.lexicon.split(text) if not self.lexicon.knows(word)]
-
-    def encode(self, text: str) -> list[int]:
-        return [self.lexicon.end, *self.lexicon.encode(text)]
-
-    def token_scores(self, tokens: Tensor) -> Tensor:
-        scores: Tensor = self.model(tokens.T[:-1], tokens.T[1:])[0].T
-        return scores
-
-    def _score_words(
-        self, contexts: list[list[int]], words: Sequence[str], corrected: bool, report: Reporter
-    ) -> WordScores:
-        spelled = [torch.tensor(self.lexicon.encode(word), device=self.device) for word in words]
-        firsts, scores, done = [int(tokens[0]) for tokens in spelled], np.empty((len(contexts), len(words))), 0
-        for places in equal_lengths(contexts, 4 * ROWS):
-            outputs, state = self.model.read(torch.tensor([contexts[place] for place in places], device=self.device).T)
-            found = self.model.distribution(outputs[-1])[:, firsts]
-            for column, tokens in enumerate(spelled):
-                if len(tokens) > 1:  # such as Mary Ann
-                    repeated = tokens[:, None].expand(-1, len(places))
-                    found[:, column] += self.model(repeated[:-1], repeated[1:], state)[0].sum(0)
-            scores[places] = found.cpu().numpy()
-            report(done := done + len(places), len(contexts))
-        return WordScores(scores)
+def _sum_regions(windows: list[Scores], edges: Sequence[int], joined: Sequence[int], corrected: bool) -> Scores:
+    """Sum token scores between ``edges``. The correction is made at each edge that is not inside a word."""
+    sums = np.zeros((1 + corrected, len(edges) - 1))
+    if not windows:
+        return sums
+    tokens = np.concatenate(windows, 1)
+    for region, (start, stop) in enumerate(pairwise(edges)):
+        own = tokens[:, start - edges[0] : stop - edges[0]]
+        sums[:, region] = own[0].sum()
+        if corrected and stop > start:
+            sums[1, region] += (0 if stop in joined else own[2, -1]) - (0 if start in joined else own[1, 0])
+    return sums

@@ -31,13 +31,17 @@ class Lexicon:
     def knows(self, word: str) -> bool:
         return self.ids.get(composed(word), self.unknown) != self.unknown
 
-    def split(self, text: str) -> list[str]:
-        """Text as the training corpus would have it: at hyphens too, unless hyphenated words are usual in it."""
+    def split(self, text: str, final: bool = True) -> list[str]:
+        """Text as the training corpus would have it: at hyphens too, unless hyphenated words are usual in it.
+
+        It is not ``final`` if more of its sentence follows.
+        """
         words: list[str] = []
         chunks = composed(text).split()
         for place, chunk in enumerate(chunks, 1):
             # "Mr." can be a word, but the full stop that ends a text stands alone, unless a name is to follow.
-            if chunk in self.ids and (place < len(chunks) or not chunk.endswith(".") or chunk[:-1] in TITLES):
+            inside = place < len(chunks) or not final
+            if chunk in self.ids and (inside or not chunk.endswith(".") or chunk[:-1] in TITLES):
                 words.append(chunk)
             elif self._keeps_hyphens:
                 first, *others = map(tokenise, _INNER_HYPHEN.split(chunk))
@@ -48,8 +52,8 @@ class Lexicon:
                 words += tokenise(chunk)
         return words
 
-    def encode(self, text: str) -> list[int]:
-        return [self.ids.get(word, self.unknown) for word in self.split(text)]
+    def encode(self, text: str, final: bool = True) -> list[int]:
+        return [self.ids.get(word, self.unknown) for word in self.split(text, final)]
 
 
 def read_lexicon(path: StrPath) -> Lexicon:

@@ -10,6 +10,7 @@ from treeprobe.graphs.io.files import Paths, as_paths
 from treeprobe.models.devices import find_device
 from treeprobe.models.finite import require_finite
 from treeprobe.models.language.masked import MaskedModel
+from treeprobe.models.language.pretrained import open_pretrained
 from treeprobe.models.words.embedding import UNKNOWN
 from treeprobe.tasks.agreement.items import Item, read_item_files
 from treeprobe.tasks.agreement.metrics import AttractorScores, summarise
@@ -30,7 +31,7 @@ def masked_log_odds(
 ) -> NDArray[np.float64]:
     sentences = ([None if word == UNKNOWN else word for word in item.sentence.words] for item in items)
     gaps = [(words[: item.verb], words[item.verb + 1 :]) for item, words in zip(items, sentences)]
-    log_odds = MaskedModel(model, find_device(device)).log_odds(gaps, VERBS, report)
+    log_odds = MaskedModel(open_pretrained(model, find_device(device), kind="masked")).log_odds(gaps, VERBS, report)
     require_finite(log_odds, lambda row: f"item {quote(items[row].id)}")
     return log_odds
 

@@ -7,13 +7,13 @@ from typer import Argument, Option, Typer
 
 from treeprobe.graphs.errors import InputError
 from treeprobe.tasks import language
-from treeprobe.tasks.commands.options import Device, Json, Layout, ManyValues, Overwrite, Threads
+from treeprobe.tasks.commands.options import Device, Dtype, Json, Layout, ManyValues, Overwrite, StartToken, Threads
 from treeprobe.tasks.commands.terminal import note, progress_bar, show
 from treeprobe.tasks.reporting.tables import percent, table
 
 app = Typer(no_args_is_help=True, help="Language models: train an LSTM, and score words and minimal pairs.")
 
-MODEL_HELP = "A folder that `lm train` wrote, a Hugging Face name or folder, or a Gulordava checkpoint."
+MODEL_HELP = "A folder that `lm train` wrote, a Hugging Face NAME[@REVISION] or folder, or a Gulordava checkpoint."
 Model = Annotated[str, Option("--model", metavar="MODEL", help=MODEL_HELP)]
 Vocabulary = Annotated[
     Path | None, Option(metavar="FILE", help="A Gulordava checkpoint's words. [default: the vocab.txt beside it]")
@@ -89,27 +89,38 @@ def train(
 def score(
     model: Model,
     context: Annotated[str, Option(metavar="TEXT", help="The start of a sentence.")],
-    word: Annotated[str, Option("--word", metavar="WORD", help="What follows it, after a space.")],
+    word: Annotated[
+        str, Option("--word", metavar="WORD", help="What follows it. Closing punctuation or a clitic takes no space.")
+    ],
     corrected: Corrected = False,
+    start_token: StartToken = None,
+    dtype: Dtype = "float32",
     vocabulary: Vocabulary = None,
     device: Device = "cpu",
     as_json: Json = False,
 ) -> None:
     """Give the natural log-probability of a word after a context."""
-    opened = language.load_model(model, device, vocabulary)
+    opened = language.load_model(model, device, vocabulary, start_token, dtype)
     scores = opened.score_words([context], [word], corrected)
     if (chosen := scores.corrected if corrected else scores.raw) is None:
-        raise InputError("predicts whole words, so there is nothing to correct; leave out --corrected", model)
+        reason = "is a masked model" if opened.kind == "masked" else "predicts whole words"
+        raise InputError(f"{reason}, so there is nothing to correct; leave out --corrected", model)
     if unknown := opened.unknown_words(context):
         note(f"warning: the model reads these words of the context as <unk>: {', '.join(unknown)}")
     found = {"log_probability": float(chosen[0, 0]), "corrected": corrected, "pieces": opened.pieces(word)}
-    show({**found, "unknown_words": unknown}, as_json, f"{chosen[0, 0]:.4f}")
+    show(
+        {**found, "unknown_words": unknown, "conventions": opened.conventions(corrected)},
+        as_json,
+        f"{chosen[0, 0]:.4f}",
+    )
 
 
 @app.command()
 def pairs(
     model: Model,
     files: Annotated[list[Path], Argument(help="JSON Lines files with sentence_good and sentence_bad.")],
+    start_token: StartToken = None,
+    dtype: Dtype = "float32",
     vocabulary: Vocabulary = None,
     device: Device = "cpu",
     threads: Threads = None,
@@ -119,7 +130,7 @@ def pairs(
     from treeprobe.models.devices import using_threads
 
     read = language.read_pairs(files)
-    opened = language.load_model(model, device, vocabulary)
+    opened = language.load_model(model, device, vocabulary, start_token, dtype)
     with using_threads(threads), progress_bar() as update:
         found = language.score_pairs(opened, read, lambda done, total: update("scoring sentences", done, total))
     rows = [

@@ -40,6 +40,13 @@ Layout = Annotated[
         help="paragraphs: one a line. wrapped: blank lines separate them. auto: judge each file by its start.",
     ),
 ]
+StartToken = Annotated[
+    str | None,
+    Option(metavar="TEXT|none", help="The token that is read before each text. [default: the document separator]"),
+]
+Dtype = Annotated[
+    str, Option(metavar="NAME", help="The number format of the weights: float32, float64, bfloat16 or float16.")
+]
 Data = Annotated[Path | None, Option(metavar="DIR", help="Where a config's data: paths lead. [default: the cache]")]
 
 

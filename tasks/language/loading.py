@@ -2,34 +2,59 @@
 
 import os
 import re
+import warnings
 from pathlib import Path
 
-from treeprobe.graphs.errors import InputError
+import torch
+
+from treeprobe.graphs.errors import InputError, require_known
 from treeprobe.graphs.io.files import StrPath
 from treeprobe.models.devices import find_device
 from treeprobe.models.language.gulordava import load_gulordava
-from treeprobe.models.language.huggingface import load_huggingface
-from treeprobe.models.language.scoring import LanguageModel, WordModel
+from treeprobe.models.language.huggingface import SubwordModel
+from treeprobe.models.language.masked import MaskedModel
+from treeprobe.models.language.pretrained import open_pretrained, split_revision
+from treeprobe.models.language.scoring import LanguageModel
+from treeprobe.models.language.word_model import WordModel
 from treeprobe.tasks.language.runs import load_run
+
+DTYPES = {"float32": torch.float32, "float64": torch.float64, "bfloat16": torch.bfloat16, "float16": torch.float16}
 
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*(?<!\.pt)(?<!\.pth)", re.ASCII)
 
 
 def check_model(name: StrPath) -> None:
     """Refuse, before any work is done, what is neither on this machine nor could be a name on the Hub."""
-    text = os.fspath(name)
+    text, _ = split_revision(os.fspath(name))
     on_the_hub = isinstance(name, str) and _HUB_NAME.fullmatch(text) and not os.path.isdir(os.path.dirname(text))
     if not os.path.exists(text) and not on_the_hub:
         raise InputError("no such run, model folder or checkpoint; check the path", name)
 
 
-def load_model(name: StrPath, device: str = "cpu", vocabulary: StrPath | None = None) -> LanguageModel:
-    """A folder of ``lm train``, a Hugging Face name or folder, or a Gulordava checkpoint with its ``vocabulary``."""
+def load_model(
+    name: StrPath,
+    device: str = "cpu",
+    vocabulary: StrPath | None = None,
+    start_token: str | None = None,
+    dtype: str = "float32",
+) -> LanguageModel:
+    """A folder of ``lm train``, a Hugging Face NAME[@REVISION] or folder, or a Gulordava checkpoint.
+
+    ``vocabulary`` is such a checkpoint's. ``start_token`` is read before each text: by default the token that
+    separates documents, and nothing if it is "none". ``dtype`` is the number format of the weights.
+    """
     check_model(name)
+    require_known("dtype", dtype, DTYPES)
     path, target = Path(name), find_device(device)
     if path.is_dir() and not (path / "config.json").exists():
         run = load_run(path, device)
-        return WordModel(run.model, run.lexicon)
+        return WordModel(run.model.to(DTYPES[dtype]), run.lexicon, start_token)
     if path.exists() and not path.is_dir():
-        return load_gulordava(path, vocabulary, target)
-    return load_huggingface(os.fspath(name), target)
+        lstm, lexicon = load_gulordava(path, vocabulary)
+        return WordModel(lstm.to(target, DTYPES[dtype]), lexicon, start_token)
+    opened = open_pretrained(os.fspath(name), target, DTYPES[dtype])
+    if opened.kind == "causal":
+        return SubwordModel(opened, start_token)
+    if start_token is not None:
+        warnings.warn(f"{name} is a masked model, which keeps its own start token", stacklevel=2)
+    return MaskedModel(opened)

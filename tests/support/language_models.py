@@ -21,7 +21,7 @@ def write_text(path, lines=400, words=900):
     return path
 
 
-def save_huggingface(folder, architecture="GPT2", **sizes):
+def save_huggingface(folder, architecture="GPT2", masked=False, **sizes):
     """A random model with its own tokenizer: byte-level for GPT-2, and otherwise in the style of SentencePiece."""
     import transformers
     from tokenizers import Tokenizer, models, pre_tokenizers, trainers
@@ -33,7 +33,7 @@ def save_huggingface(folder, architecture="GPT2", **sizes):
     trainer = trainers.BpeTrainer(vocab_size=500, special_tokens=["<s>", "<unk>"], show_progress=False)
     tokenizer.train_from_iterator(text + ["a John a Ann"] * 50, trainer)
     transformers.PreTrainedTokenizerFast(
-        tokenizer_object=tokenizer, bos_token="<s>", unk_token="<unk>"
+        tokenizer_object=tokenizer, bos_token="<s>", unk_token="<unk>", mask_token="<s>" if masked else None
     ).save_pretrained(folder)
     config = getattr(transformers, f"{architecture}Config")(
         vocab_size=500, hidden_size=16, num_hidden_layers=2, num_attention_heads=2, max_position_embeddings=64,
@@ -41,7 +41,8 @@ def save_huggingface(folder, architecture="GPT2", **sizes):
     )  # fmt: skip
     with torch.random.fork_rng([]):
         torch.manual_seed(0)
-        transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+        kind = transformers.AutoModelForMaskedLM if masked else transformers.AutoModelForCausalLM
+        kind.from_config(config).save_pretrained(folder)
     return folder
 
 

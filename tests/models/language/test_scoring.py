@@ -6,10 +6,9 @@ import torch
 from language_models import distilgpt2, save_huggingface
 
 from treeprobe.graphs import InputError
-from treeprobe.models.language import huggingface
 from treeprobe.models.language.lstm import WordLSTM
-from treeprobe.models.language.scoring import WordModel
 from treeprobe.models.language.vocabulary import Lexicon, read_lexicon
+from treeprobe.models.language.word_model import WordModel
 from treeprobe.tasks.language import load_model
 
 CONTEXTS = ["It seemed odd to him that ", "It seemed odd to her that", "Since all morning she was cleaning", "It", ""]
@@ -24,24 +23,25 @@ def gpt2(tmp_path_factory):
 
 def read_whole(model, context, name):
     """The raw and the corrected score, from one pass over the whole text and no kept state."""
-    before, tokens = ([0, *model.tokenizer.encode(text)] for text in (context.strip(), f"{context.strip()} {name}"))
+    before, tokens = (
+        [0, *model.tokenizer.encode(text)] for text in (context.strip(), f"{context.strip()} {name}".strip())
+    )
     with torch.no_grad():
         following = model.model(torch.tensor([tokens])).logits[0].log_softmax(1)
     raw = sum(following[place - 1, tokens[place]] for place in range(len(before), len(tokens)))
     starts = [token for piece, token in model.tokenizer.get_vocab().items() if piece[0] in "\u0120\u2581"]
-    return raw, raw + following[-1, starts].logsumexp(0) - following[len(before) - 1, starts].logsumexp(0)
+    opening = [0, *starts] if tokens[len(before)] in starts else sorted(set(range(500)) - set(starts))
+    return raw, raw + following[-1, [0, *starts]].logsumexp(0) - following[len(before) - 1, opening].logsumexp(0)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("architecture", "sizes"), [("GPT2", {}), ("Llama", LLAMA)])
-def test_branching_from_a_context_equals_reading_each_text_whole(architecture, sizes, tmp_path, monkeypatch):
+def test_branching_from_a_context_equals_reading_each_text_whole(architecture, sizes, tmp_path):
     model = load_model(save_huggingface(tmp_path, architecture, **sizes))
-    assert model.cache_name
+    assert model.widest_pack == 64
     assert {1, 2, 3} <= set(map(model.pieces, NAMES))
     expected = np.array([[read_whole(model, context, name) for name in NAMES] for context in CONTEXTS])
-    for rows, cache_name in [(256, model.cache_name), (3, model.cache_name), (256, None)]:
-        monkeypatch.setattr(huggingface, "ROWS", rows)
-        model.cache_name = cache_name
+    for model.pack_size, model.widest_pack in [(256, 64), (3, 64), (256, 0)]:
         assert model.score_words(CONTEXTS, NAMES).raw == pytest.approx(expected[..., 0], abs=1e-4)
         scores = model.score_words(CONTEXTS, NAMES, corrected=True)
         assert np.stack([scores.raw, scores.corrected], -1) == pytest.approx(expected, abs=1e-4)
@@ -51,12 +51,12 @@ def test_branching_from_a_context_equals_reading_each_text_whole(architecture, s
 def test_a_state_that_cannot_be_shared_is_not_used(gpt2, monkeypatch):
     import transformers
 
-    def reverse(cache, rows):
-        reorder(cache, rows.flip(0))
+    def without_positions(self, *arguments, position_ids=None, **options):
+        return forward(self, *arguments, **options)
 
-    reorder = transformers.Cache.reorder_cache
-    monkeypatch.setattr(transformers.Cache, "reorder_cache", reverse)
-    assert load_model(gpt2).cache_name is None
+    forward = transformers.GPT2Model.forward
+    monkeypatch.setattr(transformers.GPT2Model, "forward", without_positions)
+    assert load_model(gpt2).widest_pack == 0
 
 
 @pytest.mark.slow
@@ -223,7 +223,7 @@ def test_a_hub_model_without_safetensors_is_refused_before_transformers_can_ask_
     files, asked = ["pytorch_model.bin"], []
     tokenizer = transformers.AutoTokenizer.from_pretrained(gpt2)
     opened = transformers.AutoModelForCausalLM.from_pretrained(gpt2, output_loading_info=True)
-    monkeypatch.setattr("huggingface_hub.file_exists", lambda _, file: file in files)
+    monkeypatch.setattr("huggingface_hub.file_exists", lambda _, file, **__: file in files)
     monkeypatch.setattr(transformers.AutoTokenizer, "from_pretrained", lambda *_, **__: tokenizer)
     monkeypatch.setattr(transformers.AutoModelForCausalLM, "from_pretrained", lambda n, **_: asked.append(n) or opened)
     with pytest.raises(InputError, match=r"^nobody/model: has no safetensors weights"):

@@ -1,0 +1,77 @@
+"""Scoring with an LSTM over whole words."""
+
+from collections.abc import Sequence
+from functools import cache
+from itertools import accumulate, chain
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from treeprobe.graphs.errors import InputError, quote
+from treeprobe.graphs.text.paragraphs import END
+from treeprobe.models.language.left_to_right import LeftToRightModel
+from treeprobe.models.language.lstm import WordLSTM
+from treeprobe.models.language.prefixes import Pack
+from treeprobe.models.language.regions import Tokenised
+from treeprobe.models.language.scoring import NO_START
+from treeprobe.models.language.vocabulary import Lexicon
+
+_DISTRIBUTIONS_AT_ONCE = 512
+
+
+class WordModel(LeftToRightModel):
+    """An LSTM over whole words, for which ``<eos>`` begins a sentence too."""
+
+    kind, pack_size = "lstm", 4096
+    model: WordLSTM
+
+    def __init__(self, model: WordLSTM, lexicon: Lexicon, start_token: str | None = None):
+        self.model, self.lexicon, self.device = model.eval(), lexicon, model.encoder.weight.device
+        if start_token != NO_START:
+            self.start_token = END if start_token is None else start_token
+            if self.start_token not in lexicon.ids:
+                raise InputError(f"the model has no word {quote(self.start_token)}; start with {END}, or with none")
+            self.start = (lexicon.ids[self.start_token],)
+
+    def pieces(self, word: str) -> int:
+        return 0 if self.unknown_words(word) else len(self.lexicon.split(word))
+
+    def unknown_words(self, text: str) -> list[str]:
+        return [word for word in self.lexicon.split(text) if not self.lexicon.knows(word)]
+
+    def tokenise(self, texts: Sequence[Sequence[str]]) -> list[Tokenised]:
+        encode, found = cache(self.lexicon.encode), []
+        for parts in texts:
+            last = max((place for place, part in enumerate(parts) if part), default=0)
+            regions = [encode(part, place == last) for place, part in enumerate(parts)]
+            found.append(Tokenised(tuple(chain(*regions)), tuple(accumulate(map(len, regions)))))
+        return found
+
+    def token_scores(self, tokens: Tensor) -> Tensor:
+        scores: Tensor = self.model(tokens.T[:-1], tokens.T[1:])[0].T
+        return scores
+
+    def _read(self, pack: Pack) -> Tensor:
+        """The tree is read a level at a time, each node from its parent's state."""
+        tokens, parents = (torch.as_tensor(column, device=self.device) for column in (pack.tokens, pack.parents))
+        hidden, memory = self.model.blank_state(len(tokens) + 1)  # the last stays blank, as the roots' parent
+        levels = torch.as_tensor(pack.depths.argsort(), device=self.device).split(np.bincount(pack.depths).tolist())
+        for rows in levels:
+            above = parents[rows]
+            _, (hidden[:, rows], memory[:, rows]) = self.model.read(
+                tokens[None, rows], (hidden[:, above], memory[:, above])
+            )
+        return hidden[-1, pack.asked]
+
+    def _choose(self, outputs: Tensor, rows: Tensor, tokens: Tensor) -> Tensor:
+        # An adaptive softmax scores one word for far less than all of them, unless many follow the same output.
+        if not isinstance(self.model.decoder, nn.Linear) and len(rows) < 4 * len(outputs):
+            chosen: Tensor = self.model.decoder(outputs[rows], tokens).output
+            return chosen
+        scores = outputs.new_empty(len(rows))
+        for start in range(0, len(outputs), _DISTRIBUTIONS_AT_ONCE):
+            here = (start <= rows) & (rows < start + _DISTRIBUTIONS_AT_ONCE)
+            following = self.model.distribution(outputs[start : start + _DISTRIBUTIONS_AT_ONCE])
+            scores[here] = following[rows[here] - start, tokens[here]]
+        return scores
