@@ -42,12 +42,12 @@ $(VENV)/.with-extras: pyproject.toml constraints.txt | $(BIN)/pip
 	@touch $@ $(VENV)/.installed
 
 $(BIN)/pip:
-	@for python in $(or $(PYTHON),python3.11 python3.12 python3.10 python3 python $(wildcard $(HOME)/.pyenv/versions/3.1[012].*/bin/python)); do \
-		if "$$python" -c 'import sys, ensurepip; sys.exit(not (3, 10) <= sys.version_info < (3, 13))' 2>/dev/null; then \
+	@for python in $(or $(PYTHON),python3.11 python3.12 python3.10 python3.13 python3 python $(wildcard $(HOME)/.pyenv/versions/3.1[0-9].*/bin/python)); do \
+		if "$$python" -c 'import sys, ensurepip; sys.exit(sys.version_info < (3, 10))' 2>/dev/null; then \
 			echo "Creating $(VENV) with $$python; installing takes a few minutes"; exec "$$python" -m venv "$(VENV)"; \
 		fi; \
 	done; \
-	echo "treeprobe needs Python 3.10, 3.11 or 3.12 with venv, and none was found." >&2; \
+	echo "treeprobe needs Python 3.10 or later with venv, and none was found." >&2; \
 	echo "Get one with 'uv python install 3.11', 'apt install python3.11-venv' or from python.org," >&2; \
 	echo "then run make again, with PYTHON=/path/to/python if it is not on the PATH." >&2; \
 	exit 1

@@ -25,11 +25,14 @@ def import_dgl() -> Any:
     os.environ.setdefault("DGLBACKEND", "pytorch")
     try:
         # GraphBolt, which nothing here uses, loads only beside the torch that it was built for.
-        if "dgl" not in sys.modules and metadata.version("dgl").startswith("2.1"):
+        if "dgl" not in sys.modules and metadata.version("dgl").startswith(("2.1", "2.2")):
             sys.modules.setdefault("dgl.graphbolt", ModuleType("dgl.graphbolt"))
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             import dgl
+    except metadata.PackageNotFoundError:
+        cause = "DGL is not installed, and has no release for Python 3.13 or later"
+        raise InputError(f"{cause}; use a Forest and another back end, or Python 3.12") from None
     except (ImportError, OSError) as error:
         raise InputError(f"DGL cannot be imported ({error}); reinstall it, or use another back end") from error
     return dgl

@@ -1,6 +1,7 @@
 import json
 import os
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -22,10 +23,17 @@ settings.load_profile("seeded")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A test that trains stanza's models or reads the public corpora is slow without saying so."""
+    """A test that trains stanza's models or reads the public corpora is slow without saying so.
+
+    Without DGL, the tests that are marked `dgl` or have the parameter ``backend="dgl"`` are skipped.
+    """
+    lacks_dgl = find_spec("dgl") is None
     for item in items:
         if {"models", "data"} & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
+        on_dgl = hasattr(item, "callspec") and item.callspec.params.get("backend") == "dgl"
+        if lacks_dgl and (on_dgl or item.get_closest_marker("dgl")):
+            item.add_marker(pytest.mark.skip(reason="DGL is not installed"))
 
 
 @pytest.fixture(autouse=True)

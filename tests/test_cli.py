@@ -3,12 +3,15 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from importlib import metadata
 from pathlib import Path
 from unittest import mock
 
 import pytest
 import torch
 
+from treeprobe import graphs
+from treeprobe.models import ChildSumTreeLSTM
 from treeprobe.tasks import agreement
 from treeprobe.tasks.agreement import demo
 from treeprobe.tasks.running.storage import read_tensors
@@ -160,10 +163,23 @@ def test_help_imports_nothing_slow():
 
 
 @pytest.mark.slow
+@pytest.mark.dgl
 def test_dgl_is_imported_quietly_and_leaves_home_alone(tmp_path, monkeypatch):
     monkeypatch.delenv("DGLBACKEND", raising=False)
     assert python("from treeprobe.graphs import import_dgl; import_dgl()", HOME=str(tmp_path)) == ""
     assert not list(tmp_path.iterdir())
+
+
+def test_asking_for_dgl_without_it_gives_one_message(command, monkeypatch):
+    monkeypatch.delitem(sys.modules, "dgl", raising=False)
+    monkeypatch.setattr(metadata, "version", mock.Mock(side_effect=metadata.PackageNotFoundError))
+    graphs.import_dgl.cache_clear()
+    message = command("agreement", "train", "--train", "not read", "--backend", "dgl", "--out", "run").refusal
+    assert message.startswith("DGL is not installed, and has no release for Python 3.13 or later; use a Forest")
+    forest = graphs.Forest.from_chains([2])
+    for ask in (lambda: graphs.to_dgl(forest), lambda: ChildSumTreeLSTM(1, 1, "dgl")(forest, torch.ones(2, 1))):
+        with pytest.raises(graphs.InputError, match=message):
+            ask()
 
 
 @pytest.mark.slow

@@ -3,6 +3,7 @@
 import re
 import runpy
 import shlex
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -23,8 +24,11 @@ def blocks(page, language):
 def test_python_examples_run(page, monkeypatch, capsys):
     monkeypatch.chdir(ROOT)
     for block in blocks(page, "python"):
-        exec(block, {})
+        if "import_dgl" not in block or find_spec("dgl"):
+            exec(block, {})
     assert capsys.readouterr().err == ""
+    if any("import_dgl" in block for block in blocks(page, "python")) and not find_spec("dgl"):
+        pytest.skip("DGL is not installed, so only the examples without it ran")
 
 
 @pytest.mark.slow
@@ -42,13 +46,14 @@ def test_the_example_study_is_sound(tmp_path):
     assert list(read_config(tmp_path / "study.toml", Study, tmp_path).models()) == ["bilstm", "wide"]
 
 
-def test_the_example_cell_keeps_the_contract_and_agrees_across_back_ends(tmp_path, generated):
+@pytest.mark.parametrize("backend", ["dgl", "torch"])
+def test_the_example_cell_keeps_the_contract_and_agrees_across_back_ends(tmp_path, generated, backend):
     (tmp_path / "cell.py").write_text(blocks(ROOT / "docs/encoders.md", "python")[1])
     encoder, items = f"{tmp_path}/cell.py:MaxTree", generated / "valid.jsonl"
     assert not any(agreement.check_encoder(encoder).values())
     run = agreement.train(items, tmp_path / "run", encoder=encoder, epochs=1)
-    by_dgl = agreement.predict(agreement.load_run(run.folder, backend="dgl", encoder=encoder), items)
-    assert by_dgl.log_odds == pytest.approx(agreement.predict(run, items).log_odds, abs=1e-5)
+    reopened = agreement.predict(agreement.load_run(run.folder, backend=backend, encoder=encoder), items)
+    assert reopened.log_odds == pytest.approx(agreement.predict(run, items).log_odds, abs=1e-5)
 
 
 def test_the_example_grammar_generates(command):

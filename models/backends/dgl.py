@@ -43,9 +43,10 @@ class DGLBackend(Interpreter):
         return self
 
     def states(self, cell: TreeCell, forest: Forest, x: Tensor) -> Tensor:
+        dgl = import_dgl()
         try:
             graph = to_dgl(forest).to(x.device)
-        except (import_dgl().DGLError, KeyError) as error:
+        except (dgl.DGLError, KeyError) as error:
             raise InputError(f"this build of DGL cannot run on {x.device}; use another back end") from error
         except RuntimeError as error:
             if is_transformed(x, *cell.parameters()):

@@ -15,6 +15,7 @@ def assert_same_forest(actual, expected):
 
 @pytest.mark.parametrize("kind", GRAPH_KINDS)
 @given(batch=st.lists(sentences(), min_size=1, max_size=4), data=st.data())
+@pytest.mark.dgl
 def test_a_packed_batch_equals_dgl_batching_the_same_sentences(kind, batch, data):
     chosen = np.array(data.draw(st.lists(st.integers(0, len(batch) - 1), min_size=1, max_size=5)))
     corpus = graphs.pack(batch, [kind], labelled=True)

@@ -49,6 +49,7 @@ def test_importing_a_batch_or_an_encoder_does_not_load_numba():
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
 
 
+@pytest.mark.dgl
 def test_a_graph_for_a_longer_sentence_is_refused(inputs):
     sentence = next(graphs.read_treebank(inputs / "plain.conllu"))
     batch = Batch(torch.zeros(1, 2), [0, 0], [0, 2], [0], {"dependency": graphs.build_graph(sentence, "dependency")})

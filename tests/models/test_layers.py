@@ -1,3 +1,5 @@
+from importlib.util import find_spec
+
 import numpy as np
 import pytest
 import torch
@@ -25,7 +27,8 @@ def graph_with_shuffled_edges(forest):
 @pytest.mark.parametrize("shape", FORESTS)
 def test_states_and_gradients_equal_the_equations(backend, cell, shape):
     forest = forest_of(cell, FORESTS[shape])
-    assert_matches_equations(cell, LAYERS[cell](7, 19, backend), forest, graph_with_shuffled_edges(forest))
+    graph = graph_with_shuffled_edges(forest) if find_spec("dgl") else forest
+    assert_matches_equations(cell, LAYERS[cell](7, 19, backend), forest, graph)
 
 
 TREES = st.lists(st.tuples(st.sampled_from(["chain", "fan", "random"]), st.integers(1, 12)), min_size=1, max_size=4)
@@ -62,6 +65,7 @@ def test_every_gate_of_every_parameter_gets_a_gradient(backend, cell):
 
 @backends
 @cells
+@pytest.mark.dgl
 def test_batched_equals_unbatched_and_the_graph_is_left_alone(backend, cell):
     layer = LAYERS[cell](4, 9, backend)
     graphs = [graph_with_shuffled_edges(forest_of(cell, [tree])) for tree in FORESTS["mixed"]]
@@ -88,6 +92,7 @@ def edges(children, parents, slots=None):
         ([0, 2], [1, 2], "cycle"),
     ],
 )
+@pytest.mark.dgl
 def test_a_graph_that_is_no_forest_is_refused(backend, cell, children, parents, reason):
     with pytest.raises(GraphError, match=reason):
         LAYERS[cell](2, 2, backend)(edges(children, parents, [0] * len(children)), torch.zeros(3, 2))
@@ -104,6 +109,7 @@ def test_a_graph_that_is_no_forest_is_refused(backend, cell, children, parents, 
         ([2, 2, 3], None, "no edata"),
     ],
 )
+@pytest.mark.dgl
 def test_a_graph_that_is_not_binary_is_refused(backend, parents, slots, reason):
     with pytest.raises(GraphError, match=reason):
         BinaryTreeLSTM(2, 2, backend)(edges([0, 1, 2], parents, slots), torch.zeros(4, 2))
@@ -157,6 +163,7 @@ def test_torch_func_and_forward_mode_agree_with_the_fused_backward_pass(cell, pr
     assert_close(tangent, (dx * direction).sum(), "tangent")
 
 
+@pytest.mark.dgl
 def test_torch_func_takes_a_dgl_graph_but_not_the_dgl_back_end():
     layer, forest, x = BinaryTreeLSTM(2, 3), forest_of("binary", [("random", 6)]), torch.randn(6, 2)
     graph, gradient = graph_with_shuffled_edges(forest), torch.func.grad(lambda x, graph: layer(graph, x).sum())
@@ -203,6 +210,7 @@ class MaxCell(TreeCell):
         return {"h": (nodes.data["x"] + 0.1 * nodes.data["best"]).tanh()}
 
 
+@pytest.mark.dgl
 def test_a_new_cell_runs_alike_on_dgl_and_torch():
     forest = forest_of("child-sum", FORESTS["mixed"])
     x = torch.randn(len(forest), 3)

@@ -36,11 +36,12 @@ def parameters(function):
 
 
 def _assigned(function):
-    """The attributes that a method sets on ``self``."""
+    """The attributes that a method sets on ``self``. From Python 3.13, one instruction can load two names."""
     return [
         step.argval
         for before, step in pairwise(dis.get_instructions(function))
-        if step.opname == "STORE_ATTR" and before.argval == "self"
+        if step.opname == "STORE_ATTR"
+        and (before.argval[-1] if isinstance(before.argval, tuple) else before.argval) == "self"
     ]
 
 

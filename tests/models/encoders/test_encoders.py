@@ -45,6 +45,7 @@ def test_back_ends_share_one_state_dict_and_agree(name, backend, sentences):
 
 
 @pytest.mark.parametrize("name", [name for name, encoder in ENCODERS.items() if encoder.graphs])
+@pytest.mark.dgl
 def test_dgl_graphs_serve_as_well_as_forests(name, sentences):
     encoder, batcher = build(name, sentences)
     batch = batcher(ALL)

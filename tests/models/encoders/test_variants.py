@@ -111,6 +111,7 @@ def test_in_the_joint_graph_each_leaf_is_its_words_dependency_state(batch):
 @pytest.mark.parametrize("name", ["gcn", "gat", "rgcn"])
 @few
 @given(batch=batches)
+@pytest.mark.dgl
 def test_each_twin_equals_dgls_layer_in_states_and_gradients(name, batch):
     found = []
     for backend in ("dgl", "torch"):

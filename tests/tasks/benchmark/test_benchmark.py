@@ -2,6 +2,7 @@
 
 import json
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -79,7 +80,8 @@ def test_the_command_reports_every_race_and_what_it_skipped(command, inputs):
     result = command("bench", "--trees", inputs / "plain.mrg", *QUICK, "--out", "out", "--json").json
     assert {(row["encoder"], row["contender"]) for row in result["results"] if row["mode"] == "infer"} == {
         ("bilstm", "fused"), ("bilstm", "torch"), ("bilstm", "nn.LSTM"),
-        ("constituency", "fused"), ("constituency", "torch"), ("constituency", "prop_nodes_topo"),
+        ("constituency", "fused"), ("constituency", "torch"),
+        *([("constituency", "prop_nodes_topo")] if find_spec("dgl") else []),
     }  # fmt: skip
     assert {"dependency", "head"} <= set(result["skipped"])
     for row in result["results"]:
