@@ -122,7 +122,7 @@ class _TreeLSTM(TreeLayer):
 
     def _choose(self, forest: Forest, x: Tensor) -> Backend:
         cell, size = self.cell, self.hidden_size
-        if not self.has_stock_cell:
+        if type(cell) is not self._cell_class:
             self._check_backend()
             return super()._choose(forest, x)
         if x.shape[1] != self.input_size:

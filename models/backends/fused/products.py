@@ -82,9 +82,9 @@ def multiply(c: Matrix, a: Matrix, packed: Matrix, rows: int, columns: int, dept
 
 
 @routine
-def add_outer(c: Matrix, a: Matrix, b: Matrix, scratch: Matrix, rows: int, columns: int, depth: int) -> None:
-    """``c += a.T @ b``, where ``a`` is depth by rows and ``b`` is depth by columns."""
+def outer(c: Matrix, a: Matrix, b: Matrix, scratch: Matrix, rows: int, columns: int, depth: int, add: bool) -> None:
+    """``c = a.T @ b``, or ``c += a.T @ b``, where ``a`` is depth by rows and ``b`` is depth by columns."""
     pack(scratch, b, depth, columns)
     for row in range(0, rows, 4 * TILE_ROWS):
         height = min(4 * TILE_ROWS, rows - row)
-        _product(part(c, row, 0), Matrix(part(a, 0, row).address, 1), a.stride, scratch, height, columns, depth, True)
+        _product(part(c, row, 0), Matrix(part(a, 0, row).address, 1), a.stride, scratch, height, columns, depth, add)

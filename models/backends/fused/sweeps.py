@@ -18,9 +18,9 @@ from treeprobe.graphs.forest import Indices
 from treeprobe.models.backends.fused.compiler import kernel, routine
 from treeprobe.models.backends.fused.plan import Plan
 from treeprobe.models.backends.fused.products import (
-    add_outer,
     clear,
     multiply,
+    outer,
     pack,
     pack_transposed,
     packed_size,
@@ -227,7 +227,7 @@ def forward(
                 multiply(m.recurrent, m.children, m.packed, stop - start, product, operand, False)
             for state in range(start, stop):
                 _fire(plan, m, state, state - start, size, binary, training)
-            if not binary:
+            if not binary and level < len(plan.frontiers) - 2:  # the last frontier has no parents
                 lifted = part(m.lifted, start, 0)
                 multiply(lifted, part(m.h, start, 0), m.packed_forget, stop - start, size, size, False)
 
@@ -256,8 +256,12 @@ def backward(
     m = _lay_out(plan, _view(workspace).address, width, size, binary, True)
     inputs, states, padded = len(plan.inputs), len(plan.source), round_up(size, LANES)
 
+    # The first block of each product writes its rows of dw or du, so only the other rows are cleared.
+    dw_rows = _input_block(plan, 0)[1] * size if inputs else 0
+    du_rows = du.shape[0] if len(plan.frontiers) > 2 else 0
     for matrix, rows, columns in (
-        (_view(dw), dw.shape[0], width), (_view(du), du.shape[0], operand), (_view(db), 1, 4 * size),
+        (part(_view(dw), dw_rows, 0), dw.shape[0] - dw_rows, width),
+        (_view(du), du.shape[0] - du_rows, operand), (_view(db), 1, 4 * size),
         (m.projected, inputs + 1, 4 * size), (m.dh, states + 1, padded), (m.dc, states + 1, padded),
         (m.lifted, 0 if binary else states, padded),
     ):  # fmt: skip
@@ -277,7 +281,7 @@ def backward(
         stop = top
         while stop > bottom:
             start = max(bottom, plan.frontiers[level])
-            if not binary:
+            if not binary and level < len(plan.frontiers) - 2:
                 lifted = part(m.lifted, start, 0)
                 multiply(part(m.dh, start, 0), lifted, m.packed_forget, stop - start, size, size, True)
             for state in range(start, stop):
@@ -295,10 +299,10 @@ def backward(
             stop = start
         if top > leaves:
             _gather_children(plan, m, bottom, top, size, binary)
-            add_outer(_view(du), m.recurrent, m.children, m.scratch, product, operand, top - bottom)
+            outer(_view(du), m.recurrent, m.children, m.scratch, product, operand, top - bottom, top < states)
         if not binary:
             du_f, lifted = part(_view(du), product, 0), part(m.lifted, bottom, 0)
-            add_outer(du_f, lifted, part(m.h, bottom, 0), m.scratch, size, size, top - bottom)
+            outer(du_f, lifted, part(m.h, bottom, 0), m.scratch, size, size, top - bottom, top < states)
         top = bottom
 
     if len(dx):
@@ -307,7 +311,7 @@ def backward(
     while start < inputs:
         stop, count = _input_block(plan, start)
         block = part(m.projected, start, 0)
-        add_outer(_view(dw), block, part(m.x, start, 0), m.scratch, count * size, width, stop - start)
+        outer(_view(dw), block, part(m.x, start, 0), m.scratch, count * size, width, stop - start, start > 0)
         if len(dx):
             multiply(part(_view(dx), start, 0), block, m.packed, stop - start, width, 4 * size, False)
         start = stop
