@@ -12,7 +12,17 @@ from typing import Annotated
 import typer
 
 from treeprobe.graphs.errors import InputError, advising_on_memory
-from treeprobe.tasks.commands import agreement, benchmark, coreference, explaining, lm, models, study, treebanks
+from treeprobe.tasks.commands import (
+    agreement,
+    benchmark,
+    contrasts,
+    coreference,
+    explaining,
+    lm,
+    models,
+    study,
+    treebanks,
+)
 from treeprobe.tasks.commands.options import ManyValues, NoLostValues
 from treeprobe.tasks.commands.terminal import note
 
@@ -31,6 +41,8 @@ agreement.app.command()(study.study)
 agreement.app.command()(explaining.explain)
 agreement.app.command()(explaining.yardstick)
 app.add_typer(agreement.app, name="agreement")
+lm.app.command()(contrasts.pairs)
+lm.app.command(cls=ManyValues)(contrasts.contrast)
 app.add_typer(lm.app, name="lm")
 app.add_typer(coreference.app, name="coreference")
 

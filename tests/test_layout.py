@@ -32,7 +32,7 @@ def test_imports_run_one_way(layer):
 
 
 TASK_ORDER = [
-    "reporting", "running", "fetching", "parsing", "probing", "language", "classification", "benchmark", "agreement",
+    "reporting", "running", "fetching", "parsing", "language", "probing", "classification", "benchmark", "agreement",
     "coreference", "commands",
 ]  # fmt: skip
 """A folder imports only from those before it."""
@@ -49,7 +49,8 @@ def test_imports_run_one_way_inside_tasks():
     sources = [path for path in SOURCES if path.parts[0] == "tasks" and len(path.parts) > 2]
     imported = {(path, folder) for path in sources for folder in folders_imported(path) if folder != path.parts[1]}
     backwards = {(path.as_posix(), folder) for path, folder in imported if rank[folder] > rank[path.parts[1]]}
-    assert backwards == {("tasks/benchmark/workload.py", "agreement")}  # which reads item files
+    # The first reads item files, and the second keeps released names in their package.
+    assert backwards == {("tasks/benchmark/workload.py", "agreement"), ("tasks/language/pairs.py", "probing")}
     assert ("coreference", "agreement") not in {(path.parts[1], folder) for path, folder in imported}
 
 

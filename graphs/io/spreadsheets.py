@@ -70,22 +70,23 @@ def _fitted(
         yield line, cells[:width] + [""] * (width - len(cells))
 
 
-def _column_name(cell: str) -> str:
+def column_name(cell: str) -> str:
     return re.sub(r"[\s_-]+", "_", cell.lower())
 
 
 def read_table(
-    path: StrPath, columns: Sequence[str], optional: Sequence[str] = ()
+    path: StrPath, columns: Sequence[str], optional: Sequence[str] = (), others: bool = False
 ) -> Iterator[tuple[int, dict[str, str]]]:
     """Yield each row's line and its cells by column, without the white space around them.
 
     The header may name its columns in any order and letter case, beside others, and under a title.
     A cell of ``columns`` is never empty; one of ``optional`` is "" where it is empty or absent.
+    With ``others``, a row has instead every column that the header names, in the header's order.
     """
     lines = read_lines(path, spreadsheet=True)
     opening = _opening(lines, path)
     guesses = (
-        (place, separator, [_column_name(cell) for cell in _cells(line, separator)])
+        (place, separator, [column_name(cell) for cell in _cells(line, separator)])
         for place, (_, line) in enumerate(opening)
         for separator in _SEPARATORS
     )
@@ -94,18 +95,19 @@ def read_table(
     if missing := [name for name in columns if name not in names]:
         cause = f"the header has no column {', '.join(map(repr, missing))}"
         raise InputError(f"{cause}; start the table with the row {','.join(columns)}", path, header)
-    if repeated := [name for name in (*columns, *optional) if names.count(name) > 1]:
+    wanted = [name for name in names if name] if others else [*columns, *optional]
+    if repeated := [name for name in wanted if names.count(name) > 1]:
         raise InputError(f"two columns are named {repeated[0]!r}; remove or rename one", path, header)
     width = max(place for place, name in enumerate(names, 1) if name)
     found = False
     for line, cells in _fitted(_records(chain(opening[place + 1 :], lines), separator, path), width, separator, path):
         row = dict(zip(names, cells))
-        if all(_column_name(row[name]) == name for name in columns):
+        if all(column_name(row[name]) == name for name in columns):
             continue  # files that were joined have a header at each joint
         if empty := [name for name in columns if not row[name]]:
             raise InputError(f"the row has no {empty[0]}; fill it in, or remove the row", path, line)
         found = True
-        yield line, {name: row.get(name, "") for name in (*columns, *optional)}
+        yield line, {name: row.get(name, "") for name in wanted}
     if not found:
         raise InputError("has a header but no rows; check that it is the right file", path, header)
 

@@ -23,4 +23,5 @@ from .task import Run as Run
 from .task import load_run as load_run
 from .task import train as train
 from .typed import predict_text as predict_text
+from .yardstick import evaluate_language_model as evaluate_language_model
 from .yardstick import evaluate_masked_model as evaluate_masked_model

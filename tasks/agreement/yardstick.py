@@ -1,20 +1,24 @@
-"""A pretrained masked language model's answers to English agreement items, without any training on them."""
+"""A pretrained language model's answers to English agreement items, without any training on them."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import logsumexp
 
 from treeprobe.graphs.errors import InputError, quote
-from treeprobe.graphs.io.files import Paths, as_paths
-from treeprobe.models.devices import find_device
+from treeprobe.graphs.io.files import Paths, StrPath, as_paths
 from treeprobe.models.finite import require_finite
 from treeprobe.models.language.masked import MaskedModel
-from treeprobe.models.language.pretrained import open_pretrained
+from treeprobe.models.language.regions import written
+from treeprobe.models.language.scoring import Conventions, LanguageModel
+from treeprobe.models.language.vocabulary import UNKNOWN as LSTM_UNKNOWN
 from treeprobe.models.words.embedding import UNKNOWN
 from treeprobe.tasks.agreement.items import Item, read_item_files
 from treeprobe.tasks.agreement.metrics import AttractorScores, summarise
+from treeprobe.tasks.language.loading import load_model
 
+_ITEMS_AT_ONCE = 200
 _REGULAR = (
     "make take give seem become remain appear know come get provide include contain require suggest indicate allow "
     "occur exist depend consist represent involve tend begin continue serve keep follow tell bring create describe "
@@ -26,26 +30,65 @@ VERBS = (("is", "are"), ("has", "have"), ("does", "do"), ("goes", "go"), *((f"{v
 """The model chooses between all of these singulars and all of these plurals, so it sees no more than an encoder."""
 
 
-def masked_log_odds(
-    model: str, items: Sequence[Item], device: str = "cpu", report: Callable[[int], None] = lambda _: None
+def _left_to_right_log_odds(
+    model: LanguageModel, name: str, items: Sequence[Item], report: Callable[[int], None]
 ) -> NDArray[np.float64]:
+    """From the words before the verb alone. As for a masked model, only verbs of one piece in both numbers count."""
+    if not (verbs := [verb for pair in VERBS if {*map(model.pieces, pair)} == {1} for verb in pair]):
+        raise InputError("has none of the verbs to choose from as one piece; choose another model", name)
+    unknown = LSTM_UNKNOWN if model.kind == "lstm" else ""  # a sub-word model has no token for such a word
+
+    def context(item: Item) -> str:
+        words = [unknown if word == UNKNOWN else word for word in item.sentence.words[: item.verb]]
+        return "".join(written(words, attach=True))
+
+    log_odds = np.empty(len(items))
+    for start in range(0, len(items), _ITEMS_AT_ONCE):
+        contexts = [context(item) for item in items[start : start + _ITEMS_AT_ONCE]]
+        regions = model.score_regions([(text, verb) for text in contexts for verb in verbs], window=True, only=1)
+        singular, plural = logsumexp(np.array(regions)[:, 1].reshape(len(contexts), -1, 2), axis=1).T
+        log_odds[start : start + _ITEMS_AT_ONCE] = plural - singular
+        report(start + len(contexts))
+    return log_odds
+
+
+def plural_log_odds(
+    model: LanguageModel, name: str, items: Sequence[Item], report: Callable[[int], None] = lambda _: None
+) -> NDArray[np.float64]:
+    """For each item, the log-odds of a plural verb. ``name`` is the model's, for messages."""
+    if not isinstance(model, MaskedModel):
+        return _left_to_right_log_odds(model, name, items, report)
     sentences = ([None if word == UNKNOWN else word for word in item.sentence.words] for item in items)
     gaps = [(words[: item.verb], words[item.verb + 1 :]) for item, words in zip(items, sentences)]
-    log_odds = MaskedModel(open_pretrained(model, find_device(device), kind="masked")).log_odds(gaps, VERBS, report)
+    log_odds = model.log_odds(gaps, VERBS, report)
     require_finite(log_odds, lambda row: f"item {quote(items[row].id)}")
     return log_odds
 
 
-class MaskedModelScores(AttractorScores):
+class YardstickScores(AttractorScores):
     model: str
+    conventions: Conventions
 
 
-def evaluate_masked_model(
-    model: str, items: Paths, *, device: str = "cpu", report: Callable[[str, int, int], None] = lambda *_: None
-) -> MaskedModelScores:
-    """As ``evaluate`` scores a run. ``model`` is a Hugging Face name or folder."""
+def evaluate_language_model(
+    model: str,
+    items: Paths,
+    *,
+    device: str = "cpu",
+    report: Callable[[str, int, int], None] = lambda *_: None,
+    start_token: str | None = None,
+    dtype: str = "float32",
+    vocabulary: StrPath | None = None,
+) -> YardstickScores:
+    """As ``evaluate`` scores a run. ``model`` is any that ``load_model`` opens."""
     if not (pooled := list(read_item_files(as_paths(items)))):
         raise InputError("there are no items to score; name a file that has some")
-    log_odds = masked_log_odds(model, pooled, device, lambda done: report("scoring", done, len(pooled)))
+    opened = load_model(model, device, vocabulary, start_token, dtype)
+    log_odds = plural_log_odds(opened, model, pooled, lambda done: report("scoring", done, len(pooled)))
     attractors = np.array([-1 if item.attractors is None else item.attractors for item in pooled])
-    return {"model": model, **summarise(np.array([item.plural for item in pooled]), log_odds > 0, attractors)}
+    scores = summarise(np.array([item.plural for item in pooled]), log_odds > 0, attractors)
+    return {"model": model, **scores, "conventions": opened.conventions()}
+
+
+evaluate_masked_model = evaluate_language_model
+"""Its released name."""

@@ -8,8 +8,20 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option, Typer
 
 from treeprobe.tasks import coreference, language
-from treeprobe.tasks.commands.lm import MODEL_HELP, Corrected, Tokenised, Vocabulary
-from treeprobe.tasks.commands.options import Device, Jobs, Json, Layout, ManyValues, Overwrite, Scheduler, Threads
+from treeprobe.tasks.commands.contrasts import AsSeeds, LanguageModels, Simulate
+from treeprobe.tasks.commands.lm import Corrected, Tokenised, Vocabulary
+from treeprobe.tasks.commands.options import (
+    Device,
+    Dtype,
+    Jobs,
+    Json,
+    Layout,
+    ManyValues,
+    Overwrite,
+    Scheduler,
+    StartToken,
+    Threads,
+)
 from treeprobe.tasks.commands.study import Folder, show_report, study_command
 from treeprobe.tasks.commands.terminal import note, progress_bar, show
 from treeprobe.tasks.commands.treebanks import Models
@@ -19,7 +31,7 @@ from treeprobe.tasks.reporting.tables import interval, p_value, table
 if TYPE_CHECKING:
     from treeprobe.tasks.coreference.auditing import Audit
 
-app = Typer(no_args_is_help=True, help="Principle C: probe language models, and audit and rewrite their corpora.")
+app = Typer(no_args_is_help=True, help="Binding principles: probe language models, and audit and rewrite corpora.")
 
 Items = Annotated[
     Path | None,
@@ -31,6 +43,7 @@ Command = Annotated[
 ]
 
 _MOST_PAIRS = 30
+_EFFECTS = "licit_advantage", "illicit_advantage", "interaction"
 
 
 def _result_lines(found: Any) -> list[str]:
@@ -50,20 +63,18 @@ def _result_lines(found: Any) -> list[str]:
 
 @app.command(cls=ManyValues)
 def probe(
-    models: Annotated[list[str], Option("--model", metavar="MODEL", help=f"{MODEL_HELP} May repeat.")],
+    models: LanguageModels,
     out: Folder,
     items: Items = None,
     names: Names = None,
     corrected: Corrected = False,
-    as_seeds: Annotated[
-        str | None, Option(metavar="NAME", help="Pool the models, as training seeds of one with this name.")
-    ] = None,
+    as_seeds: AsSeeds = None,
     bound: Annotated[
         float, Option(metavar="SHARE", help="An interaction under this share of the mismatch effect is negligible.")
     ] = 0.2,
-    simulate: Annotated[
-        int, Option(min=0, max=100_000, metavar="N", help="Measure false alarms and power on N simulated experiments.")
-    ] = 0,
+    simulate: Simulate = 0,
+    start_token: StartToken = None,
+    dtype: Dtype = "float32",
     vocabulary: Vocabulary = None,
     device: Device = "cpu",
     threads: Threads = None,
@@ -73,9 +84,42 @@ def probe(
     with progress_bar() as update:
         found = coreference.probe(
             models, out, items=items, names=names, corrected=corrected, as_seeds=as_seeds, bound=bound,
-            simulations=simulate, vocabulary=vocabulary, device=device, threads=threads, report=update,
+            simulations=simulate, start_token=start_token, dtype=dtype, vocabulary=vocabulary, device=device,
+            threads=threads, report=update,
         )  # fmt: skip
     show_report(found, as_json, _result_lines(found))
+
+
+@app.command(cls=ManyValues)
+def binding(
+    models: LanguageModels,
+    out: Folder,
+    names: Names = None,
+    corrected: Corrected = False,
+    as_seeds: AsSeeds = None,
+    start_token: StartToken = None,
+    dtype: Dtype = "float32",
+    vocabulary: Vocabulary = None,
+    device: Device = "cpu",
+    threads: Threads = None,
+    as_json: Json = False,
+) -> None:
+    """Ask whether models follow Principles A (reflexives), B (pronouns) and C (names), on the shipped items."""
+    with progress_bar() as update:
+        found = coreference.probe_binding(
+            models, out, names=names, corrected=corrected, as_seeds=as_seeds, start_token=start_token, dtype=dtype,
+            vocabulary=vocabulary, device=device, threads=threads, report=update,
+        )  # fmt: skip
+    rows = [
+        (
+            r["model"], r["principle"], r["construction"], *(f"{r[key]['estimate']:+.3f}" for key in _EFFECTS),
+            interval(r["interaction"]), p_value(r["interaction"]["p"]),
+        )
+        for r in found["results"]
+    ]  # fmt: skip
+    header = "model", "principle", "construction", "advantage: licit", "illicit", "interaction (bits)", "95%", "p"
+    verdicts = [each["explanation"] for each in found["verdicts"]]
+    show_report(found, as_json, [*table(header, rows, text_columns=3), "", *verdicts, ""])
 
 
 @app.command()

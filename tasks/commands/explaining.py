@@ -7,7 +7,8 @@ from typer import Argument, Option
 
 from treeprobe.tasks import agreement
 from treeprobe.tasks.commands.agreement import ItemFiles, RunFolder, score_lines
-from treeprobe.tasks.commands.options import Backend, Device, EncoderFile, Json, Overwrite
+from treeprobe.tasks.commands.lm import MODEL_HELP, Vocabulary
+from treeprobe.tasks.commands.options import Backend, Device, Dtype, EncoderFile, Json, Overwrite, StartToken
 from treeprobe.tasks.commands.terminal import progress_bar, show
 from treeprobe.tasks.reporting.tables import percent
 
@@ -36,12 +37,17 @@ def explain(
 
 
 def yardstick(
-    model: Annotated[str, Argument(help="A Hugging Face masked language model: its name, or a folder.")],
+    model: Annotated[str, Argument(help=MODEL_HELP)],
     items: ItemFiles,
+    start_token: StartToken = None,
+    dtype: Dtype = "float32",
+    vocabulary: Vocabulary = None,
     device: Device = "cpu",
     as_json: Json = False,
 ) -> None:
-    """Give the accuracy of a pretrained masked language model, which is not trained on the task."""
+    """Give the accuracy of a language model with no training on the task. A causal one sees nothing after the verb."""
     with progress_bar() as update:
-        result = agreement.evaluate_masked_model(model, items, device=device, report=update)
+        result = agreement.evaluate_language_model(
+            model, items, device=device, report=update, start_token=start_token, dtype=dtype, vocabulary=vocabulary
+        )
     show(result, as_json, *score_lines(result))

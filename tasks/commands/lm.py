@@ -9,7 +9,7 @@ from treeprobe.graphs.errors import InputError
 from treeprobe.tasks import language
 from treeprobe.tasks.commands.options import Device, Dtype, Json, Layout, ManyValues, Overwrite, StartToken, Threads
 from treeprobe.tasks.commands.terminal import note, progress_bar, show
-from treeprobe.tasks.reporting.tables import percent, table
+from treeprobe.tasks.reporting.tables import percent
 
 app = Typer(no_args_is_help=True, help="Language models: train an LSTM, and score words and minimal pairs.")
 
@@ -113,35 +113,3 @@ def score(
         as_json,
         f"{chosen[0, 0]:.4f}",
     )
-
-
-@app.command()
-def pairs(
-    model: Model,
-    files: Annotated[list[Path], Argument(help="JSON Lines files with sentence_good and sentence_bad.")],
-    start_token: StartToken = None,
-    dtype: Dtype = "float32",
-    vocabulary: Vocabulary = None,
-    device: Device = "cpu",
-    threads: Threads = None,
-    as_json: Json = False,
-) -> None:
-    """Give the share of minimal pairs in which the good sentence is the more probable."""
-    from treeprobe.models.devices import using_threads
-
-    read = language.read_pairs(files)
-    opened = language.load_model(model, device, vocabulary, start_token, dtype)
-    with using_threads(threads), progress_bar() as update:
-        found = language.score_pairs(opened, read, lambda done, total: update("scoring sentences", done, total))
-    rows = [
-        (
-            name,
-            f"{s['pairs']:,}",
-            percent(s["accuracy"]),
-            s["ties"],
-            f"{s['known_pairs']:,}",
-            percent(s["known_accuracy"]),
-        )
-        for name, s in (*found["by_paradigm"].items(), ("all", found))
-    ]
-    show(found, as_json, *table(("paradigm", "pairs", "accuracy", "ties", "all words known", "accuracy"), rows))

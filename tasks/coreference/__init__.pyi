@@ -1,4 +1,5 @@
 from .auditing import audit as audit
+from .binding import probe_binding as probe_binding
 from .checking import check_materials as check_materials
 from .control import run_control as run_control
 from .materials import read_items as read_items

@@ -6,16 +6,27 @@ import numpy as np
 from statsmodels.regression.linear_model import WLS
 from typing_extensions import NotRequired
 
-from treeprobe.graphs.errors import InputError
 from treeprobe.tasks.coreference.materials import STRUCTURES
-from treeprobe.tasks.probing.inference import ALPHA, Bootstrap, Effect, Flags, Floats, sign_flip_p, target_weights
-from treeprobe.tasks.probing.simulation import simulate
+from treeprobe.tasks.probing.contrasts import contrast_statistics
+from treeprobe.tasks.probing.expressions import parse_contrasts
+from treeprobe.tasks.probing.inference import ALPHA, Bootstrap, Effect, Flags, Floats, target_weights
+from treeprobe.tasks.probing.simulation import require_one_seed, simulate
 
 BOUND = 0.2
 """An interaction under this share of the mismatch effect is negligible. The paper's were under a fifth."""
 
 NULLS = {"new_items": False, "new_items_and_names": True}
 """Whether each kind of simulated experiment draws its names again."""
+
+CONDITIONS = ("licit_match", "licit_mismatch", "c_match", "c_mismatch")
+*_ADVANTAGES, _INTERACTION = parse_contrasts(
+    [
+        "licit = licit_match - licit_mismatch",
+        "principle-c = c_match - c_mismatch",
+        "interaction = (licit_match - licit_mismatch) - (c_match - c_mismatch)",
+    ],
+    CONDITIONS,
+)
 
 Figures = dict[str, float]
 Terms = dict[str, Figures]
@@ -42,8 +53,17 @@ class Result(Analysis):
     scorings: dict[str, Figures]
 
 
+class JointRegression(TypedDict):
+    """The paper's regression on the rows of several constructions together."""
+
+    model: str
+    constructions: list[str]
+    terms: Terms
+
+
 class Comparison(TypedDict):
     results: list[Result]
+    joint_regressions: list[JointRegression]
     names_left_out: list[str]
     unknown_words: dict[str, list[str]]
 
@@ -58,15 +78,21 @@ class Change(TypedDict):
     interaction: Figures
 
 
+def by_condition(scores: Floats, male: Flags) -> Floats:
+    """From [seed, item, structure, pronoun gender, name] to [seed, item, condition, name]."""
+    after_she, after_he = scores[:, :, :, 0], scores[:, :, :, 1]
+    match, mismatch = np.where(male, after_he, after_she), np.where(male, after_she, after_he)
+    return np.stack([match, mismatch], 3).reshape(*scores.shape[:2], len(CONDITIONS), -1)
+
+
 def match_advantage(scores: Floats, male: Flags) -> Floats:
-    """From [..., pronoun gender, name] to [..., name]: after its own gender's pronoun, less after the other's."""
-    return np.where(male, 1.0, -1.0) * (scores[..., 1, :] - scores[..., 0, :])
+    """[seed, item, structure, name]: a name's score after its own gender's pronoun, less that after the other's."""
+    return np.stack([contrast.apply(by_condition(scores, male), CONDITIONS) for contrast in _ADVANTAGES], 2)
 
 
 def contrasts(scores: Floats, male: Flags) -> Floats:
     """From [seed, item, structure, pronoun gender, name] to each interaction [seed, item, name]."""
-    advantage = match_advantage(scores, male)
-    return advantage[:, :, 0] - advantage[:, :, 1]
+    return _INTERACTION.apply(by_condition(scores, male), CONDITIONS)
 
 
 def measure(values: Floats, male: Flags) -> Figures:
@@ -75,14 +101,8 @@ def measure(values: Floats, male: Flags) -> Figures:
 
 
 def _cell_means(scores: Floats, male: Flags) -> dict[str, dict[str, float]]:
-    by_name, weights, names = scores.mean((0, 1)), target_weights(male), np.arange(len(male))
-    return {
-        structure: {
-            "match": float(table[male.astype(int), names] @ weights),
-            "mismatch": float(table[(~male).astype(int), names] @ weights),
-        }
-        for structure, table in zip(STRUCTURES, by_name)
-    }
+    means = (by_condition(scores, male).mean((0, 1)) @ target_weights(male)).reshape(2, 2).tolist()
+    return {structure: dict(zip(("match", "mismatch"), pair)) for structure, pair in zip(STRUCTURES, means)}
 
 
 def regress(scores: Floats, male: Flags, intercepts: bool = False) -> Terms:
@@ -149,7 +169,7 @@ def analyse(scores: Floats, male: Flags, bound: float = BOUND, simulations: int 
         low, high = np.quantile(ratios, [ALPHA / 2, 1 - ALPHA / 2]).tolist()
         share = {"estimate": interaction.estimate / licit.estimate, "low": low, "high": high, "bound": bound}
     verdict, explanation = _verdict(interaction, licit, commanded, small, bound)
-    table, pooled = values @ target_weights(male), scores.mean(0)
+    pooled = scores.mean(0)
     regressions = {"paper": regress(pooled, male), "with_intercepts": regress(pooled, male, intercepts=True)}
     result: Analysis = {
         "seeds": seeds,
@@ -157,19 +177,14 @@ def analyse(scores: Floats, male: Flags, bound: float = BOUND, simulations: int 
         "names": len(male),
         "cells": _cell_means(scores, male),
         "match_advantage": dict(zip(STRUCTURES, (licit.reported(), commanded.reported()))),
-        "interaction": {
-            **interaction.reported(),
-            "sign_flip_p": sign_flip_p(table[0]) if seeds == 1 else None,  # it knows nothing of seeds
-            "by_seed": table.mean(1).tolist(),
-        },
+        "interaction": contrast_statistics(values, male),
         "share": share,
         "regression": regressions,
         "verdict": verdict,
         "explanation": explanation,
     }
-    if simulations and seeds > 1:
-        raise InputError("the simulation draws items and names but not seeds; leave out --simulate or --as-seeds")
     if simulations:
+        require_one_seed(seeds)
         errors = {name: terms["interaction"]["se"] for name, terms in regressions.items()}
         result["simulation"] = {"experiments": simulations, **simulate(values[0], male, errors, simulations, NULLS)}
     return result

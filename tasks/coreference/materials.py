@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
@@ -11,7 +11,8 @@ from pathlib import Path
 from treeprobe.graphs.errors import InputError, quote, unknown_name
 from treeprobe.graphs.io.files import StrPath
 from treeprobe.graphs.io.spreadsheets import read_table
-from treeprobe.graphs.text.spelling import composed, straightened
+from treeprobe.graphs.text.spelling import straightened
+from treeprobe.tasks.probing.designs import clean_rows
 
 SHIPPED = Path(__file__).with_name("shipped")
 ITEMS, NAMES = SHIPPED / "items.csv", SHIPPED / "names.csv"
@@ -65,15 +66,6 @@ class Finding:
         return InputError(self.message, self.path, self.line)
 
 
-def _rows(path: StrPath, columns: Sequence[str], optional: Sequence[str] = ()) -> Iterator[tuple[int, dict[str, str]]]:
-    """Cells with composed accents and single spaces, since a model would score any other spelling differently."""
-    for line, row in read_table(path, columns, optional):
-        cells = {column: " ".join(composed(cell).split()) for column, cell in row.items()}
-        if hidden := [cell for cell in cells.values() if not cell.isprintable()]:
-            raise InputError(f"{quote(hidden[0])} holds an invisible character; type the cell again", path, line)
-        yield line, cells
-
-
 def _gender(cell: str, path: StrPath, line: int) -> str:
     if cell.lower() not in _GENDER_WORDS:
         raise InputError(f"unknown gender {quote(cell)}; write f or m", path, line)
@@ -82,7 +74,7 @@ def _gender(cell: str, path: StrPath, line: int) -> str:
 
 def read_contexts(path: StrPath) -> list[Context]:
     contexts, spellings = [], dict[str, str]()
-    for line, row in _rows(path, ITEM_COLUMNS):
+    for line, row in clean_rows(path, ITEM_COLUMNS):
         if (structure := re.sub(r"[\s_-]+", "-", row["structure"].lower())) not in STRUCTURES:
             raise InputError(unknown_name("structure", row["structure"], STRUCTURES), path, line)
         construction = spellings.setdefault(row["construction"].casefold(), row["construction"])
@@ -139,7 +131,7 @@ def _count(cell: str) -> float | None:
 
 def read_name_rows(path: StrPath) -> list[tuple[int, dict[str, str]]]:
     rows = []
-    for line, row in _rows(path, ("name", "gender"), _COUNTS):
+    for line, row in clean_rows(path, ("name", "gender"), _COUNTS):
         if re.fullmatch(r"""["\u00ab].*|.*["\u00bb]|'.*'""", straightened(row["name"])):
             raise InputError(f"the name {quote(row['name'])} has a quotation mark in it; remove the mark", path, line)
         for column in _COUNTS:

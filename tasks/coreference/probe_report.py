@@ -124,6 +124,14 @@ def result_blocks(found: Comparison) -> Iterator[Block]:
         lambda result: [_term(result["regression"][fit][term]) for fit, term in terms],
     )
 
+    if joint := found["joint_regressions"]:
+        caption = (
+            f"The same regression on the rows of {' and '.join(joint[0]['constructions'])} together, as the paper ran "
+            "it on both of its experiments. Interactions of opposite sign cancel here."
+        )
+        rows: list[list[str | Entry]] = [[fit["model"], *(_term(fit["terms"][t]) for t in _TERMS)] for fit in joint]
+        yield Grid("joint-regression", caption, ("model", *_TERMS.values()), rows)
+
     if "simulation" in results[0]:
         yield Heading("Simulation")
         for null in NULLS:

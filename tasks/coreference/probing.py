@@ -7,20 +7,32 @@ from typing import Any
 import numpy as np
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.io.files import Paths, StrPath, as_paths, digest
+from treeprobe.graphs.io.files import Paths, StrPath, digest
 from treeprobe.models.devices import using_threads
 from treeprobe.tasks.coreference import materials
-from treeprobe.tasks.coreference.analysis import BOUND, Comparison, Result, analyse, contrasts, measure
+from treeprobe.tasks.coreference.analysis import (
+    BOUND,
+    Comparison,
+    JointRegression,
+    Result,
+    analyse,
+    contrasts,
+    measure,
+    regress,
+)
 from treeprobe.tasks.coreference.checking import require_sound
 from treeprobe.tasks.coreference.materials import Item, Names, read_items, read_names
 from treeprobe.tasks.coreference.probe_report import probe_blocks
-from treeprobe.tasks.coreference.scores import COLUMNS, Scored, score_materials, score_rows
-from treeprobe.tasks.language.loading import check_model, load_model
+from treeprobe.tasks.coreference.scores import Scored, name_table, score_materials
+from treeprobe.tasks.language.loading import load_model
+from treeprobe.tasks.probing.contrasting import conventions_paragraph, named_models, seed_groups
 from treeprobe.tasks.probing.inference import Flags
 from treeprobe.tasks.running.folders import Report, study_folder, write_report
-from treeprobe.tasks.running.storage import csv_text, library_versions
+from treeprobe.tasks.running.storage import library_versions
 
 FORMAT_VERSION = 1
+_ADDED_CONSTRUCTION = "distance-matched"
+"""It is shipped, but is no experiment of the paper's, so the regression over both experiments leaves it out."""
 
 
 def shared_names(scored: Sequence[Scored], names: Names) -> tuple[Flags, Flags]:
@@ -47,9 +59,11 @@ def compare(
 ) -> Comparison:
     """Analyse each group's seeds, on each construction, with the names that every model knows."""
     if not groups:
-        return {"results": [], "names_left_out": [], "unknown_words": {}}
+        return {"results": [], "joint_regressions": [], "names_left_out": [], "unknown_words": {}}
     shared, male = shared_names([each for group in groups.values() for each in group], names)
     results: list[Result] = []
+    joint: list[JointRegression] = []
+    experiments = [name for name in by_construction(items) if name != _ADDED_CONSTRUCTION]
     for title, group in groups.items():
         scorings = {"raw": np.stack([each.raw for each in group])[..., shared]}
         if len(tables := [each.corrected for each in group if each.corrected is not None]) == len(group):
@@ -63,8 +77,12 @@ def compare(
                 others["one_piece_names"] = measure(values["raw"][..., whole], male[whole])
             found = analyse(scorings[main][:, chosen], male, bound, simulations)
             results.append({"model": title, "construction": construction, "scoring": main, **found, "scorings": others})
+        if len(experiments) > 1:
+            rows = scorings[main].mean(0)[[item.construction in experiments for item in items]]
+            joint.append({"model": title, "constructions": experiments, "terms": regress(rows, male)})
     return {
         "results": results,
+        "joint_regressions": joint,
         "names_left_out": [name for name, kept in zip(names, shared) if not kept],
         "unknown_words": {
             title: sorted({word for each in group for word in each.unknown_words}) for title, group in groups.items()
@@ -72,7 +90,7 @@ def compare(
     }
 
 
-def _described(path: StrPath | None, shipped: Path) -> dict[str, str | bool]:
+def described(path: StrPath | None, shipped: Path) -> dict[str, str | bool]:
     return {"file": Path(path or shipped).name, "sha256": digest(path or shipped), "shipped": path is None}
 
 
@@ -86,6 +104,8 @@ def probe(
     as_seeds: str | None = None,
     bound: float = BOUND,
     simulations: int = 0,
+    start_token: str | None = None,
+    dtype: str = "float32",
     vocabulary: StrPath | None = None,
     device: str = "cpu",
     threads: int | None = None,
@@ -95,27 +115,26 @@ def probe(
 
     ``as_seeds`` names the one model of which these are training seeds.
     """
-    sources = {str(model): model for model in as_paths(models)}
-    if not sources or len(sources) < len(as_paths(models)):
-        raise InputError("name each model once, and at least one")
+    sources = named_models(models)
     if not 0 < bound < 1:
         raise InputError(f"the bound is a share of the mismatch effect; give one between 0 and 1, not {bound}")
-    for model in sources.values():
-        check_model(model)
-    described = {"items": _described(items, materials.ITEMS), "names": _described(names, materials.NAMES)}
+    used = {"items": described(items, materials.ITEMS), "names": described(names, materials.NAMES)}
     warnings, listed, genders = require_sound(items, names), read_items(items), read_names(names)
 
+    conventions = {}
+
     def score(title: str) -> Scored:
-        model = load_model(sources[title], device, vocabulary)
+        model = load_model(sources[title], device, vocabulary, start_token, dtype)
+        conventions[title] = model.conventions(corrected)
         return score_materials(title, model, listed, genders, corrected, lambda *at: report(f"scoring {title}", *at))
 
     with study_folder(Path(out)), using_threads(threads):
-        scored = [score(title) for title in sources]
+        scored = {title: score(title) for title in sources}
         report("analysing", 0, 0)
-        groups = {as_seeds: scored} if as_seeds else {each.model: [each] for each in scored}
+        groups = {name: [scored[each] for each in titles] for name, titles in seed_groups(sources, as_seeds).items()}
         found = compare(groups, listed, genders, corrected, bound, simulations)
-        record: dict[str, object] = {"version": FORMAT_VERSION, **found, "materials": described, "warnings": warnings}
-        record["environment"] = library_versions("transformers", "statsmodels")
-        tables = {"scores": csv_text(COLUMNS, (row for each in scored for row in score_rows(each, listed, genders)))}
-        blocks = probe_blocks(found, items, names, warnings)
+        record: dict[str, object] = {"version": FORMAT_VERSION, **found, "materials": used, "warnings": warnings}
+        record |= {"conventions": conventions, "environment": library_versions("transformers", "statsmodels")}
+        tables = {"scores": name_table(scored.values(), listed, genders)}
+        blocks = [*probe_blocks(found, items, names, warnings), conventions_paragraph(conventions)]
         return write_report(Path(out), Report("Principle C", record, blocks, tables))

@@ -1,6 +1,6 @@
 """Every name after every context, for one model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +10,7 @@ from treeprobe.graphs.errors import InputError
 from treeprobe.models.language.scoring import LanguageModel, Reporter
 from treeprobe.tasks.coreference.materials import CELLS, GENDERS, Item, Names
 from treeprobe.tasks.probing.inference import Floats
+from treeprobe.tasks.running.storage import csv_text
 
 COLUMNS = (
     "model", "construction", "item", "structure", "pronoun_gender", "context", "name", "name_gender", "match", "pieces",
@@ -36,6 +37,9 @@ def score_materials(
     corrected: bool = False,
     report: Reporter = lambda *_: None,
 ) -> Scored:
+    if model.kind == "masked":
+        cause = "reads in both directions, and the items end at the name"
+        raise InputError(f"{cause}; choose a causal language model, such as GPT-2", title)
     contexts = [context for item in items for context in item.contexts]
     pieces = np.array([model.pieces(name) for name in names])
     known = [name for name, count in zip(names, pieces) if count]
@@ -65,3 +69,7 @@ def score_rows(scored: Scored, items: Sequence[Item], names: Names) -> Iterator[
                 if pieces:
                     last = "" if scored.corrected is None else corrected
                     yield *place, name, names[name], int(names[name] == gender), pieces, raw, last
+
+
+def name_table(scored: Iterable[Scored], items: Sequence[Item], names: Names) -> str:
+    return csv_text(COLUMNS, (row for each in scored for row in score_rows(each, items, names)))

@@ -1,27 +1,25 @@
-"""Minimal pairs in BLiMP's format: does a model give the good sentence the higher probability?"""
+"""Minimal pairs: does a model give the good sentence the higher probability?"""
 
-import json
-from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any, TypedDict
 
 import numpy as np
+from statsmodels.stats.proportion import proportion_confint
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.io.files import Paths, StrPath, as_paths, plain_name, read_lines
-from treeprobe.models.language.scoring import LanguageModel, Reporter
+from treeprobe.graphs.io.files import StrPath, write_text
+from treeprobe.models.language.scoring import Conventions, LanguageModel, Reporter, TextTooLong
+from treeprobe.tasks.probing.pair_files import Pair
+from treeprobe.tasks.running.storage import csv_text
 
-
-@dataclass(frozen=True)
-class Pair:
-    paradigm: str
-    good: str
-    bad: str
+COLUMNS = ("paradigm", "line", "good", "bad", "good_log_probability", "bad_log_probability", "correct", "known")
 
 
 class Accuracy(TypedDict):
     pairs: int
     accuracy: float
+    low: float
+    high: float
+    """Wilson's 95% interval, which takes the pairs for independent."""
     ties: int
     known_pairs: int
     known_accuracy: float | None
@@ -29,50 +27,43 @@ class Accuracy(TypedDict):
 
 class PairScores(Accuracy):
     by_paradigm: dict[str, Accuracy]
+    conventions: Conventions
 
 
-def _read_file(path: StrPath) -> Iterator[Pair]:
-    for number, line in read_lines(path):
-        if not line.strip():
-            continue
-        try:
-            entry = json.loads(line)
-        except (ValueError, RecursionError):
-            raise InputError("is not JSON; give each pair one line, as BLiMP does", path, number) from None
-        for key in ("sentence_good", "sentence_bad"):
-            if not isinstance(entry, dict) or not isinstance(entry.get(key), str) or not entry[key].strip():
-                raise InputError(f"the line has no {key}; add it, or leave out this file", path, number)
-        texts = str(entry.get("UID") or plain_name(path).stem), entry["sentence_good"], entry["sentence_bad"]
-        if any("\ud800" <= char <= "\udfff" for text in texts for char in text):
-            raise InputError("the line escapes half a character; correct its \\u code", path, number)
-        yield Pair(*texts)
+def score_pairs(
+    model: LanguageModel,
+    pairs: list[Pair],
+    report: Reporter = lambda *_: None,
+    out: StrPath | None = None,
+    overwrite: bool = False,
+) -> PairScores:
+    """Accuracy, overall and by paradigm. A tie is wrong; the ``known`` pairs have no unknown word.
 
-
-def read_pairs(paths: Paths) -> list[Pair]:
-    pairs: list[Pair] = []
-    for path in as_paths(paths):
-        if not (found := list(_read_file(path))):
-            raise InputError("has no pairs; check that it is the right file", path)
-        pairs += found
-    return pairs
-
-
-def score_pairs(model: LanguageModel, pairs: list[Pair], report: Reporter = lambda *_: None) -> PairScores:
-    """Accuracy, overall and by paradigm. A tie is wrong; the ``known`` pairs have no unknown word."""
-    good, bad = (
-        model.score_sentences([text for pair in pairs for text in (pair.good, pair.bad)], report).reshape(-1, 2).T
-    )
+    ``out`` is a CSV file for each pair's scores.
+    """
+    sentences = [text for pair in pairs for text in (pair.good, pair.bad)]
+    try:
+        good, bad = model.score_sentences(sentences, report).reshape(-1, 2).T
+    except TextTooLong as error:
+        raise InputError(str(error), pairs[error.index // 2].path, pairs[error.index // 2].line) from None
     known = np.array([not model.unknown_words(pair.good) and not model.unknown_words(pair.bad) for pair in pairs])
     paradigms, right = np.array([pair.paradigm for pair in pairs]), good > bad
+    if out is not None:
+        figures = zip(good.round(6).tolist(), bad.round(6).tolist(), map(int, right), map(int, known))
+        rows = ((pair.paradigm, pair.line, pair.good, pair.bad, *own) for pair, own in zip(pairs, figures))
+        write_text(out, csv_text(COLUMNS, rows), overwrite)
 
     def summary(chosen: Any) -> Accuracy:
+        low, high = proportion_confint(right[chosen].sum(), len(right[chosen]), method="wilson")
         return {
             "pairs": len(right[chosen]),
             "accuracy": float(right[chosen].mean()),
+            "low": float(low),
+            "high": float(high),
             "ties": int((good == bad)[chosen].sum()),
             "known_pairs": int(known[chosen].sum()),
             "known_accuracy": float(right[chosen][known[chosen]].mean()) if known[chosen].any() else None,
         }
 
     by_paradigm = {name: summary(paradigms == name) for name in dict.fromkeys(paradigms.tolist())}
-    return {**summary(slice(None)), "by_paradigm": by_paradigm}
+    return {**summary(slice(None)), "by_paradigm": by_paradigm, "conventions": model.conventions()}

@@ -5,6 +5,7 @@ from typing import TypedDict
 import numpy as np
 from scipy import stats
 
+from treeprobe.graphs.errors import InputError
 from treeprobe.tasks.probing.inference import ALPHA, POWER, Bootstrap, Floats, Strata, stratum_members, target_weights
 
 _RESAMPLES = 1000
@@ -14,6 +15,11 @@ class Rates(TypedDict):
     false_alarms: dict[str, float]
     """By test."""
     detectable: float
+
+
+def require_one_seed(seeds: int) -> None:
+    if seeds > 1:
+        raise InputError("the simulation draws no training seeds; leave out --simulate, or analyse the seeds apart")
 
 
 def simulate(

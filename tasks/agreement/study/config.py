@@ -36,7 +36,7 @@ def _without_zero(sizes: Any) -> Any:
     return [size for size in sizes if size != 0] if isinstance(sizes, list) else sizes
 
 
-def _masked_model(name: Any, info: ValidationInfo) -> Any:
+def _language_model(name: Any, info: ValidationInfo) -> Any:
     return name if isinstance(name, str) and not name.startswith((".", "/", "~", DATA)) else locate(name, info)
 
 
@@ -125,8 +125,8 @@ class Study(config.Study[Choices, Model, Settings]):
     augmentation: Augmentation | None = None
     nouns: Sources = Field(default_factory=list)
     """Items from which the nearest-noun baseline learns to find nouns; by default the training items."""
-    yardsticks: Several[Annotated[str | Path, BeforeValidator(_masked_model)]] = Field(default_factory=list)
-    """Hugging Face masked language models: names, or folders if they start with a dot or a slash."""
+    yardsticks: Several[Annotated[str | Path, BeforeValidator(_language_model)]] = Field(default_factory=list)
+    """Language models: Hugging Face names, or folders if they start with a dot or a slash."""
     errors_from: list[str] | None = None
     """The tests whose sentences the report may quote; by default all."""
 

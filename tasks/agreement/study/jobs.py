@@ -20,9 +20,10 @@ from treeprobe.tasks.agreement.generation import generate
 from treeprobe.tasks.agreement.items import read_item_files, read_items, write_items
 from treeprobe.tasks.agreement.lepori import import_lepori
 from treeprobe.tasks.agreement.task import load_run
-from treeprobe.tasks.agreement.yardstick import masked_log_odds
+from treeprobe.tasks.agreement.yardstick import plural_log_odds
 from treeprobe.tasks.classification.examples import UnlabelledError
 from treeprobe.tasks.classification.study.plan import ANSWERS, ITEMS, own_encoder
+from treeprobe.tasks.language.loading import load_model
 from treeprobe.tasks.running.steps import Job
 
 
@@ -72,9 +73,9 @@ def answer(job: Job, run: Path, items: list[Path], encoder_file: Sequence[Path |
     return {"unknown_word_share": predictions.summary()["unknown_word_share"]}
 
 
-def answer_by_masked_model(job: Job, model: str | Path, items: list[Path]) -> None:
+def answer_by_language_model(job: Job, model: str | Path, items: list[Path]) -> None:
     with using_threads(job.threads):
-        _save(job, masked_log_odds(str(model), list(read_item_files(items)), job.device))
+        _save(job, plural_log_odds(load_model(model, job.device), str(model), list(read_item_files(items))))
 
 
 def answer_by_words(job: Job, train: list[Path], valid: list[Path], items: list[Path]) -> None:

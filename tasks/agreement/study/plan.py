@@ -37,7 +37,7 @@ def _add_training(plan: Plan, study: Study, name: str, training: Training, tests
         (jobs.answer_by_words, {"train": train, "valid": valid}),
         (jobs.answer_by_nearest_noun, {"nouns": nouns}),
     ]
-    work += [(jobs.answer_by_masked_model, {"model": model}) for model in study.yardsticks]
+    work += [(jobs.answer_by_language_model, {"model": model}) for model in study.yardsticks]
     for baseline, (function, given) in zip(study.baselines, work):
         for test, items in tests.items():
             kind, title = baseline if baseline in BASELINES else "yardstick", f"scoring {baseline} on {test}"

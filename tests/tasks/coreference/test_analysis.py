@@ -6,8 +6,9 @@ from language_models import distilgpt2
 
 from treeprobe.tasks.coreference import read_items, read_names
 from treeprobe.tasks.coreference.analysis import analyse, contrasts, regress
+from treeprobe.tasks.coreference.materials import Item
 from treeprobe.tasks.coreference.probing import compare
-from treeprobe.tasks.coreference.scores import score_materials
+from treeprobe.tasks.coreference.scores import Scored, score_materials
 from treeprobe.tasks.probing.inference import target_weights
 
 MALE = np.arange(30) < 20
@@ -85,3 +86,18 @@ def test_a_pronouns_own_effect_is_no_interaction_when_one_gender_has_more_names(
     scores = np.random.default_rng(0).normal(0, 1e-3, (5, 2, 2, 16))
     scores[:, 0, 1] += 0.5
     assert regress(scores, np.arange(16) < 10, intercepts)["interaction"]["estimate"] == pytest.approx(0, abs=1e-3)
+
+
+def test_the_joint_regression_is_the_papers_on_both_experiments_and_no_other():
+    tables = {
+        "adjunct": scores(1, 0, 0, 2),
+        "distance-matched": scores(9, 0, 0, 2),
+        "experiencer": scores(1, 1.5, 0, 2),
+    }
+    items = [Item(str(number), name, ()) for name in tables for number in range(2)]
+    names = {str(number): "fm"[int(male)] for number, male in enumerate(MALE)}
+    scored = Scored("it", np.concatenate(list(tables.values()), 1)[0], None, np.ones(len(MALE), int), [])
+    (joint,) = compare({"it": [scored]}, items, names)["joint_regressions"]
+    assert joint["constructions"] == ["adjunct", "experiencer"]
+    assert joint["terms"]["interaction"]["estimate"] == pytest.approx((1 - 0.5) / 2)
+    assert joint["terms"] == regress(scored.raw[[0, 1, 4, 5]], MALE)
