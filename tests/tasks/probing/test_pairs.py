@@ -78,7 +78,7 @@ def test_each_pairs_scores_are_written_and_accuracy_has_wilsons_interval(command
     for row in rows:
         good, bad = language.load_model("lstm").score_sentences([row["good"], row["bad"]])
         written = [float(row[key]) for key in ("good_log_probability", "bad_log_probability", "correct")]
-        assert written == pytest.approx([good, bad, good > bad], abs=1e-4)
+        assert written == pytest.approx([good, bad, int(good > bad)], abs=1e-4)
     wilson = stats.binomtest(sum(int(row["correct"]) for row in rows), 4).proportion_ci(method="wilson")
     assert (found["low"], found["high"]) == pytest.approx(wilson)
     assert "already exists" in command(*arguments).refusal
