@@ -53,7 +53,7 @@ class Verb:
         return "all" in values or not values.isdisjoint(self.features.get("Tense", ("unmarked",)))
 
     def agreement(self, name: str, layer: str = "") -> tuple[str, ...]:
-        """Its Person or Number. A verb that agrees with several arguments has a layer for each: ``Number[erg]``."""
+        """Its Person, Number or Gender. Each argument that it agrees with may have a layer: ``Number[erg]``."""
         features = self.features
         return features.get(f"{name}[{layer}]") or features.get(f"{name}[subj]") or features.get(name, ())
 

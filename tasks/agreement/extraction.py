@@ -8,7 +8,7 @@ from itertools import chain, islice
 
 from treeprobe.graphs.io.files import StrPath
 from treeprobe.graphs.sentence import Sentence
-from treeprobe.graphs.syntax.features import features_of
+from treeprobe.graphs.syntax.features import Features, features_of
 from treeprobe.graphs.syntax.numbers import common_nouns, is_plural
 from treeprobe.graphs.syntax.subjects import NoSubject, Subject, find_subjects
 from treeprobe.graphs.syntax.verbs import DEFAULT_TENSES, Verb, finite_verbs, tense_values
@@ -16,11 +16,11 @@ from treeprobe.graphs.treebanks.stanford import to_ud as in_ud_shape
 from treeprobe.graphs.treebanks.treebank import read_treebank
 from treeprobe.tasks.agreement.items import Item, write_items
 
-RULES_VERSION = 2
+RULES_VERSION = 3
 """Raised whenever a treebank may give other items than before, so that studies extract theirs again."""
 
 _SAMPLE = 5_000
-"""How many finite verbs are read before deciding whether the treebank leaves its plural verbs unmarked."""
+"""How many finite verbs are read before deciding how the treebank marks plural verbs, and which cases agree."""
 _PRESENT = tense_values("present")
 _OTHER_TENSE = "tense is not chosen"
 
@@ -54,6 +54,14 @@ class _Clause:
     def subject_number(self) -> tuple[str, ...]:
         return self.nouns.get(self.subject.position, ()) if isinstance(self.subject, Subject) else ()
 
+    @property
+    def subject_features(self) -> Features:
+        return features_of(self.sentence, self.subject.position) if isinstance(self.subject, Subject) else {}
+
+    @property
+    def subject_cases(self) -> tuple[str, ...]:
+        return self.subject_features.get("Case", ("Nom",))
+
 
 def _clauses(sentences: Iterable[Sentence]) -> Iterator[_Clause]:
     for sentence in sentences:
@@ -86,13 +94,47 @@ class _BarePlurals:
         return self._in_use and clause.verb.may_be_bare_plural and self._by_form[clause.form] >= 0
 
 
-def _agreement_layer(clause: _Clause, subject: Subject) -> str | None:
+def _agreeing_cases(sample: Sequence[_Clause]) -> frozenset[str]:
+    """The cases of the subjects that control their verbs.
+
+    An accusative does after an Arabic complementiser, but leaves an Icelandic verb singular. It counts if its plurals
+    take a plural verb at least three times, and at least half as often as nominative plurals do.
+    """
+    subjects, agreeing = Counter[str](), Counter[str]()
+    for clause in sample:
+        plural_verb = is_plural(clause.verb.agreement("Number"))
+        if is_plural(clause.subject_number) and plural_verb is not None:
+            subjects.update(clause.subject_cases)
+            if plural_verb:
+                agreeing.update(clause.subject_cases)
+    share = {case: agreeing[case] / count for case, count in subjects.items()}
+    if agreeing["Acc"] >= 3 and share["Acc"] >= share.get("Nom", 1) / 2:
+        return frozenset(["Nom", "Abs", "Acc"])
+    return frozenset(["Nom", "Abs"])
+
+
+def _agreement_layer(clause: _Clause, cases: frozenset[str]) -> str | None:
     """Which of the verb's layers of features agrees with the subject: "" for the plain ones, or None for none."""
-    cases = features_of(clause.sentence, subject.position).get("Case", ("Nom",))
-    for layer in map(str.lower, cases):
+    for layer in map(str.lower, clause.subject_cases):
         if f"Number[{layer}]" in clause.verb.features:
             return layer
-    return "" if "Nom" in cases or "Abs" in cases or "Number[subj]" in clause.verb.features else None
+    return "" if cases.intersection(clause.subject_cases) or "Number[subj]" in clause.verb.features else None
+
+
+def _has_rival_head(clause: _Clause, subject: int) -> bool:
+    """Whether a later noun of its compound has its case too. Some treebanks hang a compound from its first word."""
+    parse, cases = clause.sentence.dependencies, clause.subject_features.get("Case")
+    if not (cases and parse and parse.relations):
+        return False
+    parts = (noun for noun in clause.nouns if parse.heads[noun] == subject and parse.relations[noun] == "compound")
+    return any(part > subject and features_of(clause.sentence, part).get("Case") == cases for part in parts)
+
+
+def _gender_fault(clause: _Clause, layer: str) -> str | None:
+    """A verb of another gender agrees with something other than what the treebank marks on its subject."""
+    of_subject, of_verb = clause.subject_features.get("Gender"), clause.verb.agreement("Gender", layer)
+    differ = of_subject and of_verb and set(of_subject).isdisjoint(of_verb)
+    return "subject and verb differ in gender" if differ else None
 
 
 def _number_fault(of_subject: tuple[str, ...], of_verb: tuple[str, ...]) -> str | None:
@@ -105,7 +147,7 @@ def _number_fault(of_subject: tuple[str, ...], of_verb: tuple[str, ...]) -> str 
     return "subject and verb differ in number" if is_plural(of_subject) != is_plural(of_verb) else None
 
 
-def _outcome(clause: _Clause, tenses: frozenset[str], bare_plurals: _BarePlurals) -> Item | str:
+def _outcome(clause: _Clause, tenses: frozenset[str], bare_plurals: _BarePlurals, cases: frozenset[str]) -> Item | str:
     """The verb's item, or the first reason why it has none."""
     verb, subject = clause.verb, clause.subject
     if not verb.has_tense(tenses):
@@ -120,12 +162,15 @@ def _outcome(clause: _Clause, tenses: frozenset[str], bare_plurals: _BarePlurals
         return "subject follows the verb"
     if subject.coordinated:
         return "subject is coordinated"
-    if (layer := _agreement_layer(clause, subject)) is None:
-        return "subject is not in the nominative case"
+    if _has_rival_head(clause, subject.position):
+        return "subject is a compound with two possible heads"
+    if (layer := _agreement_layer(clause, cases)) is None:
+        return "subject's case does not control the verb"
     if "3" not in (verb.agreement("Person", layer) or ("3",)):
         return "verb is not in the third person"
     number = ("Plur",) if clause in bare_plurals else verb.agreement("Number", layer)
-    return _number_fault(clause.subject_number, number) or _item(clause, subject.position, bool(is_plural(number)))
+    fault = _number_fault(clause.subject_number, number) or _gender_fault(clause, layer)
+    return fault or _item(clause, subject.position, bool(is_plural(number)))
 
 
 def _item(clause: _Clause, subject: int, plural: bool) -> Item:
@@ -152,9 +197,9 @@ def extract_items(
     """Stream the items of one treebank's sentences. Each finite verb that gives none is counted in ``skipped``."""
     chosen, clauses = tense_values(tenses), _clauses(sentences)
     sample = list(islice(clauses, _SAMPLE))
-    bare_plurals = _BarePlurals(sample)
+    bare_plurals, cases = _BarePlurals(sample), _agreeing_cases(sample)
     for clause in chain(sample, clauses):
-        outcome = _outcome(clause, chosen, bare_plurals)
+        outcome = _outcome(clause, chosen, bare_plurals, cases)
         if isinstance(outcome, Item):
             yield outcome
         elif skipped is not None:

@@ -79,8 +79,8 @@ def test_an_auxiliary_agrees_and_penn_tags_are_enough(inputs, name, verb, label)
         (clause("Number=Pauc", "Number=Plur|Person=3"), "number is neither singular nor plural"),
         (clause("Number=Plur", "Number=Plur,Sing|Person=3"), "number is not marked"),
         (clause("Number=Plur", "Number=Plur|Person=1"), "verb is not in the third person"),
-        (clause("Case=Par|Number=Sing", "Number=Sing|Person=3"), "subject is not in the nominative case"),
-        (clause("Case=Erg|Number=Sing", "Number=Sing|Person=3"), "subject is not in the nominative case"),
+        (clause("Case=Par|Number=Sing", "Number=Sing|Person=3"), "subject's case does not control the verb"),
+        (clause("Case=Erg|Number=Sing", "Number=Sing|Person=3"), "subject's case does not control the verb"),
         (
             clause("Case=Erg|Number=Sing", "Number[abs]=Sing|Number[erg]=Plur|Person[erg]=3"),
             "subject and verb differ in number",
@@ -101,7 +101,7 @@ def test_each_skip_is_counted_under_its_reason(tmp_path, words, reason):
         ("unmarked_plural", [(0, 1, "plural"), (0, 1, "singular")], {}),
         ("outer_subject", [(1, 2, "plural")], {}),
         ("nsubj_subtype", [(0, 1, "plural")], {}),
-        ("oblique_subject", [], {"subject is not in the nominative case": 1}),
+        ("oblique_subject", [], {"subject's case does not control the verb": 1}),
         ("no_verbform", [(0, 2, "singular"), (0, 1, "plural")], {}),
     ],
 )
@@ -279,6 +279,38 @@ def test_public_treebanks_give_the_independently_found_counts(data, split, count
     treebank = read_treebank(data / f"{split}.conllu.xz", data / f"{split}.ptb.xz")
     relations = [item.sentence.dependencies.relations[item.subject] for item in extract_items(treebank)]
     assert len(relations) - relations.count("nsubj:outer") == count  # the independent script knew no outer subjects
+
+
+SINGULAR, PLURAL = "Number=Sing|Person=3", "Number=Plur|Person=3"
+
+
+@pytest.mark.parametrize(("verb", "repeats", "agrees"), [(PLURAL, 3, True), (PLURAL, 2, False), (SINGULAR, 3, False)])
+def test_an_accusative_subject_counts_where_plural_verbs_show_that_it_agrees(tmp_path, verb, repeats, agrees):
+    clauses = [clause("Case=Acc|Number=Sing", SINGULAR), clause("Case=Nom|Number=Plur", PLURAL)]
+    found = labels(tmp_path, ";".join(clauses + [clause("Case=Acc|Number=Plur", verb)] * repeats))
+    refused = (["plural"], {"subject's case does not control the verb": 1 + repeats})
+    assert found == ((["singular"] + ["plural"] * 4, {}) if agrees else refused)
+
+
+def test_a_few_plural_verbs_among_many_singular_ones_do_not_make_accusatives_agree(tmp_path):
+    accusatives = [clause("Case=Acc|Number=Plur", verb) for verb in [PLURAL] * 3 + [SINGULAR] * 4]
+    found = labels(tmp_path, ";".join([clause("Case=Nom|Number=Plur", PLURAL), *accusatives]))
+    assert found == (["plural"], {"subject's case does not control the verb": 7})
+
+
+@pytest.mark.parametrize(
+    ("gender", "agrees"), [("Gender=Masc|", True), ("Gender=Fem,Masc|", True), ("", True), ("Gender=Fem|", False)]
+)
+def test_a_verb_of_another_gender_than_its_subject_is_skipped(tmp_path, gender, agrees):
+    found = labels(tmp_path, clause("Gender=Masc|Number=Sing", gender + SINGULAR))
+    assert found == ((["singular"], {}) if agrees else ([], {"subject and verb differ in gender": 1}))
+
+
+@pytest.mark.parametrize(("case", "clear"), [("Case=Nom|", False), ("Case=Gen|", True), ("", True)])
+def test_a_compound_is_skipped_if_a_later_noun_could_be_its_head(tmp_path, case, clear):
+    words = f"a/NOUN/_/Case=Nom|Number=Sing/3/nsubj b/NOUN/_/{case}Number=Sing/1/compound v/VERB/_/{SINGULAR}/0/root"
+    skip = {"subject is a compound with two possible heads": 1}
+    assert labels(tmp_path, words) == ((["singular"], {}) if clear else ([], skip))
 
 
 def is_finite(upos, xpos, features):
