@@ -7,6 +7,7 @@ import gzip
 import hashlib
 import io
 import lzma
+import math
 import os
 import re
 import secrets
@@ -81,15 +82,22 @@ def open_bytes(path: StrPath) -> Iterator[io.BufferedReader]:
         yield stack.enter_context(io.BufferedReader(stream, _SAMPLE))
 
 
+def _unmarked_encoding(start: bytes, spreadsheet: bool) -> str:
+    """The one encoding allowed without a byte-order mark. Offered several, the library errs on short files."""
+    if b"\0\0" in (start[0:4:2], start[1:4:2]):  # the high bytes of two Latin characters
+        return "utf_16_le" if start[0] else "utf_16_be"
+    return "cp1252" if spreadsheet and _UNDECODED.search(start.decode(errors="surrogateescape")) else "utf_8"
+
+
 def find_encoding(stream: io.BufferedReader, spreadsheet: bool = False) -> str:
     """The encoding of a file's first bytes. Windows-1252 fits almost any, so only a ``spreadsheet`` may have it."""
     start = stream.peek()
     if len(start) == _SAMPLE:  # two ASCII bytes end a character in each of these encodings
         start = start[: next((end for end in range(_SAMPLE, 0, -4) if start[end - 2 : end].isascii()), 0)]
-    unmarked = ["utf_16_le", "utf_16_be"] if b"\0" in start[:4] else ["utf_8"]
-    if spreadsheet and _UNDECODED.search(start.decode(errors="surrogateescape")):
-        unmarked.append("cp1252")  # never beside valid UTF-8, which can lose to it in a short table
-    found = from_bytes(start, cp_isolation=["utf_16", "utf_32", *unmarked], preemptive_behaviour=False).best()
+    allowed = ["utf_16", "utf_32", _unmarked_encoding(start, spreadsheet)]
+    # Only Windows-1252 must look like language. Unicode may hold any symbols, as vectors and treebanks do.
+    threshold = 0.2 if "cp1252" in allowed else math.inf
+    found = from_bytes(start, cp_isolation=allowed, threshold=threshold, preemptive_behaviour=False).best()
     return found.encoding if found else "utf_8"
 
 

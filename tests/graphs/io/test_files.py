@@ -100,3 +100,18 @@ def test_only_a_spreadsheet_may_be_in_windows_1252(tmp_path):
     assert list(files.read_lines(tmp_path / "file", spreadsheet=True))[1] == (2, "Zoë,f")
     with pytest.raises(InputError, match="file:2: is not UTF-8"):
         list(files.read_lines(tmp_path / "file"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-16", "utf-32"])
+@given(st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0\r\n"), min_size=1))
+@example("\u6c34\u736d \u2192\u2200\u2713 \uac01\ud7a3")
+def test_wide_encodings_are_read_whatever_their_script(tmp_path_factory, encoding, text):
+    path = tmp_path_factory.getbasetemp() / "wide"
+    path.write_bytes(f"1\t{text}\n".encode(encoding))
+    assert list(files.read_lines(path)) == [(1, f"1\t{text}")]
+
+
+def test_a_stray_nul_does_not_make_a_file_utf_16(tmp_path):
+    (tmp_path / "file").write_bytes(b"ab\0cde")
+    with pytest.raises(InputError, match="file:1: holds a NUL"):
+        list(files.read_lines(tmp_path / "file"))
