@@ -27,12 +27,11 @@ class Columns:
 
     def standard_row(self, cells: list[str]) -> list[str]:
         """A line's cells as CoNLL-U's ten. Of two columns with one name, the first that is filled counts."""
-        if self.names == STANDARD:
-            return cells
         filled = {name: cell for name, cell in reversed(list(zip(self.names, cells))) if cell != "_"}
         return [filled.get(name, "_") for name in STANDARD]
 
 
+CONLLU = Columns(STANDARD)
 _UNDECLARED = (Columns(STANDARD[:8]), Columns(_CORENLP), Columns(_CONLL_2009, open_ended=True))
 
 
@@ -52,14 +51,14 @@ def declared_columns(names: str, path: StrPath, line: int) -> Columns:
         raise InputError(f"global.columns names no {missing[0]} column; add it", path, line)
     if repeated := [name for name in STANDARD if found.count(name) > 1]:
         raise InputError(f"global.columns names {repeated[0]} twice; rename one of them", path, line)
-    return Columns(found)
+    return CONLLU if found == STANDARD else Columns(found)
 
 
 def recognise_columns(line: str) -> Columns | None:
     """The columns of a file that does not declare them, from its first word line."""
     cells = split_cells(line)
     if len(cells) == len(STANDARD):
-        return Columns(STANDARD)
+        return CONLLU
     for columns in _UNDECLARED if "\t" in line else ():
         heads = [cell for name, cell in zip(columns.names, cells) if name == "HEAD"]
         others = [cell for name, cell in zip(columns.names, cells) if name in ("FEATS", "DEPREL")]

@@ -8,6 +8,7 @@ from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.io.files import StrPath, plain_name, read_lines
 from treeprobe.graphs.sentence import MAX_WORDS, Dependencies, Located, ParseError, Sentence
 from treeprobe.graphs.treebanks.columns import (
+    CONLLU,
     DECLARATION,
     STANDARD,
     Columns,
@@ -70,10 +71,11 @@ def conllu_blocks(lines: Iterable[tuple[int, str]], path: StrPath) -> Iterator[_
             elif declaration := DECLARATION.match(line.strip()):
                 columns = declared_columns(declaration[1], path, number)
         else:
-            cells, columns = split_cells(line), columns or recognise_columns(line)
-            if columns is None or not columns.fit(cells):
-                raise InputError(_misfit(line, columns), path, number)
-            row = columns.standard_row(cells)
+            row, columns = split_cells(line), columns or recognise_columns(line)
+            if columns is not CONLLU or len(row) != len(STANDARD):  # else the cells are in their places already
+                if columns is None or not columns.fit(row):
+                    raise InputError(_misfit(line, columns), path, number)
+                row = columns.standard_row(row)
             expected = len(block.rows) + 1
             if row[0] != str(expected):
                 if _RANGE_OR_EMPTY_NODE.fullmatch(row[0]):
