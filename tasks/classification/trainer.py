@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import NoReturn
 
 import numpy as np
 import torch
@@ -12,7 +13,7 @@ from treeprobe.graphs.forest import Indices
 from treeprobe.models.finite import require_finite
 from treeprobe.tasks.classification.examples import Examples
 from treeprobe.tasks.classification.metrics import Classes
-from treeprobe.tasks.classification.model import Classifier
+from treeprobe.tasks.classification.model import WORD_INPUT, Classifier
 from treeprobe.tasks.classification.noise import Noise, Swaps
 from treeprobe.tasks.classification.scoring import choose_scorer
 from treeprobe.tasks.classification.settings import Settings
@@ -54,6 +55,10 @@ class Trainer:
             chosen = _usable(valid.targets, settings, stream=1)
             self._valid = choose_scorer(model, model.batcher(valid.corpus)), chosen, valid
         self._best = {name: tensor.clone() for name, tensor in self.step.weights.items() if valid is not None}
+        self._train, self._batcher = train, batcher
+        self._first = {
+            name: each.clone() for name, each in self.step.weights.items() if not name.startswith(WORD_INPUT)
+        }
         self._device = model.embedding.device
 
     def steps(self) -> Iterator[bool]:
@@ -88,7 +93,7 @@ class Trainer:
             "train_loss": self.step.take_loss() / since,
         }
         if not np.isfinite(entry["train_loss"]):
-            raise InputError(f"training diverged after {progress.sentences_seen:,} sentences; lower the learning rate")
+            self._explain_divergence()
         history.append(entry)
         if self._valid is None:
             return
@@ -105,6 +110,16 @@ class Trainer:
             if progress.best_check == len(history) - 1:
                 copy_tensors(self.step.weights, self._best)
         progress.stopped_early = progress.sentences_seen < self.total and should_stop(losses, self.settings)
+
+    def _explain_divergence(self) -> NoReturn:
+        """One sentence's NaN spreads to all the weights, so look for it with those that training began with."""
+        copy_tensors(self._first, self.step.weights)
+        for name in self.step.weights.keys() - self._first.keys():  # word vectors, which are too many to keep twice
+            self.step.weights[name].nan_to_num_(0, 0, 0)
+        log_odds = choose_scorer(self.model, self._batcher).log_odds(self.items)
+        require_finite(log_odds, lambda row: f"training item {quote(self._train.ids[self.items[row]])}", "the encoder")
+        advice = "lower the learning rate, or look for an infinite gradient in the encoder's code"
+        raise InputError(f"training diverged after {self.progress.sentences_seen:,} sentences; {advice}")
 
     def state_dict(self) -> dict[str, Tensor]:
         """With ``progress``, all that is needed to go on exactly as if training had never stopped."""

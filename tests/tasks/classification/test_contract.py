@@ -137,6 +137,26 @@ class Overflowing(Sound):
         return batch.vectors[batch.tokens]
 
 
+class OverflowingAlways(Sound):
+    def forward(self, batch):
+        return super().forward(batch) * torch.where(torch.tensor(batch.lengths > 9), torch.nan, 1)[:, None]
+
+
+class InfinitelySteep(Sound):
+    def forward(self, batch):
+        encoded = super().forward(batch)
+        return encoded + (encoded * 0).sqrt()
+
+
+def test_a_nan_in_training_is_traced_to_its_item_if_it_has_one(generated, tmp_path):
+    items = generated / "test.jsonl"
+    long = [item.id for item in agreement.read_items(items) if len(item.sentence.words) > 9]
+    with pytest.raises(InputError, match=f"for training item '{long[0]}' and {len(long) - 1} more"):
+        agreement.train(items, tmp_path / "a", encoder=OverflowingAlways, epochs=1)
+    with pytest.raises(InputError, match=r"training diverged after 100 sentences; .* an infinite gradient"):
+        agreement.train(items, tmp_path / "b", encoder=InfinitelySteep, epochs=1)
+
+
 @pytest.mark.parametrize("value", ["nan", "inf"])
 def test_an_answer_that_is_not_finite_is_an_error_that_names_its_item(command, generated, value):
     source = "".join(map(inspect.getsource, (Sound, Overflowing))).replace('"nan"', f'"{value}"')
