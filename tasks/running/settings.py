@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import MISSING, Field, dataclass
 from functools import cache
 from typing import Any, get_type_hints
 
@@ -32,15 +32,26 @@ def _validators(kind: type) -> dict[str, TypeAdapter[Any]]:
     return {name: TypeAdapter(hint) for name, hint in get_type_hints(kind, include_extras=True).items()}
 
 
+def _in_place_of_none(field: Field[Any]) -> Any:
+    if field.type is bool:
+        return False
+    return field.default if field.default_factory is MISSING else field.default_factory()
+
+
 @dataclass(frozen=True)
 class CheckedSettings:
-    """A field takes any value that converts to its type without loss, such as 1e4 for an int, but no text for one."""
+    """A field takes any value that converts to its type without loss, such as 1e4 for an int, but no text for one.
+
+    None turns a switch off, and gives any other field its default.
+    """
 
     def __post_init__(self) -> None:
         kind: type = type(self)
         for name, validator in _validators(kind).items():
             value = getattr(self, name)
             value = value.item() if isinstance(value, np.generic) else value
+            if value is None:
+                value = _in_place_of_none(self.__dataclass_fields__[name])
             try:
                 object.__setattr__(self, name, validator.validate_python(value, strict=isinstance(value, str | bytes)))
             except ValidationError as error:

@@ -17,7 +17,6 @@ from treeprobe.tasks import agreement, language
         (agreement, {"hidden_size": 2.5}, "hidden size must be a whole number, not 2.5"),
         (agreement, {"epochs": "3"}, "epochs must be a whole number, not '3'"),
         (agreement, {"epochs": 0}, "epochs must be at least 1, not 0"),
-        (agreement, {"seed": None}, "seed must be a whole number, not None"),
         (agreement, {"flips": 101}, "flips must be from 0 to 100, not 101"),
         (agreement, {"learning_rate": math.nan}, "learning rate must be from 1e-12 to 10, not nan"),
         (agreement, {"encoder_options": "a=1"}, "encoder options must be a dictionary, not 'a=1'"),
@@ -39,3 +38,9 @@ def test_a_value_that_converts_without_loss_is_stored_as_its_fields_type():
     given = agreement.Settings(seed=np.int64(3), learning_rate=1, check_every=1e4, balance=np.True_, backoff=0)
     plain = agreement.Settings(seed=3, learning_rate=1.0, check_every=10_000, balance=True, backoff=False)
     assert json.dumps(asdict(given)) == json.dumps(asdict(plain))
+
+
+def test_none_turns_a_switch_off_and_gives_any_other_field_its_default():
+    given = agreement.Settings(balance=None, backoff=None, seed=None, epochs=None, encoder_options=None)
+    assert given == agreement.Settings(backoff=False)
+    assert language.Settings(shuffle=None, clip=None) == language.Settings(shuffle=False)
