@@ -91,11 +91,11 @@ def _loaded(models: Models, digests: tuple[str, ...], device: str) -> Parser:
 def _work(
     passages: list[Passage], models: Models, digests: tuple[str, ...], options: Options, placement: Placement
 ) -> str:
-    from treeprobe.models.devices import find_device, using_threads
+    from treeprobe.models.devices import using_threads
 
     # Sums differ in their last bits with the number of threads, and a close decision could follow them.
     with using_threads(1):
-        parser = _loaded(models, digests, str(find_device(placement.device)))
+        parser = _loaded(models, digests, placement.here().device)
         return "".join(map(_stored, parse_shard(parser, passages, options)))
 
 

@@ -190,7 +190,7 @@ def _perform(
             draft.unlink()
         warnings.simplefilter("always", UserWarning)
         _check_unchanged(expected)
-        started = time.perf_counter()
+        where, started = where.here(), time.perf_counter()
         try:
             with advising_on_memory("lower batch_size or --jobs, or use a smaller model"), writing_in(folder):
                 result = function(Job(folder, where.device, where.threads), **arguments)

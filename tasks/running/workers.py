@@ -28,6 +28,14 @@ class Placement:
     device: str = "cpu"
     threads: int | None = None
 
+    def here(self) -> "Placement":
+        """With the device as this machine has it. A cluster's workers can differ in what "auto" means."""
+        if self.device == "cpu":  # which needs no torch
+            return self
+        from treeprobe.models.devices import find_device
+
+        return Placement(str(find_device(self.device)), self.threads)
+
 
 class Workers(Protocol):
     @property

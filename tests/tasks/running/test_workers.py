@@ -6,7 +6,7 @@ import torch
 
 from treeprobe.graphs.errors import InputError
 from treeprobe.tasks.running.steps import Step, run_steps
-from treeprobe.tasks.running.workers import Placement, choose_placements, open_workers
+from treeprobe.tasks.running.workers import Placement, _ThisProcess, choose_placements, open_workers
 
 pytestmark = pytest.mark.slow
 
@@ -76,3 +76,10 @@ def test_a_scheduler_without_workers_is_said_to_be_waiting_and_works_once_one_jo
     ):
         assert run_steps([step], tmp_path, workers, report).finished[step].result == 7
     assert said[1].startswith("waiting for workers")
+
+
+@pytest.mark.parametrize(("has_gpu", "device"), [(False, "cpu"), (True, "cuda")])
+def test_a_worker_finds_its_own_device_for_auto(tmp_path, monkeypatch, has_gpu, device):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: has_gpu)
+    step = Step("device", "device", lambda job: job.device, {})
+    assert run_steps([step], tmp_path, _ThisProcess(Placement("auto"))).finished[step].result == device
