@@ -21,6 +21,7 @@ from treeprobe.tasks.commands import (
     lm,
     models,
     study,
+    surprisal,
     treebanks,
 )
 from treeprobe.tasks.commands.options import ManyValues, NoLostValues
@@ -43,6 +44,8 @@ agreement.app.command()(explaining.yardstick)
 app.add_typer(agreement.app, name="agreement")
 lm.app.command()(contrasts.pairs)
 lm.app.command(cls=ManyValues)(contrasts.contrast)
+lm.app.command()(surprisal.surprisal)
+lm.app.command()(surprisal.suite)
 app.add_typer(lm.app, name="lm")
 app.add_typer(coreference.app, name="coreference")
 

@@ -70,6 +70,8 @@ class LanguageModel:
     start: Tokens = ()
     """What is read before each text: one token, or none."""
     start_token: str | None = None
+    unknown: int | None = None
+    """The token that stands for what the model does not know."""
     revision: str | None = None
     longest: float = math.inf
     """How many tokens the model reads at once, with the start token."""

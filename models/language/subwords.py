@@ -15,7 +15,7 @@ from treeprobe.models.language.scoring import LanguageModel
 class PretrainedModel(LanguageModel):
     def __init__(self, opened: Pretrained):
         self.name, self.model, self.tokenizer = opened.name, opened.model, opened.tokenizer
-        self.device, self.revision = opened.model.device, opened.revision
+        self.device, self.revision, self.unknown = opened.model.device, opened.revision, opened.tokenizer.unk_token_id
 
     def _encoded(self, texts: str | list[str], **options: bool) -> Any:
         return self.tokenizer(texts, add_special_tokens=False, split_special_tokens=True, verbose=False, **options)
@@ -26,10 +26,10 @@ class PretrainedModel(LanguageModel):
     def pieces(self, word: str) -> int:
         # Tokenizers differ in what they make of a space that opens a text, so the word is given one to follow.
         found = self._tokens(f"a {word.strip()}")[len(self._tokens("a")) :]
-        return 0 if self.tokenizer.unk_token_id in found else len(found)
+        return 0 if self.unknown in found else len(found)
 
     def unknown_words(self, text: str) -> list[str]:
-        if self.tokenizer.unk_token_id not in self._tokens(text):
+        if self.unknown not in self._tokens(text):
             return []
         return [word for word in text.split() if not self.pieces(word)]
 

@@ -28,6 +28,7 @@ class WordModel(LeftToRightModel):
 
     def __init__(self, model: WordLSTM, lexicon: Lexicon, start_token: str | None = None):
         self.model, self.lexicon, self.device = model.eval(), lexicon, model.encoder.weight.device
+        self.unknown = lexicon.unknown
         if start_token != NO_START:
             self.start_token = END if start_token is None else start_token
             if self.start_token not in lexicon.ids:

@@ -1,7 +1,7 @@
 """Commands for language models."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
@@ -10,6 +10,9 @@ from treeprobe.tasks import language
 from treeprobe.tasks.commands.options import Device, Dtype, Json, Layout, ManyValues, Overwrite, StartToken, Threads
 from treeprobe.tasks.commands.terminal import note, progress_bar, show
 from treeprobe.tasks.reporting.tables import percent
+
+if TYPE_CHECKING:
+    from treeprobe.models.language.scoring import LanguageModel
 
 app = Typer(no_args_is_help=True, help="Language models: train an LSTM, and score words and minimal pairs.")
 
@@ -20,6 +23,12 @@ Vocabulary = Annotated[
 ]
 Corrected = Annotated[bool, Option("--corrected", help="Apply the word-boundary correction to a sub-word model.")]
 Tokenised = Annotated[bool, Option("--tokenised", help="The text has a sentence a line, and spaces between words.")]
+
+
+def require_correctable(opened: "LanguageModel", name: str, corrected: bool) -> None:
+    if corrected and not opened.corrects:
+        reason = "is a masked model" if opened.kind == "masked" else "predicts whole words"
+        raise InputError(f"{reason}, so there is nothing to correct; leave out --corrected", name)
 
 
 @app.command(cls=ManyValues)
@@ -101,15 +110,11 @@ def score(
 ) -> None:
     """Give the natural log-probability of a word after a context."""
     opened = language.load_model(model, device, vocabulary, start_token, dtype)
+    require_correctable(opened, model, corrected)
     scores = opened.score_words([context], [word], corrected)
-    if (chosen := scores.corrected if corrected else scores.raw) is None:
-        reason = "is a masked model" if opened.kind == "masked" else "predicts whole words"
-        raise InputError(f"{reason}, so there is nothing to correct; leave out --corrected", model)
+    chosen = scores.raw if scores.corrected is None else scores.corrected
     if unknown := opened.unknown_words(context):
         note(f"warning: the model reads these words of the context as <unk>: {', '.join(unknown)}")
     found = {"log_probability": float(chosen[0, 0]), "corrected": corrected, "pieces": opened.pieces(word)}
-    show(
-        {**found, "unknown_words": unknown, "conventions": opened.conventions(corrected)},
-        as_json,
-        f"{chosen[0, 0]:.4f}",
-    )
+    conventions = opened.conventions(corrected)
+    show({**found, "unknown_words": unknown, "conventions": conventions}, as_json, f"{chosen[0, 0]:.4f}")

@@ -4,3 +4,11 @@ from .contrasts import analyse_scores as analyse_scores
 from .contrasts import contrast_statistics as contrast_statistics
 from .pair_files import read_pairs as read_pairs
 from .pairs import score_pairs as score_pairs
+from .suite_running import run_suites as run_suites
+from .suite_scores import score_suites as score_suites
+from .suite_scores import summarise_suites as summarise_suites
+from .suites import read_suites as read_suites
+from .surprisal import plot_surprisals as plot_surprisals
+from .surprisal import read_text as read_text
+from .surprisal import word_surprisals as word_surprisals
+from .surprisal import write_surprisals as write_surprisals

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
+from language_models import SMALL, write_text
 
 from treeprobe.models import WordVectors, write_vectors
-from treeprobe.tasks import agreement
+from treeprobe.tasks import agreement, language
 
 
 @pytest.fixture
@@ -20,3 +21,11 @@ def vectors(generated, tmp_path):
     table = np.random.default_rng(0).normal(size=(len(words) + 1, 12)).astype(np.float32)
     write_vectors(WordVectors([*words, "unseen"], table), tmp_path / "vectors.txt")
     return tmp_path / "vectors.txt"
+
+
+@pytest.fixture(scope="session")
+def small_lstm(tmp_path_factory):
+    """A run that knows "the", "cat", "sat" and w0 to w19."""
+    folder = tmp_path_factory.mktemp("small-lstm")
+    language.train([write_text(folder / "text", 100, 20)], folder / "run", tokenised=True, **SMALL)
+    return folder / "run"
