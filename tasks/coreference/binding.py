@@ -78,16 +78,20 @@ def _name_results(found: Comparison) -> Iterator[Result]:
         )  # fmt: skip
 
 
+def _listed(names: Sequence[str]) -> str:
+    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
+
+
 def verdicts(results: Sequence[Result]) -> Iterator[dict[str, Any]]:
     """A model follows a principle if its interaction is reliably positive in every construction."""
     for model, principle in dict.fromkeys((result["model"], result["principle"]) for result in results):
         own = [result for result in results if (result["model"], result["principle"]) == (model, principle)]
         outcomes = {
-            outcome: " and ".join(result["construction"] for result in own if result["interaction"]["sign"] == sign)
+            outcome: [result["construction"] for result in own if result["interaction"]["sign"] == sign]
             for outcome, sign in (("as predicted", 1), ("not reliable", 0), ("reversed", -1))
         }
         follows = all(result["interaction"]["sign"] > 0 for result in own)
-        details = "; ".join(f"{outcome} in {names}" for outcome, names in outcomes.items() if names)
+        details = "; ".join(f"{outcome} in {_listed(names)}" for outcome, names in outcomes.items() if names)
         explanation = f"{model} {'follows' if follows else 'is not shown to follow'} Principle {principle}: {details}."
         yield {"model": model, "principle": principle, "follows": follows, "explanation": explanation}
 

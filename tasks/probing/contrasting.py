@@ -14,7 +14,7 @@ from treeprobe.models.devices import using_threads
 from treeprobe.models.language.scoring import Conventions, LanguageModel, Reporter, TextTooLong, to_bits
 from treeprobe.tasks.language.loading import check_model, load_model
 from treeprobe.tasks.probing.contrast_report import contrast_blocks
-from treeprobe.tasks.probing.contrasts import analyse_design, analyse_scores
+from treeprobe.tasks.probing.contrasts import Analysis, analyse_design, analyse_scores
 from treeprobe.tasks.probing.designs import Design, Group, read_design
 from treeprobe.tasks.probing.expressions import parse_contrasts
 from treeprobe.tasks.probing.inference import Floats
@@ -24,6 +24,7 @@ from treeprobe.tasks.running.folders import Report, study_folder, write_report
 from treeprobe.tasks.running.storage import csv_text, library_versions
 
 FORMAT_VERSION = 1
+_FEW_ITEMS = 10
 _ADDED_COLUMNS = ("model", "seed", "surprisal")
 
 
@@ -119,6 +120,12 @@ def conventions_paragraph(conventions: Mapping[str, Conventions]) -> Paragraph:
     return Paragraph(" ".join(f"{title} was scored with {described(used)}." for title, used in conventions.items()))
 
 
+def _few_items(found: Analysis) -> list[str]:
+    fewest = min(result["items"] for result in found["results"])
+    warning = f"with only {fewest} items the bootstrap's interval is too narrow, so rely on the t test"
+    return [warning] if fewest < _FEW_ITEMS else []
+
+
 def run_contrasts(
     models: Paths,
     items: StrPath,
@@ -157,6 +164,7 @@ def run_contrasts(
         design, warnings = comparable(design, scored)
         scores = {name: np.stack([scored[title].surprisal for title in titles]) for name, titles in groups.items()}
         found = analyse_design(design, scores, parsed, simulations)
+        warnings += _few_items(found)
         record = {"version": FORMAT_VERSION, **found, "items": source, "conventions": conventions, "warnings": warnings}
         record["environment"] = library_versions("transformers", "statsmodels")
         blocks: list[Block] = [Paragraph(line, warning=True) for line in warnings]
@@ -178,7 +186,7 @@ def report_scores(
     """As ``analyse_scores``, and write the report into the folder ``out``."""
     source = {"file": Path(scores).name, "sha256": digest(scores), "column": column}
     found = analyse_scores(scores, contrasts, column=column, by=by, average_over=average_over, simulations=simulations)
-    record = {"version": FORMAT_VERSION, **found, "scores": source, "warnings": []}
+    record = {"version": FORMAT_VERSION, **found, "scores": source, "warnings": _few_items(found)}
     with study_folder(Path(out)):
-        blocks = list(contrast_blocks(found, column))
+        blocks = [*(Paragraph(line, warning=True) for line in _few_items(found)), *contrast_blocks(found, column)]
         return write_report(Path(out), Report(f"Contrasts in {source['file']}", record, blocks))

@@ -104,5 +104,5 @@ def read_design(path: StrPath, by: Texts = (), average_over: Texts = ()) -> Desi
     rows = list(clean_rows(path, ["item", "condition", "target", *by, *average_over], others=True))
     if "before" not in rows[0][1]:
         cause = "the header has no column 'before'"
-        raise InputError(f"{cause}; add one with the text before each target, which may be empty", path, 1)
+        raise InputError(f"{cause}; add one with the text before each target, which may be empty", path, rows[0][0] - 1)
     return cross(path, rows, by, average_over)

@@ -4,8 +4,10 @@ import json
 import random
 import re
 import warnings
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from treeprobe.graphs.errors import InputError, quote, require_known
 from treeprobe.graphs.io.files import Paths, StrPath, as_paths, plain_name, read_lines
@@ -122,9 +124,14 @@ def read_pairs(paths: Paths, file_format: str | None = None, sample: int | None 
     if file_format is not None:
         require_known("format", file_format, READERS)
     pairs: list[Pair] = []
+    places = {path: (Path(path).absolute().parent, plain_name(path).stem) for path in as_paths(paths)}
+    folders = Counter(stem for _, stem in set(places.values()))
     for path in as_paths(paths):
         lines = [(number, line.strip()) for number, line in read_lines(path, spreadsheet=True) if line.strip()]
         if not lines:
             raise InputError("has no pairs; check that it is the right file", path)
-        pairs += READERS[file_format or _find_format(path, lines)](path, lines)
+        folder, stem = places[path]
+        prefix = f"{folder.name}/" if folders[stem] > 1 else ""  # CLAMS has the same names for every language
+        found = READERS[file_format or _find_format(path, lines)](path, lines)
+        pairs += [replace(pair, paradigm=prefix + pair.paradigm) for pair in found]
     return _sampled(pairs, sample) if sample else pairs

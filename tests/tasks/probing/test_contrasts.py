@@ -100,6 +100,7 @@ def test_seeds_are_pooled_on_the_items_that_all_know_and_the_scores_can_be_analy
     found = command(*design, "--model", 0, 1, "--as-seeds", "lstm", "--items", "items.csv", "--out", "out").json
     assert "0 reads these words before the targets as <unk>: cow" in found["warnings"]
     assert "items.csv:8: 0 does not know the target 'flew', so item '4' is left out" in found["warnings"]
+    assert "with only 3 items" in found["warnings"][-1]
     assert "<i>" not in Path("out/report.html").read_text()
 
     table = rows_of("out/tables/scores.csv")

@@ -59,6 +59,13 @@ def test_a_faulty_file_is_refused_at_its_line(name, text, message, tmp_path):
         probing.read_pairs(tmp_path / name)
 
 
+def test_files_of_one_name_in_two_folders_are_two_paradigms(tmp_path):
+    for folder in ("fr", "ru"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "p.txt").write_text("True\ta b\nFalse\ta c\n")
+    assert [pair.paradigm for pair in probing.read_pairs(sorted(tmp_path.glob("*/p.txt")))] == ["fr/p", "ru/p"]
+
+
 def test_a_sample_is_fixed_and_takes_so_many_of_each_paradigm(data):
     files = data / "clams/ru/simple_agrmt.txt.xz", data / "blimp/wh_island.jsonl.xz"
     everything, sample = probing.read_pairs(files), probing.read_pairs(files, sample=5)
