@@ -23,15 +23,17 @@ lint: $(VENV)/.with-extras
 install: $(VENV)/.installed
 
 # The CUDA tests and benchmark, with whatever Python already has torch and Triton. Nothing is installed.
+# The tests share the GPU, so the tile shapes that they tune are kept from the benchmark.
 GPU_OUT ?= gpu-benchmark
 GPU_TESTS := tests/models/backends/triton tests/models/resident tests/tasks/classification/resident
 gpu:
 	@root="$$(mktemp -d)" && trap 'rm -r "$$root"' EXIT && ln -s "$(CURDIR)" "$$root/treeprobe" && \
 	export PYTHONPATH="$$root$${PYTHONPATH:+:$$PYTHONPATH}" && python="$(or $(PYTHON),python3)" && \
 	"$$python" -c 'import sys, torch; sys.exit(None if torch.cuda.is_available() else "torch finds no CUDA device")' && \
-	"$$python" -m pytest --numprocesses auto --maxprocesses 8 -m triton $(GPU_TESTS) && \
+	{ TRITON_CACHE_DIR="$$root/cache" "$$python" -m pytest --numprocesses auto --maxprocesses 8 -m triton $(GPU_TESTS); \
+	tests=$$?; } && \
 	"$$python" -m treeprobe.cli bench --device cuda --encoder constituency dependency bilstm --batch-size 32 256 4096 \
-		--rounds 3 --time-limit 1 --no-compile-time --out "$(GPU_OUT)" $(BENCH)
+		--rounds 3 --time-limit 1 --no-compile-time --out "$(GPU_OUT)" $(BENCH) && exit $$tests
 
 $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable .

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from torch import Tensor
+from torch import Tensor, nn
 from torch.autograd import forward_ad
 from torch.func import debug_unwrap
 from torch.optim.adam import adam
@@ -57,6 +57,18 @@ def has_hooks(weight: Tensor) -> bool:
     """Whether a hook may have been registered on the weight, so that its gradient must go through autograd."""
     before, after = _find("torch:Tensor._backward_hooks"), _find("torch:Tensor._post_accumulate_grad_hooks")
     return before is None or after is None or bool(before.__get__(weight) or after.__get__(weight))
+
+
+def has_call_hooks(module: nn.Module) -> bool:
+    """Whether a hook may have been registered on the module's calls."""
+    kinds = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
+    return any(getattr(module, kind, True) for kind in kinds)
+
+
+def drop_cublas_workspaces() -> None:
+    """Around a recording, this gives a CUDA graph a workspace of its own, which no other graph's end can free."""
+    if drop := _find("torch._C:_cuda_clearCublasWorkspaces"):
+        drop()
 
 
 def sparse_rows(gradient: Tensor) -> tuple[Tensor, Tensor]:

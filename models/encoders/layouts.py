@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from treeprobe.models import internals
 from treeprobe.models.backends.choice import TRITON, backend_for
 from treeprobe.models.batch import Batch
 from treeprobe.models.encoders.base import Encoder
@@ -25,7 +26,7 @@ class Layout:
     rows: Any
     """[nodes] or [nodes, any number]: rows of the word vectors, or -1 for zeros."""
     marks: Any = None
-    """[nodes]: whole numbers that are passed on as they are, such as label ids."""
+    """[nodes]: whole numbers that are passed on as they are, such as label ids. Padding has 0."""
     source: str | None = None
     """The name of another layout, if ``rows`` are its nodes and not word vectors."""
 
@@ -44,15 +45,25 @@ class LayoutEncoder(Encoder):
     def forward(self, batch: Batch) -> Tensor:
         return self.encode(batch.vectors, self.layouts(batch))
 
+    @property
+    def is_in_halves(self) -> bool:
+        """Whether ``forward`` does nothing but call the two."""
+        return type(self).forward is LayoutEncoder.forward
 
-def can_be_resident(encoder: object, device: torch.device) -> bool:
-    """Whether the encoder is nothing but its two halves, and its layers will run on the triton back end."""
-    if not isinstance(encoder, LayoutEncoder) or type(encoder).forward is not LayoutEncoder.forward:
+
+def can_be_resident(encoder: object, whole: nn.Module, device: torch.device) -> bool:
+    """Whether the encoder is nothing but its two halves, and its layers will run on the triton back end.
+
+    No part of the ``whole`` model may have a hook, which a replay would not call.
+    """
+    if not isinstance(encoder, LayoutEncoder) or not encoder.is_in_halves:
         return False
     layers = [module for module in encoder.modules() if isinstance(module, TreeLayer)]
     return (
         bool(layers)
         and all(getattr(layer, "has_stock_cell", False) for layer in layers)
         and all(backend_for(layer.backend, device) is TRITON for layer in layers)
-        and all(weight.dtype == torch.float32 and weight.is_contiguous() for weight in encoder.parameters())
+        and all(weight.dtype == torch.float32 and weight.is_contiguous() for weight in whole.parameters())
+        and not any(map(internals.has_call_hooks, whole.modules()))
+        and not any(map(internals.has_hooks, whole.parameters()))
     )

@@ -6,9 +6,9 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
-from treeprobe.graphs.forest import Indices
+from treeprobe.graphs.forest import Forest, Indices
 from treeprobe.models.batch import Batch
-from treeprobe.models.encoders.base import EncoderConfig
+from treeprobe.models.encoders.base import EncoderConfig, lookup
 from treeprobe.models.encoders.layouts import Layout, LayoutEncoder
 from treeprobe.models.layers import BinaryTreeLSTM, ChildSumTreeLSTM
 
@@ -21,24 +21,39 @@ class _TreeEncoder(LayoutEncoder):
         self.layer = self.layer_class(config.input_size, config.hidden_size, config.backend)
 
     def layouts(self, batch: Batch) -> dict[str, Layout]:
-        forest = batch.forest(self.graphs[0])
-        return {"tree": Layout(forest, batch.rows(forest), forest.labels() if self.labelled else None)}
+        return {"tree": self._layout(batch, batch.forest(self.graphs[0]))}
 
-    def inputs(self, vectors: Tensor, tree: Layout) -> tuple[Tensor, Indices]:
+    def _layout(self, batch: Batch, forest: Forest) -> Layout:
+        return Layout(forest, batch.rows(forest), forest.labels() if self.labelled else None)
+
+    def _table(self, vectors: Tensor, tree: Layout) -> tuple[Tensor, Indices]:
         """A table, and each node's row of it."""
         return vectors, tree.rows
 
     def encode(self, vectors: Tensor, layouts: Mapping[str, Layout]) -> Tensor:
         tree = layouts["tree"]
-        x, rows = self.inputs(vectors, tree)
+        x, rows = self._table(vectors, tree)
         roots: Tensor = self.layer(tree.forest, x, rows=rows, at=tree.forest.roots)
         return roots
 
+    def forward(self, batch: Batch) -> Tensor:
+        if type(self).inputs is _TreeEncoder.inputs:
+            return super().forward(batch)
+        return lookup(_TreeEncoder.node_states(self, batch), batch.forest(self.graphs[0]).roots)
+
     def node_states(self, batch: Batch) -> Tensor:
-        tree = self.layouts(batch)["tree"]
-        x, rows = self.inputs(batch.vectors, tree)
-        states: Tensor = self.layer(tree.forest, x, rows=rows)
+        forest = batch.forest(self.graphs[0])
+        x, rows = self.inputs(batch, forest)
+        states: Tensor = self.layer(forest, x, rows=rows)
         return states
+
+    def inputs(self, batch: Batch, forest: Forest) -> tuple[Tensor, Indices]:
+        """``_table`` for a whole batch. A subclass may override this, and then runs eagerly."""
+        return self._table(batch.vectors, self._layout(batch, forest))
+
+    @property
+    def is_in_halves(self) -> bool:
+        return type(self).forward is _TreeEncoder.forward and type(self).inputs is _TreeEncoder.inputs
 
 
 class DependencyEncoder(_TreeEncoder):
@@ -72,6 +87,6 @@ class LabelledEncoder(ConstituencyEncoder):
         self.labels = nn.Parameter(torch.randn(config.label_count, config.input_size) / 4)
         self.labels.detach()[0] = 0  # no label, or one that training never saw
 
-    def inputs(self, vectors: Tensor, tree: Layout) -> tuple[Tensor, Indices]:
+    def _table(self, vectors: Tensor, tree: Layout) -> tuple[Tensor, Indices]:
         # A phrase's row is -1, and becomes that of its label.
         return torch.cat([vectors, self.labels]), tree.rows + (tree.rows < 0) * (1 + len(vectors) + tree.marks)

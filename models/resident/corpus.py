@@ -112,5 +112,5 @@ class ResidentCorpus:
             facts = leaves, packed.levels, packed.chains, packed.binary
             rows = columns[4 : len(columns) - packed.marked].T.reshape(-1, *packed.row_shape)
             forest = DeviceForest(height, child, sibling, slot, roots[table], *facts)
-            layouts[name] = Layout(forest, rows, columns[-1] if packed.marked else None)
+            layouts[name] = Layout(forest, rows, columns[-1].masked_fill(height < 0, 0) if packed.marked else None)
         return ResidentBatch(laid_out(0, capacity[0]), layouts)

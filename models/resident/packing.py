@@ -72,6 +72,8 @@ def _pack_layout(name: str, layout: Layout, sizes: dict[str, Indices]) -> Packed
                 raise InputError(f"a node of the layout {name} reads a row outside its own sentence")
             columns[place] = np.where(given, local, -1)
     values = np.stack(columns, 1)
+    if values.dtype.kind != "i":
+        raise InputError(f"the rows and marks of the layout {name} must be whole numbers")
     return PackedLayout(
         values.astype(np.int16 if np.abs(values).max() < 2**15 else np.int32), sizes[name], counted_in,
         roots=forest.roots - starts(sizes[name])[:-1], leaves=np.bincount(forest.tree[height == 0]),

@@ -1,14 +1,16 @@
 """Work on a batch as a CUDA graph: recorded once for each shape, and then replayed in a single launch."""
 
+import gc
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from treeprobe.models import internals
 from treeprobe.models.comparison import cause_of
 from treeprobe.models.resident.corpus import Capacity
 
@@ -27,7 +29,7 @@ def undone(state: Sequence[Tensor], device: torch.device) -> Iterator[None]:
 
 @contextmanager
 def _refusing_to_wait() -> Iterator[None]:
-    """Work that waits for the device cannot be recorded, and trying would leave torch's random numbers unusable."""
+    """Work that waits for the device cannot be recorded, and this says so more clearly than trying would."""
     before = torch.cuda.get_sync_debug_mode()
     try:
         with warnings.catch_warnings():
@@ -45,41 +47,61 @@ def give_up(work: str, error: Exception) -> None:
 
 @cache
 def _recording_stream(device: torch.device) -> torch.cuda.Stream:
-    """One for all graphs, since cuBLAS keeps a workspace for each stream that it has seen."""
     return torch.cuda.Stream(device)
 
 
-class Replays:
-    """Calls ``work``, which may change only the tensors of ``state``. Without a GPU it is called each time."""
+@contextmanager
+def _recording(graph: torch.cuda.CUDAGraph, pool: Any, device: torch.device) -> Iterator[None]:
+    """``torch.cuda.graph``, made safe from other graphs' ends and from its own failure."""
+    stream, was_collecting = _recording_stream(device), gc.isenabled()
+    gc.disable()  # freeing another graph would spoil the recording
+    internals.drop_cublas_workspaces()
+    try:
+        # A failed recording would stay on its stream. Another thread may be copying the corpus's next piece.
+        with torch.cuda.stream(torch.cuda.current_stream()), torch.cuda.graph(graph, pool, stream, "thread_local"):
+            yield
+    except Exception:
+        # Only a recording that ends well lets random numbers be drawn again.
+        with suppress(RuntimeError), torch.cuda.graph(torch.cuda.CUDAGraph(), None, stream, "thread_local"):
+            torch.zeros(1, device=device)
+        raise
+    finally:
+        internals.drop_cublas_workspaces()
+        if was_collecting:
+            gc.enable()
 
-    def __init__(self, work: Callable[[Tensor, Capacity], Tensor], state: Sequence[Tensor] = ()):
-        self._work, self._state = work, state
+
+Work = Callable[[Tensor, Capacity], Tensor]
+
+
+class Replays:
+    """The graphs of one piece of work, which may change only the tensors of ``state``."""
+
+    def __init__(self, state: Sequence[Tensor] = ()):
+        self._state = state
         self._graphs: dict[tuple[int, Capacity], tuple[Tensor, torch.cuda.CUDAGraph, Tensor]] = {}
         self._pool: Any = None
 
-    def __call__(self, chosen: Tensor, capacity: Capacity) -> Tensor:
-        """The result is valid until the next call, since the graphs share their memory."""
+    def __call__(self, work: Work, chosen: Tensor, capacity: Capacity) -> Tensor:
+        """``work(chosen, capacity)``. The result is valid until the next call, since the graphs share their memory."""
         if not chosen.is_cuda:
-            return self._work(chosen, capacity)
+            return work(chosen, capacity)
         key = chosen.shape[0], capacity
         if key not in self._graphs:
             with torch.cuda.device(chosen.device):
-                self._graphs[key] = self._record(chosen.clone(), capacity)
+                self._graphs[key] = self._record(work, chosen.clone(), capacity)
         numbers, graph, result = self._graphs[key]
         numbers.copy_(chosen)
         graph.replay()
         return result
 
-    def _record(self, numbers: Tensor, capacity: Capacity) -> tuple[Tensor, torch.cuda.CUDAGraph, Tensor]:
+    def _record(self, work: Work, numbers: Tensor, capacity: Capacity) -> tuple[Tensor, torch.cuda.CUDAGraph, Tensor]:
         graph = torch.cuda.CUDAGraph()
         with undone(self._state, numbers.device):
-            self._work(numbers, capacity)  # compiles and tunes
+            work(numbers, capacity)  # compiles and tunes
             with _refusing_to_wait():
-                self._work(numbers, capacity)
-            # Another thread may be copying the corpus's next piece.
-            with torch.cuda.graph(
-                graph, self._pool, _recording_stream(numbers.device), capture_error_mode="thread_local"
-            ):
-                result = self._work(numbers, capacity)
+                work(numbers, capacity)
+            with _recording(graph, self._pool, numbers.device):
+                result = work(numbers, capacity)
         self._pool = graph.pool()
         return numbers, graph, result

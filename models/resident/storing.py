@@ -22,6 +22,8 @@ class Store:
 
     def __init__(self, tables: Sequence[Table], device: torch.device):
         self._tables, self._device = tables, device
+        # Streams come from a small pool, but one of this priority is never the one that a graph is recorded on.
+        self._stream = torch.cuda.Stream(device, priority=-1) if device.type == "cuda" else None
         self._sizes = np.stack([table.sizes for table in tables])
         share = min(1.0, room_for_corpus(device) / sum(table.values.nbytes for table in tables))
         self._whole = share == 1
@@ -60,17 +62,16 @@ class Store:
         sentences = np.unique(order)
         sizes = self._sizes[:, sentences]
         arrays = sentences, sizes.cumsum(1) - sizes, *(table.of(sentences) for table in self._tables)
-        own_stream = (
-            torch.cuda.stream(torch.cuda.Stream(self._device, priority=-1))
-            if self._device.type == "cuda"
-            else nullcontext()
-        )
-        with own_stream:
-            return [torch.from_numpy(array).to(self._device) for array in arrays]  # waits for that stream alone
+        with nullcontext() if self._stream is None else torch.cuda.stream(self._stream):
+            return [torch.from_numpy(array).to(self._device, non_blocking=True) for array in arrays]
 
     def _install(self, sentences: Tensor, first: Tensor, *values: Tensor) -> None:
+        self._wait()  # until the piece has arrived
         self.first.index_copy_(1, sentences, first)
         for buffer, piece in zip(self.values, values):
             buffer[: len(piece)].copy_(piece)
-        if self._device.type == "cuda":
-            torch.cuda.current_stream(self._device).synchronize()  # before the other stream uses that memory again
+        self._wait()  # before the other stream uses that memory again
+
+    def _wait(self) -> None:
+        if self._stream is not None:
+            torch.cuda.synchronize(self._device)

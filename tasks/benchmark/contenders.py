@@ -56,8 +56,12 @@ def implements(name: str, encoder: str, model: Classifier) -> bool:
         return encoder in PEERS[name][1]
     if name == RESIDENT:
         with using_backend(model, "triton"):
-            return can_be_resident(model.encoder, model.embedding.device)
+            return can_be_resident(model.encoder, model, model.embedding.device)
     return has_compiled_layers(model) or not BACKENDS[name].compiled
+
+
+class GaveWay(InputError):
+    """What would be timed is not what was asked for."""
 
 
 class _PeerStep(Step):
@@ -118,4 +122,4 @@ class Contender:
 
     def _require_path(self, path: str) -> None:
         if self.name == RESIDENT and path != RESIDENT:
-            raise InputError("the resident step gave way to the eager one, so it was not timed; name other contenders")
+            raise GaveWay("the resident step gave way to the eager one")

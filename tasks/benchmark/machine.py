@@ -36,8 +36,8 @@ def seconds_for(work: Callable[[], object], device: torch.device) -> float:
     return time.perf_counter() - start
 
 
-def gpu_busy_seconds(work: Callable[[], object], device: torch.device) -> float:
-    """The total time of the kernels and copies that the work gives the GPU."""
+def gpu_busy_seconds(work: Callable[[], object], device: torch.device) -> float | None:
+    """The total time of the kernels and copies that the work gives the GPU, unless the profiler sees none."""
     synchronise(device)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*Profiler clears events")
@@ -45,7 +45,7 @@ def gpu_busy_seconds(work: Callable[[], object], device: torch.device) -> float:
             work()
             synchronise(device)
     on_gpu = (event for event in profiler.events() if event.device_type.name == "CUDA")
-    return float(sum(event.time_range.elapsed_us() for event in on_gpu)) / 1e6
+    return float(sum(event.time_range.elapsed_us() for event in on_gpu)) / 1e6 or None
 
 
 def describe_machine(device: torch.device) -> dict[str, Any]:

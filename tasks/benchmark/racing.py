@@ -15,7 +15,7 @@ from treeprobe.models.devices import using_threads
 from treeprobe.models.encoders import PAPER_ENCODERS, find_encoder
 from treeprobe.models.encoders.registry import stored_name
 from treeprobe.tasks.benchmark import machine
-from treeprobe.tasks.benchmark.contenders import RESIDENT, Contender, implements
+from treeprobe.tasks.benchmark.contenders import RESIDENT, Contender, GaveWay, implements
 from treeprobe.tasks.benchmark.flops import useful_flops
 from treeprobe.tasks.benchmark.grid import Grid, Timing
 from treeprobe.tasks.classification.model import Classifier
@@ -99,6 +99,7 @@ class Race:
         model = Classifier(settings, batcher.embedding, batcher.corpus.labels, encoder=find_encoder(settings.encoder))
         model.to(self._device)
         targets = np.random.default_rng([grid.seed, 1]).integers(2, size=len(batcher.corpus))
+        self.skipped: dict[str, str] = {}
         self._rounds = _draw_rounds(len(batcher.corpus), settings.batch_size, grid)
         self._contenders = [
             Contender(name, model, batcher, targets) for name in names if implements(name, settings.encoder, model)
@@ -106,11 +107,15 @@ class Race:
 
     def timings(self, mode: str) -> list[Timing]:
         contenders, rounds, settings, device = self._contenders, self._rounds, self._settings, self._device
+        for contender in list(contenders):
+            try:
+                contender.reset()
+                contender.prepare(np.stack(rounds), mode == "train")
+            except GaveWay as error:
+                self.skipped[contender.name] = str(error)
+                contenders.remove(contender)
         if not contenders:
             return []
-        for contender in contenders:
-            contender.reset()
-            contender.prepare(np.stack(rounds), mode == "train")
         errors = _check_agreement(contenders, rounds[0], _TOLERANCES[self._grid.precision])
         memory = {}
         for contender in contenders:
@@ -152,10 +157,11 @@ class Race:
         work = (sum(count(self._batcher(chosen)) for chosen in steps) for steps in self._rounds)
         return statistics.median(flops / time for time, flops in zip(times, work))
 
-    def gpu_busy_seconds(self, row: Timing) -> float:
+    def gpu_busy_seconds(self, row: Timing) -> float | None:
         """Of a step of the row's contender. A slow one is watched for fewer, since it launches thousands of kernels."""
         (contender,), mode = (each for each in self._contenders if each.name == row["contender"]), row["mode"]
         steps = np.concatenate(self._rounds)[: math.ceil(0.02 / row["seconds_per_step"])]
         contender.model.train(mode == "train")
         _run(contender, mode, steps)
-        return machine.gpu_busy_seconds(partial(_run, contender, mode, steps), self._device) / len(steps)
+        total = machine.gpu_busy_seconds(partial(_run, contender, mode, steps), self._device)
+        return total and total / len(steps)

@@ -18,11 +18,11 @@ UNFINISHED = "unfinished.json"
 _MODES = {"train": "training", "infer": "inference"}
 
 
-def _cells(row: Timing) -> dict[str, object]:
-    busy = row.get("gpu_busy_seconds_per_step")
-    on_gpu = (
-        {} if busy is None else {"wall ms": f"{row['seconds_per_step'] * 1e3:,.2f}", "GPU ms": f"{busy * 1e3:,.2f}"}
-    )
+def _cells(row: Timing, on_gpu: bool) -> dict[str, object]:
+    times = {}
+    if on_gpu:
+        busy = row["gpu_busy_seconds_per_step"]
+        times = {"wall ms": f"{row['seconds_per_step'] * 1e3:,.2f}", "GPU ms": f"{busy * 1e3:,.2f}" if busy else "-"}
     return {
         "encoder": row["encoder"],
         "mode": row["mode"],
@@ -32,7 +32,7 @@ def _cells(row: Timing) -> dict[str, object]:
         "threads": row["threads"],
         "sentences/s": f"{row['sentences_per_second']:,.0f}",
         "range": f"{row['slowest_round']:,.0f}-{row['fastest_round']:,.0f}",
-        **on_gpu,
+        **times,
         "behind": f"{row['lead_of_first']:.1f}x",
         "GFLOP/s": "-" if row["useful_flops_per_second"] is None else f"{row['useful_flops_per_second'] / 1e9:,.1f}",
         "share": "-" if row["share_of_product_rate"] is None else f"{row['share_of_product_rate']:.0%}",
@@ -50,7 +50,7 @@ def report_lines(result: Results) -> list[str]:
     rates = ", ".join(
         f"{rate / 1e9:,.0f} GFLOP/s in {name}" for name, rate in result["product_flops_per_second"].items()
     )
-    rows = [_cells(row) for row in result["results"]]
+    rows = [_cells(row, host["gpu"] is not None) for row in result["results"]]
     cut_short = sum(row.get("rounds", grid["rounds"]) < grid["rounds"] for row in result["results"])
     return [
         f"{host['gpu'] or host['processor']} ({host['instructions']}, {host['threads']} threads), {grid['precision']}",

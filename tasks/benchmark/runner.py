@@ -109,6 +109,7 @@ def run_benchmark(
                     keep()
                     for row in timings:
                         on_result(row)
+                skipped |= {f"{name} for {_title(settings)}": reason for name, reason in race.skipped.items()}
         if not rows:
             raise InputError("none of those contenders implements any of those encoders; choose others")
         # The profiler comes last, since once it has been used every launch is a little slower.

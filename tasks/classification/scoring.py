@@ -54,7 +54,7 @@ class Scorer:
 
 def choose_scorer(model: "Classifier", batcher: Batcher) -> Scorer:
     """The fastest scorer for this model, for as long as it stays on its device."""
-    if can_be_resident(model.encoder, model.embedding.device):
+    if can_be_resident(model.encoder, model, model.embedding.device):
         from treeprobe.tasks.classification.resident.scorer import ResidentScorer
 
         return ResidentScorer(model, batcher)

@@ -95,7 +95,7 @@ def copy_tensors(sources: dict[str, Tensor], destinations: dict[str, Tensor]) ->
 
 def choose_step(model: Classifier, batcher: Batcher, targets: Classes, noise: Noise, settings: Settings) -> Step:
     """The fastest step for this model on its device."""
-    if can_be_resident(model.encoder, model.embedding.device):
+    if can_be_resident(model.encoder, model, model.embedding.device):
         from treeprobe.tasks.classification.resident.step import ResidentStep
 
         return ResidentStep(model, batcher, targets, noise, settings)

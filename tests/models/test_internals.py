@@ -21,6 +21,7 @@ def only_public_names(monkeypatch):
 def test_the_pinned_libraries_have_every_private_name():
     names = re.findall(r'_find\("(.+?)"\)', Path(internals.__file__).read_text())
     assert names
+    names = [name for name in names if torch.version.cuda or "_cuda_" not in name]
     assert [name for name in names if internals._find(name) is None] == []
     assert internals._find("torch:_no_such_name") is internals._find("torch._no_such_module:name") is None
 

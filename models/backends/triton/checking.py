@@ -4,6 +4,8 @@ from functools import cache
 
 import numpy as np
 import torch
+from torch import Tensor
+from torch.autograd.graph import saved_tensors_hooks
 
 from treeprobe.graphs.forest import Forest, starts
 from treeprobe.models.backends.torch import TORCH
@@ -34,7 +36,8 @@ def _fault(problem: Problem, device: torch.device) -> str | None:
     try:
         with torch.random.fork_rng([]), torch.inference_mode(False), torch.enable_grad(), without_tuning():
             torch.default_generator.manual_seed(0)
-            with torch.autocast(device.type, enabled=False):
+            # The caller's autocast and checkpointing are not meant for this.
+            with torch.autocast(device.type, enabled=False), saved_tensors_hooks(Tensor.detach, lambda saved: saved):
                 _compare(problem, device)
     except torch.OutOfMemoryError:
         raise

@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import pairwise
@@ -114,6 +113,9 @@ def _try(sweep: Sweep, choice: Choice) -> tuple[list[int], float]:
     """Checksums of the outputs' bits, and the shortest of a few times."""
     for output in sweep.outputs:
         output.zero_()
+    busy = torch.empty(2**24, device=sweep.outputs[0].device)
+    for _ in range(100):  # until all the launches are queued, or a short kernel would be timed at the host's pace
+        busy.zero_()
     marks = [torch.cuda.Event(enable_timing=True) for _ in range(8)]
     for mark in marks:
         sweep.run(*choice)
@@ -124,12 +126,11 @@ def _try(sweep: Sweep, choice: Choice) -> tuple[list[int], float]:
 
 def _tune(sweep: Sweep) -> Choice:
     """The fastest of those that give the first one's results to the bit, so that timing never changes a result."""
-    with ThreadPoolExecutor() as pool, triton.AsyncCompileMode(pool):
-        for shape in sweep.shapes:
-            sweep.run(shape, 1, only_compile=True)
     trials = {choice: _try(sweep, choice) for choice in _choices(sweep, sweep.shapes)}
     first = _first_choice(sweep)
     alike = {choice: time for choice, (checksums, time) in trials.items() if checksums == trials[first][0]}
+    if alike:
+        alike[first] *= 0.97  # a smaller gain may be noise
     return min(alike, key=alike.__getitem__, default=first)
 
 

@@ -83,7 +83,7 @@ def sum_by_row(values: Tensor, rows: Tensor, count: int) -> Tensor:
 
 def sum_distinct(values: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
     """The same for a table too large to fill: the rows in order, and their sums at the first mention of each."""
-    totals = torch.empty_like(values)
+    totals = values.new_empty(values.shape)
     return _sum(values, rows, totals, in_place=True), totals
 
 

@@ -25,7 +25,7 @@ class ResidentScorer(Scorer):
     def __init__(self, model: Classifier, batcher: Batcher):
         super().__init__(model, batcher)
         self._corpus: ResidentCorpus | None = None
-        self._replays, self._checked = Replays(self._outputs), False
+        self._replays, self._checked = Replays(), False
 
     def outputs(self, chosen: Indices, batch_size: int | None = None) -> Tensor:
         if self.path == "resident" and len(chosen):
@@ -42,7 +42,7 @@ class ResidentScorer(Scorer):
         if not self._checked:
             with using_backend(self.model, "torch"):
                 expected = self.model(self.batcher(chosen[:batch_size]))
-        parts = [self._replays(*batch).clone() for batch in self._corpus.batches(chosen, batch_size)]
+        parts = [self._replays(self._outputs, *batch).clone() for batch in self._corpus.batches(chosen, batch_size)]
         if not self._checked:
             require_close("scores", parts[:1], [expected])
             self._checked = True

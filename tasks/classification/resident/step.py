@@ -37,7 +37,7 @@ class ResidentStep(Step):
         self._number = torch.zeros(1, device=self._targets.device)
         self._state = [*self.state_dict().values(), self._number]
         self._corpus: ResidentCorpus | None = None
-        self._replays, self._checked = Replays(self.update, self._state), False
+        self._replays, self._checked = Replays(self._state), False
 
     @property
     def corpus(self) -> ResidentCorpus:
@@ -52,12 +52,12 @@ class ResidentStep(Step):
                 for chosen, capacity in self.corpus.batches(order, batch_size):
                     if not self._checked:
                         self._check(order[:batch_size], chosen, capacity, done)
-                    self._replays(chosen, capacity)
+                    self._replays(self.update, chosen, capacity)
                     start, done = start + chosen.shape[0], done + 1
                     yield chosen.shape[0]
             except Exception as error:  # whatever went wrong, the eager path either works or gives its own error
                 give_up("the training step", error)
-                self.path, self._corpus, self._replays = "eager", None, Replays(self.update)
+                self.path, self._corpus, self._replays = "eager", None, Replays()
         if start < len(order):
             yield from super().updates(order[start:], batch_size, done)
 
@@ -110,7 +110,7 @@ class ResidentStep(Step):
             self.learn(self.model.encoder(batch), self._targets[chosen], done)
             expected = changes()
         with undone(self._state, chosen.device):
-            self._replays(chosen, capacity)
+            self._replays(self.update, chosen, capacity)
             found = changes()
         for kind in ("losses", "gradients"):
             require_close(kind, found[kind], expected[kind])

@@ -48,6 +48,7 @@ def test_a_batch_has_its_sentences_words_and_trees_across_the_parts_that_were_pa
         (Layout(Forest.from_chains([4]), np.arange(4)), "one tree for each sentence"),
         (Layout(Forest.from_parents([2, 3, -1, -1]), np.arange(4)), "trees end to end"),
         (Layout(Forest.from_chains([2, 2]), np.array([0, 2, 2, 3])), "outside its own sentence"),
+        (Layout(Forest.from_chains([2, 2]), np.arange(4), np.full(4, 0.5)), "whole numbers"),
     ],
 )
 def test_a_layout_that_is_not_sentence_by_sentence_is_refused(layout, message):

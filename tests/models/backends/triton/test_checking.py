@@ -1,8 +1,11 @@
 import pytest
 import torch
 from gpu import DEVICE, MARKS
+from torch.utils.checkpoint import checkpoint
 
 from treeprobe.graphs import Forest
+from treeprobe.models import ChildSumTreeLSTM
+from treeprobe.models.backends.choice import TRITON
 
 pytestmark = MARKS
 
@@ -30,3 +33,15 @@ def test_the_checks_forest_is_as_broad_as_the_problem(size, breadth):
 
     trees = fewest_trees(Problem(size, 2, "float32", breadth))
     assert breadth_of(trees - 1, size) < breadth_of(trees, size) == breadth
+
+
+def test_a_first_call_may_be_checkpointed(monkeypatch):
+    from treeprobe.models.backends.triton import checking
+
+    monkeypatch.setattr(TRITON, "checked_on", (DEVICE,))
+    monkeypatch.setattr(TRITON, "fault", None)
+    checking._fault.cache_clear()
+    layer, x = ChildSumTreeLSTM(2, 3, "triton").to(DEVICE), torch.ones(2, 2, device=DEVICE)
+    checkpoint(layer, Forest.from_chains([2]), x, use_reentrant=False).sum().backward()
+    assert TRITON.fault is None
+    assert layer.cell.U.grad.any()

@@ -1,7 +1,9 @@
 import json
 import re
 import warnings
+import weakref
 from itertools import islice
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -250,10 +252,10 @@ def test_kernels_that_are_wrong_are_given_up_too(items, tmp_path, monkeypatch):
 def test_so_is_a_step_that_fails_later_on(items, tmp_path, monkeypatch):
     from treeprobe.models.resident.replay import Replays
 
-    def replay(self, chosen, capacity, real=Replays.__call__):
+    def replay(self, work, chosen, capacity, real=Replays.__call__):
         if len(chosen) == 4:
             raise RuntimeError("no memory for a graph\nand more")
-        return real(self, chosen, capacity)
+        return real(self, work, chosen, capacity)
 
     monkeypatch.setattr(Replays, "__call__", replay)
     assert_falls_back(items, tmp_path, "(no memory for a graph)")
@@ -265,6 +267,50 @@ def test_so_is_a_step_that_fails_later_on(items, tmp_path, monkeypatch):
 def test_so_is_a_step_that_cannot_be_recorded(encoder, items, tmp_path):
     assert_falls_back(items, tmp_path, "synchronizing CUDA operation", encoder=encoder)
     assert torch.rand(2, device="cuda").isfinite().all()
+
+
+@needs_gpu
+def test_a_recording_that_breaks_leaves_random_numbers_and_streams_usable(items):
+    class Breaking(ENCODERS["dependency"]):
+        def encode(self, vectors, layouts):
+            if torch.cuda.is_current_stream_capturing():
+                torch.cuda.synchronize()
+            return torch.nn.functional.dropout(super().encode(vectors, layouts))
+
+    step = make_step(items, Breaking)
+    with pytest.warns(UserWarning, match="cannot be replayed"):
+        assert list(step.updates(np.arange(8), 4, 0)) == [4, 4]
+    assert torch.cuda.current_stream() == torch.cuda.default_stream()
+    assert list((other := make_step(items, **BEST)).updates(np.arange(4), 4, 0)) == [4]
+    assert (step.path, other.path) == ("eager", "resident")
+
+
+def test_a_steps_graphs_go_when_it_does(items):
+    step = make_step(items, "dependency")
+    list(step.updates(np.arange(2), 2, 0))
+    replays = weakref.ref(step._replays)
+    del step
+    assert replays() is None
+
+
+@pytest.mark.parametrize("hooked", ["encoder.layer", "readout", "readout.weight"])
+def test_a_model_with_a_hook_runs_eagerly(hooked, items):
+    step = make_step(items)
+    part = attrgetter(hooked)(step.model)
+    (part.register_hook if torch.is_tensor(part) else part.register_forward_hook)(lambda *_: None)
+    assert choose_step(step.model, step.batcher, step.targets, step.noise, step.noise.settings).path == "eager"
+
+
+def test_an_encoder_with_its_own_inputs_has_them_used_eagerly(items):
+    class Doubled(ENCODERS["dependency"]):
+        def inputs(self, batch, forest):
+            x, rows = super().inputs(batch, forest)
+            return 2 * x, rows
+
+    step = make_step(items, Doubled)
+    encoder, batch = step.model.encoder, step.batcher([0, 1])
+    assert step.path == "eager"
+    torch.testing.assert_close(encoder(batch), encoder.encode(2 * batch.vectors, encoder.layouts(batch)))
 
 
 def test_an_encoder_with_its_own_forward_runs_eagerly(items):
