@@ -1,7 +1,7 @@
 """A streaming reader for Penn-style bracketed trees."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from treeprobe.graphs.errors import InputError, quote
@@ -21,7 +21,9 @@ CODE = "CODE"
 """The label of a page number, a speaker's turn or other markup that is no part of the text."""
 _RECORDS = ("ID", "METADATA", "VERSION")
 """What CorpusSearch's format puts beside a tree, inside an unlabelled bracket."""
-_MARKUP = frozenset([CODE, *_RECORDS])
+_CODING = "CODING"
+"""Starts the label of the codes that a CorpusSearch query adds to a phrase, as in (CODING-IP-MAT a:b)."""
+_MARKUP = (CODE, _CODING, *_RECORDS)
 _BARE_TRACE = re.compile(r"(\*|\*[^*]+\*|0)([-=][0-9]+)*")
 _LITERAL_TAGS = ("NUM", "CD", "SYM", "LS")
 
@@ -112,6 +114,11 @@ class _Draft:
         )
 
 
+def _tokens(line: str) -> Iterable[str]:
+    """A list is quicker, but a very long line may be refused long before its end."""
+    return _TOKEN.findall(line) if len(line) < 100_000 else (match[0] for match in _TOKEN.finditer(line))
+
+
 def _outside_a_tree(token: str, line: str) -> str:
     if opens_conllu(line) or re.match(r"#\s*(newdoc|sent_id|text|global)", line):
         return "holds CoNLL-U, not bracketed trees; pass it as --conllu"
@@ -131,8 +138,7 @@ def read_brackets(path: StrPath) -> Iterator[Located | Markup]:
     for number, line in read_lines(path):
         if draft.words and stack and _TREE_START.match(line):
             raise InputError(unclosed, path, draft.line)
-        for match in _TOKEN.finditer(line):
-            token = match[0]
+        for token in _tokens(line):
             if token == "(":
                 if not stack:
                     draft, markup = _Draft(number), False
@@ -177,14 +183,14 @@ def read_brackets(path: StrPath) -> Iterator[Located | Markup]:
                     raise InputError(f"the word {quote(token)} has no tag; write it as (TAG word)", path, number)
             elif stack[-1].label:
                 stack[-1].word = token
-            elif token.isascii() and token not in _MARKUP:
+            elif token.isascii() and not token.startswith(_MARKUP):
                 stack[-1].label = token
             elif not token.isspace():
                 stack[-1].label = token.strip()
                 category = token.split()[0]
                 if category in _RECORDS and len(stack) == 2 and not stack[0].label:
                     stack[-1].markup = corpus_search = True
-                elif category == CODE:
+                elif category == CODE or category.partition("-")[0] == _CODING:
                     stack[-1].markup = True
     if stack:
         raise InputError(unclosed, path, draft.line)

@@ -55,20 +55,20 @@ def conllu_blocks(lines: Iterable[tuple[int, str]], path: StrPath) -> Iterator[_
         return block
 
     for number, line in lines:
-        if not line.strip():
+        if not (content := line.strip()):
             if block.rows:
                 count += 1
                 yield finish()
                 block = _Block()
-        elif line.lstrip().startswith("#"):
-            if comment := _COMMENT.match(line.strip()):
+        elif content[0] == "#":
+            if comment := _COMMENT.match(content):
                 value = (comment[2] or "").strip()
                 if comment[1] == "sent_id":
                     block.id = value
                 else:
                     documents += 1
                     document = value or f"{stem}-{documents}"
-            elif declaration := DECLARATION.match(line.strip()):
+            elif declaration := DECLARATION.match(content):
                 columns = declared_columns(declaration[1], path, number)
         else:
             row, columns = split_cells(line), columns or recognise_columns(line)

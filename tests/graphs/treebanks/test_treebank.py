@@ -100,6 +100,17 @@ def test_a_psd_file_needs_no_ids_and_keeps_its_numerals(tmp_path):
     assert [sentence.words for sentence in read_treebank(trees=tmp_path)] == [("won", "0")]
 
 
+def test_the_codes_that_a_corpussearch_query_adds_are_no_words(tmp_path):
+    (tmp_path / "a.cod").write_text("( (IP (CODING-IP a:b) (CODING c) (CODEWORD dog) (VBP barks)) (ID x.1))")
+    assert [sentence.words for sentence in read_treebank(trees=tmp_path / "a.cod")] == [("dog", "barks")]
+
+
+def test_a_very_long_line_gives_the_same_trees_as_short_ones(inputs, tmp_path):
+    text = (inputs / "traces.mrg").read_text()
+    (tmp_path / "traces.mrg").write_text(text.replace("\n", " " * 100_000))
+    assert list(read_treebank(trees=tmp_path / "traces.mrg")) == list(read_treebank(trees=inputs / "traces.mrg"))
+
+
 def test_a_tree_of_markup_is_counted_as_skipped(command, inputs):
     found = command("inspect", "--trees", inputs / "reported/code_tree.mrg", "--json").json
     assert (found["sentences"], found["lengths"], found["skipped"]) == (1, [3], 1)
