@@ -159,6 +159,8 @@ def _finished(folder: Path, fresh: bool = False) -> Finished | None:
     with suppress(InputError, OSError, LookupError, TypeError, AttributeError):
         record = read_json(folder / _RECORD)
         whole = all((folder / name).stat().st_size == size for name, size in record["sizes"].items())
+        if "result_digest" in record:  # the first release recorded none
+            whole &= record["result_digest"] == _hash(record["result"])
         if whole and (fresh or _digest(folder, record["sizes"]) == record["digest"]):
             return Finished(folder, *(record[k] for k in ("result", "digest", "seconds", "warnings", "environment")))
     return None
@@ -209,6 +211,7 @@ def _perform(
         record = {
             "version": FORMAT_VERSION,
             "result": result,
+            "result_digest": _hash(json.loads(json.dumps(result))),  # as it will be read, with text for keys
             "digest": _digest(folder, files),
             "sizes": {name: path.stat().st_size for name, path in files.items()},
             "seconds": time.perf_counter() - started,

@@ -85,6 +85,13 @@ def test_a_damaged_job_is_made_again(study, tmp_path, name, content):
     assert (study(), study.results) == (["upper a"], ["XXXX"] * 2)
 
 
+def test_a_job_whose_result_was_edited_is_made_again(study, tmp_path):
+    study(a="xx", b="xx")
+    (path,) = tmp_path.glob("cells/join-*/cell.json")
+    path.write_text(path.read_text().replace("XXXX", "ZZZZ"))
+    assert (study(), study.results) == (["join XX"], ["XXXX"] * 2)
+
+
 def test_an_input_that_is_only_touched_costs_nothing(study):
     study(a="touched", b="y")
     assert study.results == ["TOUCHED" * 2, "YY"]
