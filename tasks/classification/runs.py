@@ -54,6 +54,10 @@ def _fingerprint(model: Classifier) -> list[float]:
     return list(np.nan_to_num(model.log_odds(model.batcher(builder.build()))).tolist())
 
 
+def answers_as_trained(model: Classifier, record: Record) -> bool:
+    return "fingerprint" not in record or np.allclose(_fingerprint(model), record["fingerprint"], rtol=0.02, atol=0.02)
+
+
 def save_run(store: RunStore, model: Classifier, record: Record, same_vectors_as: Path | None = None) -> None:
     folder = store.folder
     store.remove((RECORD, VECTORS))
@@ -100,7 +104,7 @@ def load_run(
         model = Classifier(settings, embedding, names["labels"], backend, encoder=kind, head=task.head)
         model.load_state_dict(weights)
     model.to(target).eval()
-    if "fingerprint" in record and not np.allclose(_fingerprint(model), record["fingerprint"], rtol=0.02, atol=0.02):
+    if not answers_as_trained(model, record):
         cause = "its encoder has changed, or keeps state outside its parameters and buffers"
         warnings.warn(f"{folder} no longer answers as it did when it was trained: {cause}", stacklevel=2)
     return Run(folder, model, settings, record)

@@ -99,7 +99,11 @@ def train(
         sole_writer(folder, runs.FILES),
     ):
         if not overwrite and store.is_finished(recipe):
-            return load_run(task, folder, device, backend, named)
+            run = load_run(task, folder, device, backend, named)
+            if not runs.answers_as_trained(run.model, run.record):  # an edit that no digest covers, such as a library's
+                cause = "already holds a run of another version of this encoder"
+                raise InputError(f"{cause}; choose another folder, or pass --overwrite", folder)
+            return run
         resume = store.is_begun(recipe, overwrite, runs.FILES)
         training = task.examples(items, encoder, settings, training=True)
         validation = task.examples(valid, encoder, settings) if valid else None

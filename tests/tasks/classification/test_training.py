@@ -273,3 +273,14 @@ def test_a_class_edited_in_a_notebook_is_another_recipe(train, edit):
     with pytest.raises(InputError, match=r"another version of the encoder's class; .*overwrite"):
         run(NOTEBOOK.replace(*edit))
     assert run(NOTEBOOK.replace(*edit), overwrite=True).record["training"]["steps"] == 13
+
+
+@pytest.mark.filterwarnings("ignore:.*no longer answers")
+def test_an_edit_that_no_digest_covers_is_found_by_the_answers(train):
+    exec(NOTEBOOK.replace("return squash(", "return OPTIONS['sign'] * squash("), cells := {"__name__": "notebook"})
+    cells["OPTIONS"] = {"sign": 1}
+    train(encoder=cells["Mine"], epochs=1)
+    train(encoder=cells["Mine"], epochs=1, report=interrupt)
+    cells["OPTIONS"] = {"sign": -1}
+    with pytest.raises(InputError, match=r"another version of this encoder; .*overwrite"):
+        train(encoder=cells["Mine"], epochs=1)
