@@ -18,20 +18,24 @@ save() {
     fi
     cp "$1" "$here/$1"
 }
-# suites FOLDER OPTION...: run all of SyntaxGym, and print its results.
+# suites FOLDER OPTION...: run all of SyntaxGym, and print its results without the suites' own formulas.
 suites() {
     [ -e "$1/results.json" ] || treeprobe lm suite "$data/syntaxgym" --out "$@" >&2
-    cat "$1/results.json"
+    sed -E 's/"formula": "[^"]*", //g' "$1/results.json"
 }
 
 stages=("$@")
-[ $# -gt 0 ] || stages=(reference syntaxgym speed memory)
+[ $# -gt 0 ] || stages=(reference figures syntaxgym speed memory)
 for stage in "${stages[@]}"; do
     case "$stage" in
     reference)
-        suites reports/gpt2-bare --model openai-community/gpt2 --start-token none > /dev/null
-        save reference.json python "$here/reference.py" "$data" reports/gpt2-bare/results.json
-        cp reports/gpt2-bare/figures/*-npz_ambig.png "$here/npz_ambig.png" ;;
+        suites reports/gpt2-bare --model openai-community/gpt2 --start-token none --no-plots > /dev/null
+        save reference.json python "$here/reference.py" "$data" reports/gpt2-bare/results.json ;;
+    figures)
+        treeprobe lm suite --model "${models[0]}" "$here/garden-path.json" --out reports/garden-path
+        cp reports/garden-path/figures/01-garden-path.png "$here/garden-path.png"
+        echo "The horse raced past the barn fell." > horse.txt
+        treeprobe lm surprisal --model "${models[0]}" horse.txt --plot "$here/horse.png" --overwrite ;;
     syntaxgym)
         for model in "${models[@]}"; do
             save "syntaxgym/${model#*/}.json" suites "reports/${model#*/}" --model "$model" --no-plots

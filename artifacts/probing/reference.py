@@ -37,7 +37,8 @@ def against_published(data: Path, ours: dict[str, Any]) -> dict[str, Any]:
         each["suite"]: {
             "items": each["items"],
             "correct": sum(each["correct"]),
-            "published_correct": round(float(published[each["suite"]]["accuracy"]) * each["items"]),
+            "beyond_published": sum(each["correct"])
+            - round(float(published[each["suite"]]["accuracy"]) * each["items"]),
         }
         for each in ours["results"]
     }
@@ -46,7 +47,7 @@ def against_published(data: Path, ours: dict[str, Any]) -> dict[str, Any]:
         "conventions": ours["conventions"],
         "sg_score": ours["models"][0]["sg_score"],
         "published_sg_score": float(np.mean(counted)),
-        "differing_suites": [name for name, each in suites.items() if each["correct"] != each["published_correct"]],
+        "differing_suites": [name for name, each in suites.items() if each["beyond_published"]],
         "suites": suites,
     }
 
