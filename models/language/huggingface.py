@@ -66,16 +66,12 @@ class SubwordModel(PretrainedModel, LeftToRightModel):
         following: Tensor = self.model(tokens[:, :-1], use_cache=False).logits.log_softmax(2)
         return following.gather(2, tokens[:, 1:, None])[..., 0]
 
-    @property
-    def _rounding(self) -> float:
-        """How far two readings of one text may differ in a log-probability."""
-        return max(5e-3, 16 * torch.finfo(self.model.dtype).eps)
-
     @torch.inference_mode()
     def looks_ahead(self) -> bool:
         """Whether a token's scores depend on the next one, as they do in BERT."""
         first, second = (self.model(torch.tensor([[2, last]], device=self.device)).logits[0, 0] for last in (0, 1))
-        return not torch.allclose(first, second, rtol=1e-4, atol=1e-4, equal_nan=True)
+        slack = max(1e-4, 4 * torch.finfo(self.model.dtype).eps)
+        return not torch.allclose(first, second, rtol=slack, atol=slack, equal_nan=True)
 
     @torch.inference_mode()
     def shares_state(self) -> bool:
@@ -85,8 +81,9 @@ class SubwordModel(PretrainedModel, LeftToRightModel):
         tokens = np.array(self._tokens("The old man who saw the two dogs was not at home") * 12)[:12]
         branching = Pack(tokens, np.r_[0:10, 2:4], np.r_[-1:9, 1, 10], np.r_[10:12])
         alone = Pack(tokens[[0, 1, 10, 11]], np.r_[0:4], np.r_[-1:3], np.r_[2:4])
+        slack = max(5e-3, 16 * torch.finfo(self.model.dtype).eps)
         try:
-            return bool((self._read(branching) - self._read(alone)).abs().mean() < self._rounding)
+            return bool((self._read(branching) - self._read(alone)).abs().mean() < slack)
         except (AssertionError, AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
             if is_out_of_memory(error):
                 raise

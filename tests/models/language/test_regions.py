@@ -92,6 +92,25 @@ def test_a_shared_prefix_is_read_once_and_scores_exactly_the_same():
     assert found[0][0] == found[1][0] == found[2][0]
 
 
+@pytest.mark.parametrize("start_token", [None, "none"])
+def test_no_text_and_an_empty_one_need_no_reading(start_token):
+    model = lstm(start_token)
+    assert model.score_regions([]) == []
+    assert [scores.tolist() for scores in model.score_regions([[], ["", " "]])] == [[], [0, 0]]
+    assert model.score_words([], ["him", "Ann"]).raw.shape == (0, 2)
+    assert (model.score_sentences("It")[0] == 0) == (start_token == "none")
+
+
+@pytest.mark.parametrize("dtype", [torch.float64, torch.bfloat16, torch.float16])
+def test_an_lstm_scores_alike_in_each_number_format(dtype):
+    lexicon = Lexicon(["<eos>", "<unk>", *(f"w{number}" for number in range(800))])
+    network = WordLSTM(len(lexicon), 5, 6, 1, adaptive=True)
+    expected = WordModel(network, lexicon).score_words("w1", lexicon.words[-5:]).raw
+    model = WordModel(network.to(dtype), lexicon)
+    assert model.score_words("w1", lexicon.words[-5:]).raw == pytest.approx(expected, abs=0.1)
+    assert model.score_words("w1", "w799").raw[0, 0] == pytest.approx(expected[0, -1], abs=0.1)
+
+
 def test_one_region_can_be_scored_alone():
     model, text = lstm(), ["It seemed", "odd to", "him"]
     (alone,), (whole,) = model.score_regions([text], only=1), model.score_regions([text])

@@ -72,6 +72,13 @@ def test_a_suite_goes_to_a_report(command, small_lstm):
     assert "lacks the score of a first token in my.suite" in bare.err
 
 
+def test_the_manual_s_suites_are_sound(tmp_path):
+    root = Path(__file__).parents[3]
+    (tmp_path / "a.json").write_text((root / "docs/probing.md").read_text("utf-8").split("```json")[1].split("```")[0])
+    suites = probing.read_suites([tmp_path, root / "artifacts/probing/garden-path.json"])
+    assert [len(suite.items) for suite in suites] == [1, 8]
+
+
 def second(suite):
     return suite["items"][1]["conditions"]
 
