@@ -1,18 +1,21 @@
-"""Every use of torch's and Numba's private names. Where a release lacks one, a slower public way takes over."""
+"""Every use of torch's and Numba's private names. Where a release lacks one, a slower public way takes over.
+
+Importing this loads neither library, since the kernel that reads vector files has no use for torch.
+"""
+
+from __future__ import annotations
 
 import os
 import pkgutil
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from torch import Tensor, nn
-from torch.autograd import forward_ad
-from torch.func import debug_unwrap
-from torch.optim.adam import adam
+if TYPE_CHECKING:
+    from torch import Tensor, nn
 
-Tensors = Sequence[Tensor]
+Tensors = Sequence["Tensor"]
 
 
 @cache
@@ -38,8 +41,10 @@ def graph_is_kept() -> bool:
 
 def is_transformed(*tensors: Tensor) -> bool:
     """Whether ``torch.func`` or forward-mode AD is following a call on these tensors. Neither can follow a kernel."""
-    ask = _find("torch._C:_are_functorch_transforms_active")
-    if ask() if ask else any(debug_unwrap(each) is not each for each in tensors):
+    import torch
+
+    ask, forward_ad = _find("torch._C:_are_functorch_transforms_active"), torch.autograd.forward_ad
+    if ask() if ask else any(torch.func.debug_unwrap(each) is not each for each in tensors):
         return True
     may_be_dual = getattr(forward_ad, "_current_level", 0) >= 0
     return may_be_dual and any(forward_ad.unpack_dual(each).tangent is not None for each in tensors)
@@ -90,6 +95,8 @@ def adam_step(
         count_each(steps)
         update(values, gradients, means, squares, (), steps, **settings)
     else:
+        from torch.optim.adam import adam
+
         adam([*values], [*gradients], [*means], [*squares], [], [*steps], foreach=False, **settings)
 
 

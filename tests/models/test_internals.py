@@ -1,6 +1,8 @@
 """The optimiser's use of the public fallbacks is tested in test_optimiser.py."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numba
@@ -78,3 +80,8 @@ def test_kernels_compile_uncached_and_for_any_processor_without_numbas_private_n
     inner = compiler.routine(lambda x: x + 1)
     outer = compiler.kernel(lambda x: 2 * inner(x))
     assert (outer(3), outer.stats.cache_path, internals.cpu_features()) == (8, None, "")
+
+
+def test_the_kernel_that_reads_vectors_does_not_load_torch():
+    script = "import sys, treeprobe.models.backends.fused.decimals; print('torch' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
