@@ -1,4 +1,4 @@
-"""Time and peak memory of reading large, and over-large, input. Usage: measure.py DATA WORK, on an idle machine.
+"""CPU time and peak memory of reading large, and over-large, input. Usage: measure.py DATA WORK.
 
 Each case runs in a process of its own, and is timed there after its imports. The figures go beside this file.
 """
@@ -26,12 +26,12 @@ from treeprobe.tasks.agreement.grammar import load_grammar
 from treeprobe.tasks.agreement.items import read_items
 a, b = [*sys.argv[2:], None][:2]
 count = lambda things: sum(1 for _ in things)
-started, refusal = time.perf_counter(), None
+started, refusal = time.process_time(), None
 try:
     eval(sys.argv[1])
 except InputError as error:
     refusal = str(error).replace(a, "FILE")
-seconds = round(time.perf_counter() - started, 3)
+seconds = round(time.process_time() - started, 3)
 peak = next(int(line.split()[1]) for line in open("/proc/self/status") if line.startswith("VmHWM")) // 1024
 print(json.dumps({"seconds": seconds, "peak_megabytes": peak, "refusal": refusal}))
 """
