@@ -23,9 +23,14 @@ suites() {
     [ -e "$1/results.json" ] || treeprobe lm suite "$data/syntaxgym" --out "$@" >&2
     sed -E 's/"formula": "[^"]*", //g' "$1/results.json"
 }
+# reported FOLDER ARGUMENT...: run a command that writes a report, and print its results.
+reported() {
+    treeprobe "${@:2}" --out "$1" >&2
+    cat "$1/results.json"
+}
 
 stages=("$@")
-[ $# -gt 0 ] || stages=(reference figures syntaxgym speed memory)
+[ $# -gt 0 ] || stages=(reference figures syntaxgym attraction blimp binding comparison speed memory)
 for stage in "${stages[@]}"; do
     case "$stage" in
     reference)
@@ -40,6 +45,18 @@ for stage in "${stages[@]}"; do
         for model in "${models[@]}"; do
             save "syntaxgym/${model#*/}.json" suites "reports/${model#*/}" --model "$model" --no-plots
         done ;;
+    attraction)
+        save attraction.json reported reports/attraction lm contrast --model "${models[0]}" \
+            --items "$data/wagers/attraction.csv" --contrast "attraction=(SSU - SSG) - (SPU - SPG)" ;;
+    blimp)
+        for model in "${models[@]}"; do
+            save "blimp/${model#*/}.json" treeprobe lm pairs --model "$model" "$data"/blimp/*.jsonl.xz --sample 30 --json
+        done ;;
+    binding)
+        for model in "${models[@]}"; do
+            save "binding/${model#*/}.json" reported "reports/binding-${model#*/}" coreference binding --model "$model"
+        done ;;
+    comparison) python "$here/comparison.py" ;;
     speed) save speed.json python "$here/speed.py" "$data" ;;
     memory) save memory.json python "$here/memory.py" "$data" ;;
     *) echo "unknown stage $stage" >&2 && exit 1 ;;
