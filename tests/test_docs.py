@@ -70,6 +70,11 @@ def test_the_encoder_tables_are_those_that_the_kept_results_give():
         assert f"\n\n{table()}\n\n" in page
 
 
+def test_the_language_models_table_is_the_one_that_the_kept_results_give():
+    table = runpy.run_path(str(ROOT / "artifacts/probing/comparison.py"))["table"]
+    assert f"\n\n{table()}\n\n" in (ROOT / "docs/probing-results.md").read_text("utf-8")
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.DOTALL)

@@ -1,5 +1,8 @@
 import csv
+import json
 import math
+import re
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +17,7 @@ from treeprobe.tasks.probing.contrasts import analyse_design
 from treeprobe.tasks.probing.designs import read_design
 from treeprobe.tasks.probing.expressions import parse_contrasts
 
+ROOT = Path(__file__).parents[3]
 HEADER = "item,condition,before,target\n"
 ROWS = ["1,a,the cat,sat\n", "1,b,the cats,sat\n", "2,a,a dog,ran\n", "2,b,,ran\n"]
 
@@ -124,6 +128,22 @@ def test_a_text_that_cannot_be_scored_is_refused_at_its_line(tmp_path):
         score_design(language.load_model(folder), read_design(path))
     with pytest.raises(InputError, match=r"items.csv:5: the target opens the text"):
         score_design(language.load_model(folder, start_token="none"), read_design(path))
+
+
+@pytest.mark.slow
+def test_the_manuals_design_gives_the_table_that_it_prints(command):
+    distilgpt2()
+    section = (ROOT / "docs/probing.md").read_text("utf-8").partition("## Contrasts")[2]
+    items, shell, printed = (
+        re.search(rf"```{kind}\n(.*?)```", section, re.DOTALL)[1] for kind in ("csv", "sh", "text")
+    )
+    Path("artifacts").symlink_to(ROOT / "artifacts")
+    assert items in Path("artifacts/probing/gaps.csv").read_text()
+    outcome = command(*shlex.split(shell.replace("\\\n", ""))[1:])
+    found, expected = (re.findall(r"[-+]?\d+\.\d+", text) for text in (outcome.out, printed))
+    assert list(map(float, found)) == pytest.approx(list(map(float, expected)), abs=0.0015)
+    assert len(json.loads(Path("gaps/results.json").read_text())["means"]) == 4
+    assert Path("gaps/figures/contrasts.png").exists()
 
 
 def test_distilgpt2_gives_the_reference_attraction(data):
