@@ -87,7 +87,7 @@ def region_plot(scored: Mapping[str, ScoredSuite], name: str) -> Picture:
         panels = figure.subplots(len(models), sharex=True, squeeze=False)[:, 0]
         for axes, model in zip(panels, models):
             _draw_regions(axes, scored[model], regions)
-            axes.set_title(wrapped(f"{suite.name[:60]}: {model[-60:]}", 70))
+            axes.set_title(wrapped(f"{suite.name[:60]}: {model[-140:]}", 70))
         panels[-1].set_xticks(range(len(regions)), [_region_label(suite, region) for region in regions], fontsize=8)
         caption = (
             "Each region's mean surprisal over the items in which it has text, with its 95% interval. The predictions "
