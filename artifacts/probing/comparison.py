@@ -32,6 +32,7 @@ def table() -> str:
     rows = [
         ["", *MODELS],
         ["---"] * (1 + len(MODELS)),
+        ["SyntaxGym, SG score (%)", *(_accuracy(found["models"][0]["sg_score"]) for found in kept("syntaxgym"))],
         ["BLiMP (%)", *map(_accuracy, kept("blimp"))],
     ]
     for results in zip(*(found["results"] for found in binding)):

@@ -33,7 +33,9 @@ def error_bars(entries: Figures, row: str, value: str, axis: str, name: str, cap
             model = entry["model"]
             place = rows.index(entry[row]) + (models.index(model) - (len(models) - 1) / 2) * 0.7 / len(models)
             axes = panels[titles.index(_group_title(entry))]
-            axes.plot([entry["low"], entry["high"]], [place, place], color=styles[model]["color"])
+            axes.plot(
+                [entry["low"], entry["high"]], [place, place], color=styles[model]["color"], solid_capstyle="butt"
+            )
             label = f" {wrapped(model[-60:], 60)}"  # the space keeps a name that starts with _ in the legend
             axes.plot(entry[value], place, linestyle="", markersize=5, label=label, **styles[model])
         for axes, title in zip(panels, titles):
