@@ -33,7 +33,7 @@ gpu:
 	{ TRITON_CACHE_DIR="$$root/cache" "$$python" -m pytest --numprocesses auto --maxprocesses 8 -m triton $(GPU_TESTS); \
 	tests=$$?; } && \
 	"$$python" -m treeprobe.cli bench --device cuda --encoder constituency dependency bilstm --batch-size 32 256 4096 \
-		--rounds 3 --time-limit 1 --no-compile-time --out "$(GPU_OUT)" $(BENCH) && exit $$tests
+		--mode train --rounds 3 --time-limit 1 --no-compile-time --out "$(GPU_OUT)" $(BENCH) && exit $$tests
 
 $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable .

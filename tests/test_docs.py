@@ -1,5 +1,6 @@
 """The manual's examples run as they are printed."""
 
+import json
 import re
 import runpy
 import shlex
@@ -62,6 +63,20 @@ def test_the_example_grammar_generates(command):
         command("agreement", "generate", "--grammar", "grammar", "--count", 50, "--out", "a", "--json").json["items"]
         == 50
     )
+
+
+def test_the_gpu_table_has_the_kept_results():
+    page = (ROOT / "docs/gpu.md").read_text("utf-8")
+    rows = [
+        row
+        for path in ROOT.glob("artifacts/benchmark/h100-*/results.json")
+        for row in json.loads(path.read_text())["results"]
+    ]
+    shown = [row for row in rows if row["mode"] == "train" or row["contender"] == "resident"]
+    assert len(shown) > 40
+    for row in shown:
+        line = re.search(rf"\| `{row['encoder']}` \| {row['hidden_size']} \| {row['batch_size']:,} \|.*", page)[0]
+        assert f" {row['sentences_per_second']:,.0f} " in line.replace("*", "")
 
 
 def test_the_encoder_tables_are_those_that_the_kept_results_give():

@@ -34,6 +34,9 @@ WIDTH = 100
 _RECURSION_LIMIT = 32
 """Unless asked for, the recursion sits out larger batches, which cost it seconds a step and gain it nothing."""
 
+_LONGEST_TO_PROFILE = 0.5
+"""A step of more seconds launches so many kernels that the profiler takes minutes over it."""
+
 
 class _Unfinished(TypedDict):
     version: int
@@ -115,7 +118,8 @@ def run_benchmark(
         # The profiler comes last, since once it has been used every launch is a little slower.
         for done, settings in enumerate(races if device.type == "cuda" else ()):
             report(f"profiling {_title(settings)}", done, len(races))
-            if waiting := [row for row in _rows_of(settings, rows) if row["gpu_busy_seconds_per_step"] is None]:
+            quick = (row for row in _rows_of(settings, rows) if row["seconds_per_step"] < _LONGEST_TO_PROFILE)
+            if waiting := [row for row in quick if row["gpu_busy_seconds_per_step"] is None]:
                 race = Race(list({row["contender"] for row in waiting}), batchers[settings.encoder], settings, grid)
                 for row in waiting:
                     row["gpu_busy_seconds_per_step"] = race.gpu_busy_seconds(row)
