@@ -62,7 +62,8 @@ class Sweep:
 
     @property
     def shapes(self) -> tuple[Shape, ...]:
-        return candidates(self.problem, self.kernel is kernels.sweep_up)
+        major, minor = torch.cuda.get_device_capability(self.outputs[0].device)
+        return candidates(self.problem, self.kernel is kernels.sweep_up, 10 * major + minor)
 
     def run(self, shape: Shape, programs: int, only_compile: bool = False) -> Any:
         counter = torch.zeros(1, dtype=torch.int32, device=self.outputs[0].device)

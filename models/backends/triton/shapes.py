@@ -36,10 +36,11 @@ def fewest_trees(problem: Problem) -> int:
     return _UNITS[problem.breadth] // problem.size + 1
 
 
+# For each breadth.
 _UP = (
     (Shape(16, 8, 64, 4, 4, 2),),
     (Shape(16, 8, 64, 4, 4, 2),),
-    (Shape(64, 16, 32, 1, 4, 2),),
+    (Shape(64, 16, 32, 1, 4, 2), Shape(128, 16, 32, 1, 8, 2)),
 )
 _DOWN = (
     (Shape(16, 8, 64, 8, 8, 3),),
@@ -54,9 +55,11 @@ LAST_RESORT = Shape(16, 16, 16, 1, 2, 1)
 """For a GPU that has too little shared memory for any other."""
 
 
-def candidates(problem: Problem, upwards: bool) -> tuple[Shape, ...]:
+def candidates(problem: Problem, upwards: bool, capability: int) -> tuple[Shape, ...]:
     """The likeliest comes first. All have its ``BK`` and ``SPLIT``, which decide the order of the sums."""
     depth = problem.size * (max(1, problem.slots) if upwards else 4 + (problem.slots == 2))
     covering = 1 << (depth - 1).bit_length()
     shapes = (_UP if upwards else _DOWN)[problem.breadth]
+    if upwards and problem.breadth == 2 and capability < 90:
+        covering = 16  # before Hopper a product's operands take registers, and deeper steps would spill
     return tuple(shape._replace(BK=max(16, min(shape.BK, covering // shape.SPLIT))) for shape in shapes)

@@ -21,7 +21,7 @@ capability, problems = json.loads(sys.argv[1])
 indices = ("counter", "frontiers", "links", "source", "roots")
 for problem in map(shapes.Problem._make, problems):
     for kernel in kernels.sweep_up, kernels.sweep_down:
-        for shape in shapes.candidates(problem, kernel is kernels.sweep_up):
+        for shape in shapes.candidates(problem, kernel is kernels.sweep_up, capability):
             known = {"H": problem.size, "SLOTS": problem.slots, "PRECISION": problem.precision, **shape._asdict()}
             constants = {name: known.pop(name) for name in kernel.arg_names if name in known}
             types = {p.name: p.annotation_type or ("*i32" if p.name in indices else "*fp32") for p in kernel.params}
