@@ -194,11 +194,18 @@ class LanguageModel:
                 )
         if self.start_token is None and not all(map(str.strip, contexts)):
             warnings.warn("without a context or a start token, a word's first token has no score", stacklevel=2)
+        tables = self._score_words(contexts, words, corrected, report)
+        require_finite(
+            tables.reshape(-1, 1 + corrected),
+            lambda row: f"{quote(words[row % len(words)])} after {quote(contexts[row // len(words)])}",
+        )
+        return WordScores(tables[..., 0], tables[..., 1] if corrected else None)
+
+    def _score_words(self, contexts: list[str], words: list[str], corrected: bool, report: Reporter) -> Scores:
+        """[contexts, words, 1 + corrected]: the raw scores, and then the corrected ones."""
         texts = [(context, word) for context in contexts for word in words]
         found = np.array(self._score(texts, corrected, report, attach=True, only=1))
-        require_finite(found, lambda row: f"{quote(texts[row][1])} after {quote(texts[row][0])}")
-        tables = found.reshape(len(contexts), len(words), 1 + corrected)
-        return WordScores(tables[..., 0], tables[..., 1] if corrected else None)
+        return found.reshape(len(contexts), len(words), 1 + corrected)
 
     def score_sentences(self, sentences: Texts, report: Reporter = lambda *_: None) -> Scores:
         """The sum over each sentence's tokens. Sentences that the model cannot tell apart score exactly the same."""

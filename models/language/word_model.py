@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
-from itertools import accumulate, chain
+from itertools import accumulate, chain, compress
 
 import numpy as np
 import torch
@@ -12,9 +12,9 @@ from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.text.paragraphs import END
 from treeprobe.models.language.left_to_right import LeftToRightModel
 from treeprobe.models.language.lstm import WordLSTM
-from treeprobe.models.language.prefixes import Pack
+from treeprobe.models.language.prefixes import Pack, PrefixTree
 from treeprobe.models.language.regions import Tokenised
-from treeprobe.models.language.scoring import NO_START
+from treeprobe.models.language.scoring import NO_START, Reporter, Scores
 from treeprobe.models.language.vocabulary import Lexicon
 
 _DISTRIBUTIONS_AT_ONCE = 512
@@ -51,6 +51,27 @@ class WordModel(LeftToRightModel):
 
     def token_scores(self, tokens: Tensor) -> Tensor:
         scores: Tensor = self.model(tokens.T[:-1], tokens.T[1:])[0].T
+        return scores
+
+    @torch.inference_mode()
+    def _score_words(self, contexts: list[str], words: list[str], corrected: bool, report: Reporter) -> Scores:
+        """A word of one token is looked up in its context's distribution, with no text made for each pair."""
+        spelled = [self.lexicon.encode(word) for word in words]
+        single = np.array([len(tokens) == 1 for tokens in spelled], np.bool_)
+        if not (self.start and contexts and single.any()):
+            return super()._score_words(contexts, words, corrected, report)
+        self._warn_of_curly_quotes([contexts, words])
+        tree = PrefixTree([(*self.start, *self.lexicon.encode(context, final=False)) for context in contexts])
+        ends, places = np.unique([path[-1] for path in tree.paths], return_inverse=True)
+        chosen, found = [tokens[0] for tokens in compress(spelled, single)], list[list[float]]()
+        for _, pack in tree.packs(np.isin(np.arange(len(tree.tokens)), ends), self.pack_size, self.widest_pack):
+            for outputs in self._read(pack).split(_DISTRIBUTIONS_AT_ONCE):
+                found += self.model.distribution(outputs)[:, chosen].tolist()
+            report(len(found), len(ends))
+        scores = np.empty((len(contexts), len(words), 1))
+        scores[:, single, 0] = np.array(found)[places]
+        if longer := list(compress(words, ~single)):  # such as Mary Ann
+            scores[:, ~single] = super()._score_words(contexts, longer, corrected, report)
         return scores
 
     def _read(self, pack: Pack) -> Tensor:

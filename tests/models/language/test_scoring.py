@@ -150,6 +150,20 @@ def test_an_lstm_s_batched_scores_equal_reading_word_by_word(adaptive):
             model.score_words(CONTEXTS, [word])
 
 
+@pytest.mark.parametrize("start_token", [None, "none"])
+def test_an_lstm_scores_a_word_as_it_scores_that_region(start_token):
+    lexicon = Lexicon(["<eos>", "<unk>", "It", "was", "Mr.", "etc.", "etc", ".", ",", "'s", "Ann", "Mary"])
+    model = WordModel(WordLSTM(len(lexicon), 5, 6, 2), lexicon, start_token)
+    contexts = ["was Mr.", "It was", "It", "It was etc.", "It odd", "It was ", "Ann, Mary was", "It strange"]
+    words = ["Mary Ann", "Ann", ",", "'s", "etc.", "Mr.", "Ann"]
+    texts = [(context, word) for context in contexts for word in words]
+    expected = np.array(model.score_regions(texts, attach=True))[:, 1].reshape(len(contexts), -1)
+    for model.pack_size in (4096, 2):
+        assert model.score_words(contexts, words).raw == pytest.approx(expected, abs=1e-5)
+    assert model.score_words([], words).raw.shape == (0, 7)
+    assert model.score_words(contexts, []).raw.shape == (8, 0)
+
+
 def test_a_score_that_is_not_finite_names_its_text():
     model = WordModel(WordLSTM(4, 3, 3, 1), Lexicon(["<eos>", "<unk>", "good", "bad"]))
     model.model.encoder.weight.data[3] = torch.nan
