@@ -85,6 +85,15 @@ def _accuracy_lines(found: dict[str, Any]) -> list[str]:
     return lines
 
 
+def _refuse_models(suites: list[Path]) -> None:
+    """After ``--model a b``, the second model is among the suites."""
+    for path in suites if len(suites) > 1 else ():
+        if path.suffix in (".pt", ".pth") or any(path.glob("*.safetensors")):
+            raise InputError("is a model, and not a test suite; repeat --model before each model", path)
+        if not path.exists():
+            raise InputError("no such test suite; check the path, or if it is a model, repeat --model before it", path)
+
+
 def suite(
     models: Annotated[list[str], Option("--model", metavar="MODEL", help=f"{MODEL_HELP} Repeat --model for more.")],
     suites: Annotated[list[Path], Argument(help="Test suites in SyntaxGym's JSON format, or folders of them.")],
@@ -99,6 +108,7 @@ def suite(
     as_json: Json = False,
 ) -> None:
     """Give the share of a test suite's items of which its predictions about surprisal hold."""
+    _refuse_models(suites)
     with progress_bar() as update:
         found = probing.run_suites(
             models, suites, out, corrected=corrected, start_token=start_token, dtype=dtype, plots=plots,

@@ -137,6 +137,12 @@ def test_two_suites_of_one_name_and_a_folder_without_any_are_refused(tmp_path):
         probing.read_suites([tmp_path, saved(made_suite(), tmp_path / "a.json")])
 
 
+def test_a_second_model_without_its_flag_is_told_to_repeat_it(command, small_lstm):
+    saved(made_suite(), Path("a.json"))
+    for model in (small_lstm, "openai-community/gpt2", "model.pt"):
+        assert "repeat --model" in command("lm", "suite", "--model", small_lstm, model, "a.json", "--out", "o").refusal
+
+
 def test_a_sentence_beyond_the_context_is_located(small_lstm, tmp_path):
     suite, model = made_suite(), load_model(small_lstm)
     second(suite)[1]["regions"][1]["content"], model.longest = "the cat", 5
