@@ -15,8 +15,9 @@ from treeprobe.graphs.io.spreadsheets import column_name, read_rows, read_table
 
 _HEADERS = (
     ("sentence_good", "sentence_bad"), ("good", "bad"), ("grammatical", "ungrammatical"),
-    ("acceptable", "unacceptable"),
+    ("acceptable", "unacceptable"), ("good_sentence", "bad_sentence"),
 )  # fmt: skip
+_OPPOSITES = (*_HEADERS, ("correct", "incorrect"))
 _LABELLED = re.compile(r"(true|false)\t\s*(\S.*)", re.IGNORECASE)
 
 Lines = list[tuple[int, str]]
@@ -80,7 +81,10 @@ def _read_table(path: StrPath, lines: Lines) -> Iterator[Pair]:
         return
     rows = list(read_rows(path, 2))
     first, *others = (all(cell.endswith((".", "?", "!")) for cell in cells) for _, cells in rows)
-    if not first and ((others and all(others)) or all(cell.isascii() and " " not in cell for cell in rows[0][1])):
+    words = set(re.findall("[a-z]+", " ".join(rows[0][1]).lower()))
+    labelled = any(words >= set(names) for names in _OPPOSITES)
+    one_word_each = all(cell.isascii() and " " not in cell for cell in rows[0][1])
+    if not first and (labelled or one_word_each or (others and all(others))):
         cause = f"{quote(', '.join(rows[0][1]))} seems to be a header"
         raise InputError(f"{cause}; name the columns good and bad", path, rows[0][0])
     warnings.warn(f"{path} has no header good,bad, so its first column is taken for the good sentence", stacklevel=3)
