@@ -120,6 +120,16 @@ def _sampled(pairs: list[Pair], size: int) -> list[Pair]:
     ]
 
 
+def _warn_of_repeats(pairs: list[Pair]) -> None:
+    """They are kept, since published sets have some, and their published accuracies count them."""
+    firsts: dict[Pair, Pair] = {}
+    if repeats := [pair for pair in pairs if firsts.setdefault(pair, pair) is not pair]:
+        again, first = repeats[0], firsts[repeats[0]]
+        cause = f"{again.path}:{again.line}: this pair repeats {first.path}:{first.line}"
+        effect = f"repeats ({len(repeats):,} in all) are counted again, which narrows the intervals"
+        warnings.warn(f"{cause}; {effect}", stacklevel=3)
+
+
 def read_pairs(paths: Paths, file_format: str | None = None, sample: int | None = None) -> list[Pair]:
     """The pairs of all the files, or a fixed random ``sample`` of so many from each paradigm.
 
@@ -138,4 +148,6 @@ def read_pairs(paths: Paths, file_format: str | None = None, sample: int | None 
         prefix = f"{folder.name}/" if folders[stem] > 1 else ""  # CLAMS has the same names for every language
         found = READERS[file_format or _find_format(path, lines)](path, lines)
         pairs += [replace(pair, paradigm=prefix + pair.paradigm) for pair in found]
-    return _sampled(pairs, sample) if sample else pairs
+    pairs = _sampled(pairs, sample) if sample else pairs
+    _warn_of_repeats(pairs)
+    return pairs

@@ -68,6 +68,12 @@ def test_files_of_one_name_in_two_folders_are_two_paradigms(tmp_path):
     assert [pair.paradigm for pair in probing.read_pairs(sorted(tmp_path.glob("*/p.txt")))] == ["fr/p", "ru/p"]
 
 
+def test_a_repeated_pair_is_kept_and_warned_of(tmp_path):
+    (tmp_path / "p.csv").write_text("good,bad\na b,a c\na d,a c\na b,a c\n")
+    with pytest.warns(UserWarning, match=r"p\.csv:4: this pair repeats .*p\.csv:2; repeats \(1 in all\)"):
+        assert len(probing.read_pairs(tmp_path / "p.csv")) == 3
+
+
 def test_a_sample_is_fixed_and_takes_so_many_of_each_paradigm(data):
     files = data / "clams/ru/simple_agrmt.txt.xz", data / "blimp/wh_island.jsonl.xz"
     everything, sample = probing.read_pairs(files), probing.read_pairs(files, sample=5)
