@@ -105,7 +105,7 @@ def descend_logistic(encoded: Tensor, readout: nn.Linear, targets: Tensor, optim
     weight, bias = readout.weight, readout.bias
     loss: Tensor | float
     if _compiled_for(encoded):
-        arrays = (tensor.detach().numpy() for tensor in (encoded, weight, bias, targets))
+        arrays = [tensor.numpy(force=True) for tensor in (encoded, weight, bias, targets)]
         loss, *gradients = logistic_gradients(*arrays)
         d_encoded, *d_readout = map(torch.from_numpy, gradients)
         for parameter, gradient in zip((weight, bias), d_readout):

@@ -47,7 +47,8 @@ class _Compiled(Backend):
 
     def run(self, cell: Any, forest: Forest, x: Tensor, rows: Indices | None, at: Indices | None) -> Tensor:
         w, u, b, binary = cell.W, cell.U, cell.b, isinstance(cell, BinaryCell)
-        if not x.device == w.device == u.device == b.device:
+        all_on_cpu = x.is_cpu and w.is_cpu and u.is_cpu and b.is_cpu  # quicker to ask than their devices
+        if not (all_on_cpu or x.device == w.device == u.device == b.device):
             raise InputError(f"x is on {x.device} but the layer is on {w.device}; move one of them")
         if binary and forest.slot is None:
             forest.check_binary()

@@ -1,8 +1,7 @@
 """Encoders that keep their index work apart from their arithmetic, so that a GPU can train them without the host."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -14,8 +13,7 @@ from treeprobe.models.encoders.base import Encoder
 from treeprobe.models.layers import TreeLayer
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     """A tree for each sentence, with the trees end to end, and what each node reads.
 
     ``layouts`` gives a ``Forest`` and NumPy arrays. On a GPU, ``encode`` gets padded tensors in their place: it may

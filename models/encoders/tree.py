@@ -38,7 +38,7 @@ class _TreeEncoder(LayoutEncoder):
 
     def forward(self, batch: Batch) -> Tensor:
         if type(self).inputs is _TreeEncoder.inputs:
-            return super().forward(batch)
+            return self.encode(batch.vectors, self.layouts(batch))
         return lookup(_TreeEncoder.node_states(self, batch), batch.forest(self.graphs[0]).roots)
 
     def node_states(self, batch: Batch) -> Tensor:

@@ -28,6 +28,7 @@ class Step:
 
     def __init__(self, model: Classifier, batcher: Batcher, targets: Classes, noise: Noise, settings: Settings):
         self.model, self.batcher, self.targets, self.noise = model, batcher, targets, noise
+        self._encoder, self._head = model.encoder, model.readout  # a module finds its parts slowly
         self.optimiser = Adam(model, settings.learning_rate, distinct_rows=True)  # a batch looks each word up once
         self.loss_sum = torch.zeros((), dtype=torch.float64, device=model.embedding.device)
         self._host_loss_sum = self.loss_sum.numpy() if self.loss_sum.is_cpu else None
@@ -43,7 +44,7 @@ class Step:
 
         The caller may score the model, read the state or stop at any yield.
         """
-        targets = self.model.readout.targets(self.targets[order])
+        targets = self._head.targets(self.targets[order])
         for number, start in enumerate(range(0, len(order), batch_size), done):
             chosen = order[start : start + batch_size]
             self.learn(self.encode(chosen, number), targets[start : start + batch_size], number)
@@ -51,7 +52,7 @@ class Step:
 
     def learn(self, encoded: Tensor, targets: Tensor, number: int) -> None:
         """The update that has this number, from the sentences' vectors on."""
-        loss = self.model.readout.descend(encoded, targets, self.optimiser)
+        loss = self._head.descend(encoded, targets, self.optimiser)
         if self._host_loss_sum is None:
             self.loss_sum.add_(loss * encoded.shape[0])
         else:  # a torch operation would cost 2% of a one-sentence step
@@ -60,7 +61,7 @@ class Step:
 
     def encode(self, chosen: Indices, number: int) -> Tensor:
         """The sentences' vectors, with the noise of the update that has this number."""
-        encoder = self.model.encoder
+        encoder = self._encoder
         encoded: Tensor = encoder(self.noise(self.batcher(chosen), chosen, number))
         if encoded.shape != (len(chosen), encoder.output_size):
             cause = f"{type(encoder).__name__} gives {list(encoded.shape)} for {len(chosen)} sentences"

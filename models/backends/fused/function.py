@@ -51,7 +51,8 @@ def _sweep_up(
     training: bool,
 ) -> tuple[Tensor, list[_Share]]:  # fmt: skip
     size = w.shape[0] // 4
-    count = max(1, min(thread_count(), len(forest.roots), len(forest) * size * size // _SHARE_WORK))
+    trees = len(forest.roots)
+    count = 1 if trees == 1 else max(1, min(thread_count(), trees, len(forest) * size * size // _SHARE_WORK))
     slot = forest.height if forest.slot is None else forest.slot  # without slots, any array of that length
     out = np.empty((len(at), size), np.float32)
     arrays = _floats(x), _floats(w), _floats(u), _floats(b)[None]

@@ -32,7 +32,7 @@ class ResidentStep(Step):
 
     def __init__(self, model: Classifier, batcher: Batcher, targets: Classes, noise: Noise, settings: Settings):
         super().__init__(model, batcher, targets, noise, settings)
-        self._encoder, self._noise = cast(LayoutEncoder, model.encoder), ResidentNoise(noise)
+        self._halves, self._noise = cast(LayoutEncoder, model.encoder), ResidentNoise(noise)
         self._targets = model.readout.targets(targets)
         self._number = torch.zeros(1, device=self._targets.device)
         self._state = [*self.state_dict().values(), self._number]
@@ -41,7 +41,7 @@ class ResidentStep(Step):
 
     @property
     def corpus(self) -> ResidentCorpus:
-        self._corpus = self._corpus or ResidentCorpus(self._encoder, self.batcher, *self._noise.columns)
+        self._corpus = self._corpus or ResidentCorpus(self._halves, self.batcher, *self._noise.columns)
         return self._corpus
 
     def updates(self, order: Indices, batch_size: int, done: int) -> Iterator[int]:
@@ -71,7 +71,7 @@ class ResidentStep(Step):
         words, replacements = batch.words[0], self._noise(batch.words)
         vectors = gather(table, words if replacements is None else words.where(replacements < 0, replacements))
         learned = {name: vectors if each is table else each for name, each in self.optimiser.parameters.items()}
-        encoded = self._encoder.encode(vectors.requires_grad_(table.requires_grad), batch.layouts)
+        encoded = self._halves.encode(vectors.requires_grad_(table.requires_grad), batch.layouts)
         loss = head.loss(head(encoded), self._targets.index_select(0, chosen))
         gradients = torch.autograd.grad(loss, list(learned.values()), allow_unused=True)
         self._descend({name: each for name, each in zip(learned, gradients) if each is not None}, words, replacements)
