@@ -73,7 +73,7 @@ def test_so_it_does_for_the_manuals_example(items, tmp_path):
     page = (Path(__file__).parents[4] / "docs/gpu.md").read_text("utf-8")
     (tmp_path / "mine.py").write_text(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
     assert_trains_as_fused(items, tmp_path, encoder=f"{tmp_path}/mine.py:Sided", batch_size=10)
-    assert all(f"`{name}`" in re.search(r"\| Resident \|.*", page)[0] for name in SERVED)
+    assert all(f"`{name}`" in re.search(r"\n\| Resident \|.*", page)[0] for name in SERVED)
 
 
 def test_so_it_does_on_real_sentences_with_validation(data, tmp_path):
