@@ -63,6 +63,7 @@ def test_vectors_are_those_of_unwrapped_text_or_a_warning_names_the_option(comma
     assert Path("a").read_text() != Path("b").read_text() == Path("c").read_text()
 
 
+@pytest.mark.slow
 def test_a_language_model_is_that_of_unwrapped_text_or_a_warning_names_the_option(command, texts):
     train = "lm", "train", "--hold-out", 0, *(f"--{name.replace('_', '-')}={size}" for name, size in SMALL.items())
     assert "--layout wrapped" in command(*train, texts[0], "--out", "a").err

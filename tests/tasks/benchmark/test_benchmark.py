@@ -120,6 +120,7 @@ def test_a_large_source_is_sampled(generated, monkeypatch):
     assert len(set(loaded.sentences)) == 50
 
 
+@pytest.mark.slow
 def test_an_interrupted_benchmark_keeps_its_results_and_goes_on(command, inputs, monkeypatch):
     def timings(race, mode, real=racing.Race.timings):
         modes.append(mode)
@@ -139,6 +140,7 @@ def test_an_interrupted_benchmark_keeps_its_results_and_goes_on(command, inputs,
     assert not Path("out/unfinished.json").exists()
 
 
+@pytest.mark.slow
 def test_a_slow_contender_sits_out_rounds_and_then_larger_batches(inputs, monkeypatch):
     seconds = {("fused", 128): 0.1, ("fused", 256): 0.1, ("fused", 512): 0.1, ("torch", 128): 0.8, ("torch", 256): 1.6}
     monkeypatch.setattr(racing, "_seconds_a_pass", lambda contender, _, steps, *__: seconds[contender.name, steps.size])
