@@ -98,14 +98,15 @@ class Batcher:
 
     def __init__(self, corpus: Corpus, embedding: Embedding, labels: Sequence[str] = ("",)):
         self.corpus, self.embedding = corpus, embedding
-        self._rows = embedding.vocabulary.rows(corpus.types)
+        self.type_rows = embedding.vocabulary.rows(corpus.types)
+        """For each of the corpus's distinct words, its row of the vocabulary."""
         ids = {label: number for number, label in enumerate(labels)}
         self._label_ids = np.array([ids.get(label, 0) for label in corpus.labels], np.int64)
 
     def __call__(self, chosen: ArrayLike) -> Batch:
         """The batch of the sentences with these numbers."""
         corpus, numbers = self.corpus, np.ascontiguousarray(chosen, np.int64)
-        words = _gathering().gather_words(numbers, corpus.offsets, corpus.tokens, corpus.focus, self._rows)
+        words = _gathering().gather_words(numbers, corpus.offsets, corpus.tokens, corpus.focus, self.type_rows)
         rows, tokens, offsets, focus = words
         graphs = {
             kind: Forest(*_gathering().gather_nodes(numbers, trees.offsets, trees.nodes, self._label_ids))

@@ -57,7 +57,7 @@ class ResidentCorpus:
 
     def __init__(self, encoder: LayoutEncoder, batcher: Batcher, *columns: NDArray[Any]):
         corpus, self.device = batcher.corpus, batcher.embedding.device
-        rows = batcher.embedding.vocabulary.rows(corpus.types).astype(np.int32)[corpus.tokens]
+        rows = batcher.type_rows.astype(np.int32)[corpus.tokens]
         words = Table(np.stack([rows, *columns], 1), np.diff(corpus.offsets), (None,) * (1 + len(columns)))
         self._layouts = pack_layouts(encoder, batcher)
         tables, names, packed = [words, *self._layouts.values()], [WORDS, *self._layouts], self._layouts.values()

@@ -11,7 +11,6 @@ from treeprobe.graphs.forest import Indices
 from treeprobe.models.backends.choice import BACKENDS
 from treeprobe.models.batch import Batcher
 from treeprobe.models.encoders.convolution import GraphEncoder
-from treeprobe.models.encoders.layouts import can_be_resident
 from treeprobe.models.layers import TreeLayer, has_compiled_layers, using_backend
 from treeprobe.tasks.benchmark import peers
 from treeprobe.tasks.classification.metrics import Classes
@@ -56,7 +55,7 @@ def implements(name: str, encoder: str, model: Classifier) -> bool:
         return encoder in PEERS[name][1]
     if name == RESIDENT:
         with using_backend(model, "triton"):
-            return can_be_resident(model.encoder, model, model.embedding.device)
+            return model.can_be_resident()
     return has_compiled_layers(model) or not BACKENDS[name].compiled
 
 

@@ -27,7 +27,7 @@ class Peer(nn.Module):
         every_row = model.embedding(np.arange(len(model.embedding.vocabulary))).detach()
         self.vectors = nn.Embedding.from_pretrained(nn.functional.pad(every_row, (0, 0, 1, 0)))
         self.source: Any = (model.encoder,)  # in a tuple, so that its parameters are not ours
-        self.batcher, self.rows = batcher, model.embedding.vocabulary.rows(batcher.corpus.types) + 1
+        self.batcher, self.rows = batcher, batcher.type_rows + 1
         self.example: Callable[[int], Any] = cache(self.build_example)
 
     @property

@@ -10,6 +10,7 @@ from treeprobe.graphs.corpus import Corpus
 from treeprobe.graphs.forest import Indices
 from treeprobe.models.batch import Batch, Batcher
 from treeprobe.models.encoders import Encoder, EncoderConfig
+from treeprobe.models.encoders.layouts import can_be_resident
 from treeprobe.models.encoders.registry import find_stored_encoder
 from treeprobe.models.words.embedding import Embedding
 from treeprobe.tasks.classification.heads import Head, LogisticHead
@@ -44,6 +45,10 @@ class Classifier(nn.Module):
     def forward(self, batch: Batch) -> Tensor:
         logits: Tensor = self.readout(self.encoder(batch))
         return logits.squeeze(1)
+
+    def can_be_resident(self) -> bool:
+        """Whether its training and scoring can be replayed on its device."""
+        return can_be_resident(self.encoder, self, self.embedding.device)
 
     def batcher(self, corpus: Corpus) -> Batcher:
         return Batcher(corpus, self.embedding, self.labels)

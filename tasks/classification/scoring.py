@@ -10,7 +10,6 @@ from torch import Tensor
 
 from treeprobe.graphs.forest import Indices
 from treeprobe.models.batch import Batch, Batcher
-from treeprobe.models.encoders.layouts import can_be_resident
 
 if TYPE_CHECKING:
     from treeprobe.tasks.classification.model import Classifier
@@ -54,7 +53,7 @@ class Scorer:
 
 def choose_scorer(model: "Classifier", batcher: Batcher) -> Scorer:
     """The fastest scorer for this model, for as long as it stays on its device."""
-    if can_be_resident(model.encoder, model, model.embedding.device):
+    if model.can_be_resident():
         from treeprobe.tasks.classification.resident.scorer import ResidentScorer
 
         return ResidentScorer(model, batcher)

@@ -9,7 +9,6 @@ from torch import Tensor
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.forest import Indices
 from treeprobe.models.batch import Batcher
-from treeprobe.models.encoders.layouts import can_be_resident
 from treeprobe.models.optimiser import Adam, MovingAverage
 from treeprobe.tasks.classification.metrics import Classes
 from treeprobe.tasks.classification.model import WORD_INPUT, Classifier
@@ -96,7 +95,7 @@ def copy_tensors(sources: dict[str, Tensor], destinations: dict[str, Tensor]) ->
 
 def choose_step(model: Classifier, batcher: Batcher, targets: Classes, noise: Noise, settings: Settings) -> Step:
     """The fastest step for this model on its device."""
-    if can_be_resident(model.encoder, model, model.embedding.device):
+    if model.can_be_resident():
         from treeprobe.tasks.classification.resident.step import ResidentStep
 
         return ResidentStep(model, batcher, targets, noise, settings)

@@ -1,7 +1,6 @@
 """The training step as a CUDA graph whose only input is the sentences' numbers."""
 
 from collections.abc import Iterator, Mapping
-from typing import cast
 
 import numpy as np
 import torch
@@ -29,10 +28,11 @@ class ResidentStep(Step):
     """If it fails its check against the ``torch`` back end, or its recording, it goes on eagerly."""
 
     path = "resident"
+    _encoder: LayoutEncoder
 
     def __init__(self, model: Classifier, batcher: Batcher, targets: Classes, noise: Noise, settings: Settings):
         super().__init__(model, batcher, targets, noise, settings)
-        self._halves, self._noise = cast(LayoutEncoder, model.encoder), ResidentNoise(noise)
+        self._noise = ResidentNoise(noise)
         self._targets = model.readout.targets(targets)
         self._number = torch.zeros(1, device=self._targets.device)
         self._state = [*self.state_dict().values(), self._number]
@@ -41,7 +41,7 @@ class ResidentStep(Step):
 
     @property
     def corpus(self) -> ResidentCorpus:
-        self._corpus = self._corpus or ResidentCorpus(self._halves, self.batcher, *self._noise.columns)
+        self._corpus = self._corpus or ResidentCorpus(self._encoder, self.batcher, *self._noise.columns)
         return self._corpus
 
     def updates(self, order: Indices, batch_size: int, done: int) -> Iterator[int]:
@@ -63,16 +63,12 @@ class ResidentStep(Step):
 
     def update(self, chosen: Tensor, capacity: Capacity) -> Tensor:
         """All of a step, as operations that are the same for every batch of this size and capacity."""
-        batch, head, (table,) = (
-            self.corpus.batch(chosen, capacity),
-            self.model.readout,
-            self.model.embedding.parameters(),
-        )
+        batch, (table,) = self.corpus.batch(chosen, capacity), self.model.embedding.parameters()
         words, replacements = batch.words[0], self._noise(batch.words)
         vectors = gather(table, words if replacements is None else words.where(replacements < 0, replacements))
         learned = {name: vectors if each is table else each for name, each in self.optimiser.parameters.items()}
-        encoded = self._halves.encode(vectors.requires_grad_(table.requires_grad), batch.layouts)
-        loss = head.loss(head(encoded), self._targets.index_select(0, chosen))
+        encoded = self._encoder.encode(vectors.requires_grad_(table.requires_grad), batch.layouts)
+        loss = self._head.loss(self._head(encoded), self._targets.index_select(0, chosen))
         gradients = torch.autograd.grad(loss, list(learned.values()), allow_unused=True)
         self._descend({name: each for name, each in zip(learned, gradients) if each is not None}, words, replacements)
         return self.loss_sum.add_(loss.detach(), alpha=chosen.shape[0])
@@ -107,7 +103,7 @@ class ResidentStep(Step):
             if replacements is not None:
                 rows = replacements.long().cpu().numpy()
                 batch = self.noise.replaced(batch, np.flatnonzero(rows >= 0), rows[rows >= 0])
-            self.learn(self.model.encoder(batch), self._targets[chosen], done)
+            self.learn(self._encoder(batch), self._targets[chosen], done)
             expected = changes()
         with undone(self._state, chosen.device):
             self._replays(self.update, chosen, capacity)
