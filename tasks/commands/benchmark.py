@@ -40,11 +40,13 @@ def bench(
     rounds: Annotated[int, Option(metavar="N", help="Turns that each contender takes.")] = 5,
     seconds: Annotated[float, Option(metavar="S", help="The shortest turn.")] = 0.15,
     time_limit: Annotated[
-        float, Option(metavar="S", help="A contender that has run this long in a race sits out its other rounds.")
+        float, Option(metavar="S", help="Skip a contender's other rounds at a batch size after this many seconds.")
     ] = 10.0,
     compile_time: Annotated[bool, Option(help="Time a first call with an empty compile cache.")] = True,
     seed: Annotated[int, Option(metavar="S", help="For the weights and the batches.")] = 0,
-    out: Annotated[Path | None, Option(metavar="DIR", help="Keep the results here, and resume from them.")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Write the JSON, a table and a figure here; repeat to resume.")
+    ] = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:

@@ -31,13 +31,13 @@ def contrast(
     out: Folder,
     models: Annotated[list[str] | None, _MODELS] = None,
     items: Annotated[
-        Path | None, Option(metavar="CSV", help="item, condition, before, target, and any other columns.")
+        Path | None, Option(metavar="CSV", help="A table with the columns item, condition, before and target.")
     ] = None,
     scores: Annotated[
         Path | None,
-        Option(metavar="CSV", help="In place of --model and --items, scores made elsewhere."),
+        Option(metavar="CSV", help="Analyse this table of scores, in place of --model and --items."),
     ] = None,
-    column: Annotated[str, Option(metavar="NAME", help="The column of --scores that holds them.")] = "surprisal",
+    column: Annotated[str, Option(metavar="NAME", help="The column of --scores that holds the scores.")] = "surprisal",
     by: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Analyse each value of this column apart. May repeat.")
     ] = None,

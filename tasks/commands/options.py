@@ -37,7 +37,7 @@ Layout = Annotated[
     str,
     Option(
         metavar="NAME",
-        help="paragraphs: one a line. wrapped: blank lines separate them. auto: judge each file by its start.",
+        help="How the text marks paragraphs: one a line (paragraphs), by blank lines (wrapped), or either (auto).",
     ),
 ]
 StartToken = Annotated[
