@@ -15,8 +15,10 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     ValidationError,
     ValidationInfo,
+    WrapValidator,
     create_model,
 )
 from pydantic import model_validator as whole
@@ -90,10 +92,28 @@ Config = TypeVar("Config", bound=Table)
 Entry = TypeVar("Entry")
 
 
-def optional_fields(settings: type, without: Iterable[str]) -> Any:
+class Alternatives(tuple[Any, ...]):
+    """The values that a config lists for a key that usually has one."""
+
+    @classmethod
+    def of(cls, values: Any) -> "Alternatives":
+        if not isinstance(values, list):
+            raise ValueError(f"must be a list, not {quote(values)}")
+        return cls(_distinct(values))
+
+
+def _one_or_several(value: Any, check: Callable[[Any], Any]) -> Any:
+    return Alternatives(map(check, Alternatives.of(value))) if isinstance(value, list) else check(value)
+
+
+OR_ALTERNATIVES = WrapValidator(_one_or_several)
+"""Lets a key have a list of values, each of which is checked as a single one would be."""
+
+
+def optional_fields(settings: type, without: Iterable[str], *checks: Any) -> Any:
     """A base for tables that may give any of the fields of a dataclass of settings."""
-    hints = get_type_hints(settings)
-    fields: dict[str, Any] = {name: (hint | None, None) for name, hint in hints.items() if name not in without}
+    hints = {name: hint | None for name, hint in get_type_hints(settings).items() if name not in without}
+    fields: dict[str, Any] = {name: (Annotated[(hint, Field(), *checks)], None) for name, hint in hints.items()}
     return create_model(settings.__name__, __base__=Table, **fields)
 
 
@@ -166,10 +186,18 @@ def _distinct(values: list[Any]) -> list[Any]:
     return values
 
 
+def _unmarked(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _unmarked(entry) for key, entry in value.items()}
+    if isinstance(value, list):
+        return list(map(_unmarked, value))
+    return str(value) if isinstance(value, _Text) else value
+
+
 Located = Annotated[Path, BeforeValidator(locate)]
 """An input's absolute path."""
 
-Plain = Annotated[Any, AfterValidator(lambda value: str(value) if isinstance(value, _Text) else value)]
+Plain = Annotated[Any, AfterValidator(_unmarked)]
 """Any value, with the type that TOML gives it."""
 
 Several = Annotated[

@@ -18,7 +18,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from treeprobe.graphs.errors import InputError, advising_on_memory
 from treeprobe.graphs.io.files import digest, writing_in
@@ -56,6 +56,16 @@ class Step:
         return Output(self, name)
 
 
+@dataclass(frozen=True, eq=False)
+class Branch(Step):
+    """Stands for one of its options, and only that one is done.
+
+    ``function(**arguments)`` gives the option's place. It has no job, and gets each ``Output`` as its step's result.
+    """
+
+    options: Sequence[Step]
+
+
 @dataclass(frozen=True)
 class Output:
     step: Step
@@ -79,6 +89,8 @@ class Outcome:
     failed: dict[Step, str] = field(default_factory=dict)
     blocked: list[Step] = field(default_factory=list)
     """Never tried, since a step before them failed."""
+    taken: dict[Step, int] = field(default_factory=dict)
+    """The place of each branch's option."""
     ran: int = 0
     """How many steps were done now, and not found finished."""
 
@@ -90,9 +102,10 @@ class Outcome:
         """A sentence for each cause."""
         lines = []
         for cause in sorted(set(self.failed.values())):
-            first, *more = sorted(step.title for step in self.failed if self.failed[step] == cause)
+            first, *more = sorted({step.title for step in self.failed if self.failed[step] == cause})
             lines.append(f"{first} and {len(more)} more failed: {cause}" if more else f"{first} failed: {cause}")
-        blocked = f"{len(self.blocked):,} later jobs could not run. " if self.blocked else ""
+        count = sum(step not in self.taken for step in self.blocked)  # a branch and its option are one job
+        blocked = f"{count:,} later jobs could not run. " if count else ""
         advice = f"{blocked}The report shows what finished; repeat the command to try the rest again."
         return [*lines, advice] if lines else []
 
@@ -118,6 +131,10 @@ def _inputs(step: Step) -> list[Path | Output]:
     found: list[Path | Output] = []
     _mapped(step.arguments, found.append)
     return found
+
+
+def _needs(step: Step) -> list[Step]:
+    return [source.step for source in _inputs(step) if isinstance(source, Output)]
 
 
 def _files(source: Path) -> Iterator[tuple[str, Path]]:
@@ -238,9 +255,8 @@ def with_needs(steps: Sequence[Step]) -> list[Step]:
 
     def visit(step: Step) -> None:
         if step not in ordered:
-            for source in _inputs(step):
-                if isinstance(source, Output):
-                    visit(source.step)
+            for need in _needs(step):
+                visit(need)
             ordered[step] = None
 
     for step in steps:
@@ -253,10 +269,10 @@ def run_steps(
 ) -> Outcome:
     """Do the steps, and those that they need, in folders under ``store``. A failure stops only what depends on it."""
     waiting, outcome, store = with_needs(steps), Outcome(), store.absolute()
-    needs = {step: [source.step for source in _inputs(step) if isinstance(source, Output)] for step in waiting}
-    stamp, total = cache(_stamp), len(waiting)
+    needs, stamp = {step: _needs(step) for step in waiting}, cache(_stamp)
     running: dict[Path, tuple[Future[None], list[Step]]] = {}
-    for source in (source for step in waiting for source in _inputs(step) if isinstance(source, Path)):
+    possible = [*waiting, *(option for step in waiting if isinstance(step, Branch) for option in step.options)]
+    for source in {source: None for step in possible for source in _inputs(step) if isinstance(source, Path)}:
         if store.resolve().is_relative_to(source.resolve()):
             raise InputError("is an input, so --out cannot be inside it; choose another folder", source)
     store.mkdir(parents=True, exist_ok=True)
@@ -283,11 +299,23 @@ def run_steps(
             arguments = _mapped(step.arguments, place)
             running[folder] = workers.submit(_perform, step.function, folder, arguments, expected), [step]
 
+    def follow(branch: Branch, turn: int) -> None:
+        """First choose the option and wait for it, at the branch's turn in the queue; then take on its outcome."""
+        if branch in outcome.taken:
+            outcome.finished[branch] = outcome.finished[branch.options[outcome.taken[branch]]]
+            return
+        results = _mapped(branch.arguments, lambda output: outcome.finished[cast(Output, output).step].result)
+        outcome.taken[branch] = branch.function(**results)
+        option = branch.options[outcome.taken[branch]]
+        added = {step: _needs(step) for step in with_needs([option]) if step not in needs}
+        needs.update({**added, branch: [option]})
+        waiting[turn:turn] = [*added, branch]
+
     def tell(step: Step) -> None:
         report(
             step.title if workers.present else WAITING,
             len(outcome.finished) + len(outcome.failed) + len(outcome.blocked),
-            total,
+            len(needs),
         )
 
     while waiting or running:
@@ -297,12 +325,15 @@ def run_steps(
             tell(next(iter(running.values()))[1][0])
             wait([future for future, _ in running.values()], timeout=1, return_when=FIRST_COMPLETED)
         else:
-            waiting.remove(ready)
+            del waiting[turn := waiting.index(ready)]
             if all(need in outcome.finished for need in needs[ready]):
                 tell(ready)
                 try:
-                    start(ready)
-                except InputError as error:  # an input that cannot be read
+                    if isinstance(ready, Branch):
+                        follow(ready, turn)
+                    else:
+                        start(ready)
+                except InputError as error:  # an input that cannot be read, or results that allow no choice
                     outcome.failed[ready] = str(error)
             else:
                 outcome.blocked.append(ready)

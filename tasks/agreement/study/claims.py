@@ -7,15 +7,18 @@ from functools import partial
 from itertools import product
 
 from treeprobe.models.encoders import PAPER_ENCODERS
+from treeprobe.tasks.agreement.study.config import Study
 from treeprobe.tasks.agreement.study.results import FEWEST_JUDGED, Results
 from treeprobe.tasks.classification.study.plan import Condition
-from treeprobe.tasks.classification.study.results import MEASURES
+from treeprobe.tasks.classification.study.results import MEASURE_NAMES
 from treeprobe.tasks.classification.study.tables import shown, shown_lead
 from treeprobe.tasks.classification.study.uncertainty import Estimate
 from treeprobe.tasks.reporting.pages import Entry, Grid
 
 MARGIN = 0.02
 """A smaller gain counts as none. The paper itself reads a gain of 1.7 points as no clear effect."""
+
+MEASURES = {measure: MEASURE_NAMES[measure] for measure in Study.measures}
 
 RULES = (
     "A lead holds if its 95% interval lies above zero, and fails if it lies below. No gain holds if the interval lies "

@@ -7,12 +7,13 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, mod
 
 from treeprobe.graphs.errors import unknown_name
 from treeprobe.graphs.syntax.verbs import tense_values
+from treeprobe.tasks.agreement.evaluation import predict
 from treeprobe.tasks.agreement.grammar import GRAMMARS
 from treeprobe.tasks.agreement.settings import Settings
 from treeprobe.tasks.agreement.task import AGREEMENT
 from treeprobe.tasks.classification.study import config
 from treeprobe.tasks.classification.study.config import Seed, Vectors, short_for
-from treeprobe.tasks.running.configs import DATA, BadKey, Located, Several, Table, blaming, locate, optional_fields
+from treeprobe.tasks.running.configs import DATA, Alternatives, BadKey, Located, Several, Table, blaming, locate
 
 BASELINES = ("bag of words", "nearest noun")
 MAX_GENERATED = 10_000_000
@@ -85,7 +86,7 @@ class Source(Table):
 Sources = Several[Annotated[Source, short_for("items")]]
 
 
-class Choices(config.Choices, optional_fields(Settings, without=["seed"])):  # type: ignore[misc]
+class Choices(config.Choices, config.setting_keys(Settings)):  # type: ignore[misc]
     pass
 
 
@@ -115,9 +116,17 @@ class Augmentation(Table):
     grammar: GrammarName = "augmentation"
     settings: Choices = Choices()
 
+    @model_validator(mode="after")
+    def _has_no_grid(self) -> "Augmentation":
+        for key, value in self.settings.given().items():
+            if isinstance(value, Alternatives):
+                raise BadKey("fine-tuning has no validation items to choose on; give one value", "settings", key)
+        return self
+
 
 class Study(config.Study[Choices, Model, Settings]):
     task = AGREEMENT
+    predict = staticmethod(predict)
 
     title: str = "Subject-verb agreement"
     training: Annotated[dict[str, Training], Field(min_length=1)]
@@ -141,9 +150,9 @@ class Study(config.Study[Choices, Model, Settings]):
     @model_validator(mode="after")
     def _can_augment_and_quote(self) -> "Study":
         with blaming("augmentation", "settings"):
-            for model in self.encoders:
+            for candidate in (each for model in self.encoders for each in self.candidates(model)):
                 if self.augmentation:
-                    self.task.choose_settings(None, self.settings_of(model), **self.augmentation.settings.model_dump())
+                    self.task.choose_settings(None, candidate.settings, **self.augmentation.settings.given())
         for name in self.errors_from or ():
             if name not in self.tests:
                 raise BadKey(unknown_name("test", name, self.tests), "errors_from")

@@ -2,27 +2,20 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypedDict
 
-import numpy as np
 from filelock import FileLock
-from numpy.typing import NDArray
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.io.files import write_bytes
 from treeprobe.models.devices import using_threads
 from treeprobe.tasks.agreement import baselines
-from treeprobe.tasks.agreement.evaluation import predict
 from treeprobe.tasks.agreement.extraction import extract
 from treeprobe.tasks.agreement.generation import generate
 from treeprobe.tasks.agreement.items import read_item_files, read_items, write_items
 from treeprobe.tasks.agreement.lepori import import_lepori
-from treeprobe.tasks.agreement.task import load_run
 from treeprobe.tasks.agreement.yardstick import plural_log_odds
-from treeprobe.tasks.classification.examples import UnlabelledError
-from treeprobe.tasks.classification.study.plan import ANSWERS, ITEMS, own_encoder
+from treeprobe.tasks.classification.study.jobs import ITEMS, save_answers
 from treeprobe.tasks.language.loading import load_model
 from treeprobe.tasks.running.steps import Job
 
@@ -30,10 +23,6 @@ from treeprobe.tasks.running.steps import Job
 class Made(TypedDict):
     items: int
     skipped: dict[str, int]
-
-
-class Answered(TypedDict):
-    unknown_word_share: float
 
 
 def make_items(job: Job, only_attractors: bool = False, rules: int | None = None, **source: Any) -> Made:
@@ -57,33 +46,17 @@ def make_items(job: Job, only_attractors: bool = False, rules: int | None = None
     return {"items": count, "skipped": dict(skipped)}
 
 
-def _save(job: Job, log_odds: NDArray[np.float64]) -> None:
-    with write_bytes(job.folder / ANSWERS, overwrite=True) as stream:
-        np.save(stream, log_odds, allow_pickle=False)
-
-
-def answer(job: Job, run: Path, items: list[Path], encoder_file: Sequence[Path | str] = ()) -> Answered | None:
-    try:
-        with using_threads(job.threads):
-            predictions = predict(load_run(run, job.device, encoder=own_encoder(encoder_file)), items)
-    except UnlabelledError:
-        warnings.warn("encoders that read labels have no score on a test whose trees have none", stacklevel=1)
-        return None
-    _save(job, predictions.log_odds)
-    return {"unknown_word_share": predictions.summary()["unknown_word_share"]}
-
-
 def answer_by_language_model(job: Job, model: str | Path, items: list[Path]) -> None:
     with using_threads(job.threads):
-        _save(job, plural_log_odds(load_model(model, job.device), str(model), list(read_item_files(items))))
+        save_answers(job, plural_log_odds(load_model(model, job.device), str(model), list(read_item_files(items))))
 
 
 def answer_by_words(job: Job, train: list[Path], valid: list[Path], items: list[Path]) -> None:
-    _save(job, baselines.bag_of_words(*map(read_item_files, (train, valid, items))))
+    save_answers(job, baselines.bag_of_words(*map(read_item_files, (train, valid, items))))
 
 
 def answer_by_nearest_noun(job: Job, nouns: list[Path], items: list[Path]) -> None:
     try:
-        _save(job, baselines.nearest_noun(read_item_files(nouns), read_item_files(items)))
+        save_answers(job, baselines.nearest_noun(read_item_files(nouns), read_item_files(items)))
     except baselines.NoNounsError as error:
         warnings.warn(f"{error}; name items from a treebank as `nouns`", stacklevel=1)

@@ -45,7 +45,9 @@ def confident_errors(results: Results, training: str, suffix: str) -> Iterator[B
         f"Before augmentation, by mean log-odds over seeds, among sentences of up to {_LONGEST} words from "
         f"{', '.join(short)}. Where they are known, the subject is green and the attractors are orange."
     )
-    for number, (name, model) in enumerate(study.models().items(), 1):
+    for number, name in enumerate(study.models(), 1):
+        if (chosen := results.chosen(Condition(training, name))) is None:
+            continue
         wrong = []
         for test, items in short.items():
             if answers := results.log_odds.get((Condition(training, name), test)):
@@ -59,6 +61,4 @@ def confident_errors(results: Results, training: str, suffix: str) -> Iterator[B
                 f"{' '.join(item.masked_words())} ({test}, {item.id}). The verb is {item.label}; the model gives "
                 f"{LABELS[not item.plural]} a probability of {1 / (1 + np.exp(-odds)):.3f}."
             )
-            yield Picture(
-                f"error-{number}-{rank}{suffix}", caption, {"svg": _drawing(item, study.settings_of(model)).encode()}
-            )
+            yield Picture(f"error-{number}-{rank}{suffix}", caption, {"svg": _drawing(item, chosen.settings).encode()})

@@ -6,7 +6,7 @@ from typing import Any
 from treeprobe.tasks.agreement.extraction import RULES_VERSION
 from treeprobe.tasks.agreement.study import jobs
 from treeprobe.tasks.agreement.study.config import BASELINES, Source, Study, Training
-from treeprobe.tasks.classification.study.plan import RUN, Condition, Plan, item_files
+from treeprobe.tasks.classification.study.plan import Condition, Plan, item_files
 from treeprobe.tasks.running.steps import Output, Step
 
 _FIRST_AUGMENTATION_SEED = 2**32
@@ -50,15 +50,14 @@ def _add_fine_tuning(plan: Plan, study: Study, held_out: list[Output]) -> None:
     """Each seed has augmentation sets of its own, so that the intervals cover the luck of the draw too."""
     if study.augmentation is None:
         return
-    choices, bases = study.augmentation.settings.model_dump(exclude_none=True), dict(plan.runs)
+    choices, bases = study.augmentation.settings.given(), list(plan.runs)
     for size in study.augmentation.sizes:
         source, drawn = {"grammar": study.augmentation.grammar, "count": size, "exclude": held_out}, {}
         for seed in study.seeds:
             arguments = {**source, "seed": _FIRST_AUGMENTATION_SEED + seed}
             drawn[seed] = Step("items", f"generating {size:,} sentences, seed {seed}", jobs.make_items, arguments)
-        for (condition, seed), base in bases.items():
-            sources = {"items": item_files([drawn[seed]]), "init": base / RUN}
-            plan.add_run("tune", condition._replace(size=size), seed, sources, choices)
+        for condition, seed in bases:
+            plan.add_fine_tuning(condition._replace(size=size), seed, item_files([drawn[seed]]), choices)
 
 
 def make_plan(study: Study) -> Plan:
@@ -69,5 +68,5 @@ def make_plan(study: Study) -> Plan:
     for name, training in study.training.items():
         _add_training(plan, study, name, training, tests)
     _add_fine_tuning(plan, study, [file for files in tests.values() for file in files])
-    plan.add_scoring(jobs.answer)
+    plan.add_scoring()
     return plan

@@ -6,17 +6,17 @@ from itertools import product
 
 from treeprobe.tasks.agreement.metrics import ATTRACTOR_GROUPS
 from treeprobe.tasks.agreement.study import claims
-from treeprobe.tasks.agreement.study.jobs import Answered, Made
+from treeprobe.tasks.agreement.study.jobs import Made
 from treeprobe.tasks.agreement.study.mistakes import confident_errors
 from treeprobe.tasks.agreement.study.results import Results
-from treeprobe.tasks.classification.study import plots, tables
+from treeprobe.tasks.classification.study import plots, searches, tables
 from treeprobe.tasks.classification.study.comparisons import (
     Comparison,
     between_encoders,
     between_training_sets,
     comparison_grid,
 )
-from treeprobe.tasks.classification.study.results import MEASURES
+from treeprobe.tasks.classification.study.jobs import Answered
 from treeprobe.tasks.reporting.figures import wrapped
 from treeprobe.tasks.reporting.pages import Block, Grid, Heading, Paragraph
 from treeprobe.tasks.reporting.tables import percent
@@ -50,7 +50,7 @@ class _Findings:
 
     @classmethod
     def of(cls, results: Results, training: str) -> "_Findings":
-        stages = product(results.study.sizes[:2], MEASURES)
+        stages = product(results.study.sizes[:2], results.measures)
         compared = {stage: between_encoders(results, training, *stage) for stage in stages}
         return cls(training, claims.judge_claims(results, training), compared)
 
@@ -105,6 +105,10 @@ def _training_blocks(results: Results, found: _Findings, suffix: str) -> Iterato
         if gap := claims.gap_grid(results, training, f"gap{suffix}"):
             yield gap
 
+    if grids := list(searches.candidate_grids(results, training, suffix)):
+        yield Heading("The choice of settings")
+        yield from grids
+
     yield Heading("Learning curves")
     yield plots.learning_plot(results, training, f"learning{suffix}")
     yield tables.training_grid(results, training, f"training{suffix}")
@@ -130,7 +134,7 @@ def _blocks(results: Results, sets: dict[str, list[Comparison]], findings: list[
 
 def compose(results: Results, problems: Problems) -> Report:
     study = results.study
-    sets = {measure: between_training_sets(results, measure) for measure in MEASURES}
+    sets = {measure: between_training_sets(results, measure) for measure in results.measures}
     findings = [_Findings.of(results, training) for training in study.training if results.tests]
     compared = [*sets.values(), *(table for found in findings for table in found.compared.values())]
     record = {
@@ -142,6 +146,7 @@ def compose(results: Results, problems: Problems) -> Report:
         "accuracy": list(tables.accuracy_rows(results)),
         "comparisons": [each.row(results.group_key) for table in compared for each in table],
         "runs": list(tables.seed_rows(results)),
+        "candidates": list(searches.candidate_rows(results)),
     }
     blocks = list(_blocks(results, sets, findings))
-    return Report(study.title, record, blocks, csv_tables(record, "accuracy", "comparisons", "runs"))
+    return Report(study.title, record, blocks, csv_tables(record, "accuracy", "comparisons", "runs", "candidates"))

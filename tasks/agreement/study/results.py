@@ -89,9 +89,11 @@ class Results(results.Results):
         """For each of the paper's encoders, the first model that runs it over real parses, whatever its name."""
         found: dict[str, str] = {}
         for name, model in self.study.models().items():
-            settings = self.study.settings_of(model)
-            if settings.encoder in PAPER_ENCODERS and settings.control == "none" and not settings.corruption:
-                found.setdefault(settings.encoder, name)
+            recipes = [candidate.settings for candidate in self.study.candidates(model)]
+            encoder = recipes[0].encoder
+            alike = all((each.encoder, each.control, each.corruption) == (encoder, "none", 0) for each in recipes)
+            if encoder in PAPER_ENCODERS and alike:
+                found.setdefault(encoder, name)
         return found
 
     def _exact(self, test: str, group: str) -> str:

@@ -1,17 +1,31 @@
 """What the config of any study of classifiers may say. A task adds its own settings and sources."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
 from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
-from treeprobe.graphs.errors import InputError
+from treeprobe.graphs.errors import InputError, quote, unknown_name
 from treeprobe.models.encoders import find_encoder
 from treeprobe.models.encoders.options import complete_options
 from treeprobe.models.encoders.registry import split_name
+from treeprobe.tasks.classification.evaluation import Predictions
 from treeprobe.tasks.classification.settings import S
+from treeprobe.tasks.classification.study import grid
+from treeprobe.tasks.classification.study.grid import Candidate
 from treeprobe.tasks.classification.task import Task
-from treeprobe.tasks.running.configs import Located, Plain, Several, Table, blaming, locate
+from treeprobe.tasks.running.configs import (
+    OR_ALTERNATIVES,
+    BadKey,
+    Located,
+    Plain,
+    Several,
+    Table,
+    blaming,
+    locate,
+    optional_fields,
+)
 
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
@@ -48,8 +62,18 @@ Vectors = Annotated[_Vectors, short_for("file")]
 
 
 class Choices(Table):
-    encoder: Annotated[str | None, BeforeValidator(_encoder)] = None
+    """Settings, any of which may be a list of values to try."""
+
+    encoder: Annotated[str | None, BeforeValidator(_encoder), OR_ALTERNATIVES] = None
     encoder_options: dict[str, Plain] | None = None
+
+    def given(self) -> dict[str, Any]:
+        return {key: value for key, value in self if value is not None and key not in ("name", "preset")}
+
+
+def setting_keys(settings: type) -> Any:
+    """A base that gives a task's ``Choices`` a key for each of its settings."""
+    return optional_fields(settings, ["seed", *Choices.model_fields], OR_ALTERNATIVES)
 
 
 class Model(Choices):
@@ -63,26 +87,66 @@ M = TypeVar("M", bound=Model)
 
 class Study(Table, Generic[C, M, S]):
     task: ClassVar[Task]
+    predict: ClassVar[Callable[..., Predictions]]
+    """The task's function from a run and item files to its answers, as a static method."""
+    measures: ClassVar[tuple[str, ...]] = ("accuracy", "balanced_accuracy")
 
     encoders: Several[Annotated[M, short_for("encoder")]]
     seeds: Annotated[Several[Seed], BeforeValidator(_listed)] = Field(default_factory=lambda: [0, 1, 2])
     preset: str | None = None
     settings: C = Field(default={}, validate_default=True)
+    search_seeds: Annotated[Several[Seed], BeforeValidator(_listed)] = Field(default_factory=list)
+    """Those with which every candidate of a grid is trained; by default all of ``seeds``."""
+    choose_by: str = "accuracy"
+    report_each: str | None = None
+    """A setting whose values are all reported, each as a model of its own, instead of being chosen among."""
     vectors: Vectors | None = None
     training: Mapping[str, Any]
     tests: Mapping[str, Any]
 
-    def settings_of(self, model: Model) -> S:
-        choices = self.settings.model_dump(exclude_none=True) | model.model_dump(exclude_none=True)
-        choices.pop("name", None)
-        settings: S = self.task.choose_settings(choices.pop("preset", self.preset), **choices)
-        return settings
+    def _choices(self, model: Model) -> dict[str, Any]:
+        return self.settings.given() | model.given()
+
+    def _combinations(self, model: Model) -> list[dict[str, Any]]:
+        usual = self.task.choose_settings(model.preset or self.preset)
+        return grid.combinations(self._choices(model), usual.encoder)
+
+    def candidates(self, model: Model) -> list[Candidate[S]]:
+        """A recipe for each combination of the values that a model's settings list."""
+        preset, choices = model.preset or self.preset, self._choices(model)
+        return [
+            Candidate(values, self.task.choose_settings(preset, **grid.with_values(choices, values)))
+            for values in self._combinations(model)
+        ]
+
+    @cached_property
+    def series(self) -> dict[str, dict[str, M]]:
+        """For each entry of ``encoders`` that lists values of ``report_each``, a model for each value."""
+        found: dict[str, dict[str, M]] = {}
+        for model in self.encoders:
+            for values in self._combinations(model):
+                if key := next((key for key in values if self.report_each in (key, grid.short_name(key))), None):
+                    value = grid.spelled(key, values[key])
+                    fixed = grid.with_values(self._choices(model), {key: values[key]})
+                    fixed["name"] = f"{self._name(model)}, {grid.short_name(key)} {value}"
+                    found.setdefault(self._name(model), {})[value] = model.model_copy(update=fixed)
+        return found
+
+    def _reported(self, model: M) -> list[M]:
+        return list(self.series.get(self._name(model), {"": model}).values())
 
     def models(self) -> dict[str, M]:
-        return {self._name(model): model for model in self.encoders}
+        return {self._name(each): each for model in self.encoders for each in self._reported(model)}
 
     def _name(self, model: Model) -> str:
-        return model.name or split_name(model.encoder or model.preset or self.settings_of(model).encoder)[1]
+        if model.name:
+            return model.name
+        named = model.encoder or model.preset or self.settings.encoder or self.task.choose_settings(self.preset).encoder
+        return " or ".join(split_name(each)[1] for each in ([named] if isinstance(named, str) else named))
+
+    @property
+    def seeds_searched(self) -> list[int]:
+        return self.search_seeds or self.seeds
 
     @property
     def baselines(self) -> list[str]:
@@ -99,13 +163,31 @@ class Study(Table, Generic[C, M, S]):
         with blaming("preset"):
             self.task.choose_settings(self.preset)
         with blaming("settings"):
-            self.task.choose_settings(**self.settings.model_dump())
+            shared = {key: value for key, value in self.settings.given().items() if key != grid.OPTIONS}
+            for values in grid.combinations(shared, ""):
+                self.task.choose_settings(**shared | values)
         names = [*self.baselines, "Items", "majority"]
         for place, model in enumerate(self.encoders):
             with blaming("encoders", place):
-                settings = self.settings_of(model)
-                complete_options(find_encoder(settings.encoder), settings.encoder_options)
+                for candidate in self.candidates(model):
+                    complete_options(find_encoder(candidate.settings.encoder), candidate.settings.encoder_options)
                 if self._name(model) in names:
                     raise InputError(f"the name {self._name(model)!r} is taken; give this one a name of its own")
             names.append(self._name(model))
+        return self
+
+    @model_validator(mode="after")
+    def _can_choose(self) -> "Study[C, M, S]":
+        if self.choose_by not in (known := [*self.measures, "loss"]):
+            raise BadKey(unknown_name("measure", self.choose_by, known), "choose_by")
+        if self.report_each and not self.series:
+            raise BadKey(f"no model lists values of {quote(self.report_each)}; give it a list", "report_each")
+        if len(self.models()) < sum(len(self._reported(model)) for model in self.encoders):
+            raise BadKey("gives a model the name of another; rename that one", "report_each")
+        for name, model in self.models().items():
+            candidates = self.candidates(model)
+            unvalidated = (key for key, training in self.training.items() if len(candidates) > 1 and not training.valid)
+            if (key := next(unvalidated, None)) is not None:
+                cause = f"has no valid items, on which to choose {', '.join(candidates[0].values)} for {name}"
+                raise BadKey(f"{cause}; add them, or give single values", "training", key)
         return self

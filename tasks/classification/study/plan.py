@@ -1,60 +1,25 @@
-"""The steps that train and score each model with each seed. A task adds those that make its items."""
+"""The steps that train, choose and score each model with each seed. A task adds those that make its items."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypedDict, cast
+from statistics import fmean
+from typing import Any, NamedTuple
 
+from treeprobe.graphs.errors import InputError
 from treeprobe.models.encoders.registry import split_name
-from treeprobe.models.words.vectors import vector_files, write_vectors
-from treeprobe.models.words.word2vec import train_vectors
-from treeprobe.tasks.classification import runs
-from treeprobe.tasks.classification.model import WORD_INPUT
+from treeprobe.models.words.vectors import vector_files
+from treeprobe.tasks.classification.settings import Settings
+from treeprobe.tasks.classification.study import jobs
 from treeprobe.tasks.classification.study.config import Study, Vectors
-from treeprobe.tasks.classification.task import Task
-from treeprobe.tasks.classification.training import train
-from treeprobe.tasks.running.runs import CHECKPOINT, RECORD
-from treeprobe.tasks.running.steps import Job, Output, Step
-
-ITEMS, VECTORS, RUN, ANSWERS = "items.jsonl", "vectors.txt", "run", "log-odds.npy"
-
-
-class Trained(TypedDict):
-    """What reports read of a training job's result, which is its run's ``training`` record with the parameters."""
-
-    parameters: int
-    items: int
-    sentences_seen: int
-    seconds: float
-    history: list[dict[str, float]]
-    best_check: int | None
+from treeprobe.tasks.classification.study.grid import Candidate
+from treeprobe.tasks.classification.study.jobs import ANSWERS, ITEMS, RUN, VECTORS
+from treeprobe.tasks.running.steps import Branch, Output, Step
 
 
 def item_files(steps: Sequence[Step]) -> list[Output]:
     return [step / ITEMS for step in steps]
-
-
-def own_encoder(encoder_file: Sequence[Path | str]) -> str | None:
-    """The name of a user's encoder, from its file and class."""
-    return ":".join(map(str, encoder_file)) or None
-
-
-def _make_vectors(job: Job, text: list[Path]) -> None:
-    write_vectors(train_vectors(text), job.folder / VECTORS, overwrite=True)
-
-
-def _train(task: Task, job: Job, choices: dict[str, Any], **sources: Any) -> Trained:
-    out, own = job.folder / RUN, own_encoder(sources.pop("encoder_file", ()))
-    vectors = next(iter(sources.pop("vectors", ())), None)  # the others are the files that the first is read with
-    if (out / RECORD).exists():  # perhaps from another device, which ``train`` would count as another recipe
-        (out / CHECKPOINT).unlink(missing_ok=True)
-        run = runs.load_run(task, out, encoder=own)
-    else:
-        sources |= {"encoder": own, **choices}
-        run = train(task, out=out, vectors=vectors, device=job.device, threads=job.threads, overwrite=True, **sources)
-    weights = (weight for name, weight in run.model.named_parameters() if not name.startswith(WORD_INPUT))
-    return cast(Trained, {**run.record["training"], "parameters": sum(weight.numel() for weight in weights)})
 
 
 class Condition(NamedTuple):
@@ -68,14 +33,42 @@ class Condition(NamedTuple):
         return f"{self.model} on {self.training}" + (f" and {self.size:,} generated" if self.size else "")
 
 
+def best_candidate(measure: str, scores: Sequence[Sequence[dict[str, Any]]]) -> int:
+    """From each candidate's validation scores by seed. A tie goes to the lower loss, and then to the earlier one."""
+    if any(seed[measure] is None for seeds in scores for seed in seeds):
+        raise InputError(f"the validation items give no {measure.replace('_', ' ')}; add items of another class")
+
+    def merit(place: int) -> tuple[float, float]:
+        value, loss = (fmean(seed[key] for seed in scores[place]) for key in (measure, "loss"))
+        return -loss if measure == "loss" else round(value, 12), -loss
+
+    return max(range(len(scores)), key=merit)
+
+
+@dataclass(frozen=True)
+class Search:
+    """One model's candidates on one training set."""
+
+    candidates: list[Candidate]
+    validations: list[list[Step]]
+    """By candidate and seed. There are none if there is only one candidate."""
+
+
+def _encoder_file(settings: Settings) -> dict[str, Any]:
+    """A user's encoder file is an input of every step that runs it, so an edit reruns just those."""
+    file, name = split_name(settings.encoder)
+    return {"encoder_file": [file, name]} if file else {}
+
+
 @dataclass
 class Plan:
     study: Study[Any, Any]
     vectors: list[Step] = field(default_factory=list)
     sets: dict[tuple[str, str], list[Step]] = field(default_factory=dict)
     """By role (train, valid or test) and name."""
+    searches: dict[Condition, Search] = field(default_factory=dict)
     runs: dict[tuple[Condition, int], Step] = field(default_factory=dict)
-    """By seed."""
+    """By seed. Of a grid, only the chosen candidate's."""
     answers: dict[tuple[Condition, int | None, str], Step] = field(default_factory=dict)
     """By seed, which a baseline lacks, and test."""
 
@@ -86,39 +79,67 @@ class Plan:
         baselines = (step for (_, seed, _), step in self.answers.items() if seed is None)
         return [*self.vectors, *sets, *baselines, *map(self.runs.__getitem__, ordered), *self.answers.values()]
 
-    def _encoder_file(self, model: str) -> dict[str, Any]:
-        """A user's encoder file is an input of every step that runs it, so an edit reruns just those."""
-        file, name = split_name(self.study.settings_of(self.study.models()[model]).encoder)
-        return {"encoder_file": [file, name]} if file else {}
+    def _for_the_chosen(self, trained: Condition, step_for: Callable[[Settings], Step]) -> Step:
+        """Only the validation steps decide which candidate's step is done, and they read no test."""
+        search = self.searches[trained._replace(size=0)]
+        steps = [step_for(candidate.settings) for candidate in search.candidates]
+        if len(steps) == 1:
+            return steps[0]
+        evidence = {"scores": [[step / ANSWERS for step in seeds] for seeds in search.validations]}
+        title, choose = f"choosing the settings of {trained}", partial(best_candidate, self.study.choose_by)
+        return Branch("choose", title, choose, evidence, steps)
 
-    def add_run(self, kind: str, trained: Condition, seed: int, sources: dict[str, Any], choices: Any) -> None:
-        title = f"training {trained}, seed {seed}"
-        arguments = {**sources, "choices": {**choices, "seed": seed}, **self._encoder_file(trained.model)}
-        self.runs[trained, seed] = Step(kind, title, partial(_train, self.study.task), arguments)
+    def _training(
+        self, kind: str, title: str, seed: int, sources: dict[str, Any], choices: dict[str, Any], settings: Settings
+    ) -> Step:
+        arguments = {**sources, "choices": {**choices, "seed": seed}, **_encoder_file(settings)}
+        return Step(kind, f"training {title}, seed {seed}", partial(jobs.train, self.study.task), arguments)
+
+    def _scoring(self, kind: str, title: str, run: Step, items: list[Output], settings: Settings) -> Step:
+        work = jobs.validate if kind == "validate" else jobs.answer
+        arguments = {"run": run / RUN, "items": items, **_encoder_file(settings)}
+        return Step(kind, title, partial(work, self.study.task, self.study.predict), arguments)
+
+    def _from_scratch(self, title: str, seed: int, sources: dict[str, Any], settings: Settings) -> Step:
+        # Only what differs from the preset, so that a setting which a later release adds changes no key.
+        usual = asdict(self.study.task.choose_settings(sources["preset"]))
+        choices = {key: value for key, value in asdict(settings).items() if value != usual[key]}
+        if _encoder_file(settings):
+            del choices["encoder"]
+        return self._training("train", title, seed, sources, choices, settings)
+
+    def _validation(self, trained: Condition, seed: int, sources: dict[str, Any], candidate: Candidate) -> Step:
+        title = f"{trained} with {candidate}"
+        run = self._from_scratch(title, seed, sources, candidate.settings)
+        return self._scoring("validate", f"validating {title}, seed {seed}", run, sources["valid"], candidate.settings)
 
     def add_runs(self, training: str, train: list[Output], valid: list[Output], vectors: Vectors | None) -> None:
-        """Train every model with every seed."""
+        """Train every model with every seed, after choosing among its candidates if it has several."""
         study, files = self.study, list[Path | Output]()
         if vectors and vectors.file:
             files += map(Path, vector_files(vectors.file))
         elif vectors:
-            self.vectors.append(Step("vectors", "training word vectors", _make_vectors, {"text": vectors.text}))
+            self.vectors.append(Step("vectors", "training word vectors", jobs.make_vectors, {"text": vectors.text}))
             files.append(self.vectors[-1] / VECTORS)
         for name, model in study.models().items():
             sources = {"items": train, "valid": valid, "vectors": files, "preset": model.preset or study.preset}
-            # Only what differs from the preset, so that a setting which a later release adds changes no key.
-            usual = asdict(study.task.choose_settings(model.preset or study.preset))
-            choices = {key: value for key, value in asdict(study.settings_of(model)).items() if value != usual[key]}
-            if self._encoder_file(name):
-                del choices["encoder"]
+            trained, candidates = Condition(training, name), study.candidates(model)
+            seeds = study.seeds_searched if len(candidates) > 1 else []
+            validations = [[self._validation(trained, seed, sources, each) for seed in seeds] for each in candidates]
+            self.searches[trained] = Search(candidates, validations)
             for seed in study.seeds:
-                self.add_run("train", Condition(training, name), seed, sources, choices)
+                run_for = partial(self._from_scratch, str(trained), seed, sources)
+                self.runs[trained, seed] = self._for_the_chosen(trained, run_for)
 
-    def add_scoring(self, answer: Callable[..., Any]) -> None:
-        """Score every run on every test, with a function that writes the file ``ANSWERS``."""
+    def add_fine_tuning(self, trained: Condition, seed: int, items: list[Output], choices: dict[str, Any]) -> None:
+        sources = {"items": items, "init": self.runs[trained._replace(size=0), seed] / RUN}
+        run_for = partial(self._training, "tune", str(trained), seed, sources, choices)
+        self.runs[trained, seed] = self._for_the_chosen(trained, run_for)
+
+    def add_scoring(self) -> None:
+        """Score every run on every test."""
         for (trained, seed), run in self.runs.items():
             for test in self.study.tests:
-                arguments = {"run": run / RUN, "items": item_files(self.sets["test", test])}
-                title = f"scoring {trained}, seed {seed}, on {test}"
-                step = Step("score", title, answer, arguments | self._encoder_file(trained.model))
-                self.answers[trained, seed, test] = step
+                title, items = f"scoring {trained}, seed {seed}, on {test}", item_files(self.sets["test", test])
+                score_for = partial(self._scoring, "score", title, run, items)
+                self.answers[trained, seed, test] = self._for_the_chosen(trained, score_for)

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from treeprobe.graphs.errors import printable
 from treeprobe.tasks.classification.study.plan import Condition
-from treeprobe.tasks.classification.study.results import MEASURES, Column, Results
+from treeprobe.tasks.classification.study.results import Column, Results
 from treeprobe.tasks.classification.study.tables import stage
 from treeprobe.tasks.classification.study.uncertainty import Estimate
 from treeprobe.tasks.reporting.figures import new_figure, series_styles, wrapped
@@ -40,10 +40,10 @@ def _series(axes: Axes, x: Any, estimates: Sequence[Estimate | None], **style: A
         axes.vlines(x, low, high, color=style["color"], linewidth=1, alpha=0.6)
 
 
-def _measure_panels(figure: Figure, count: int) -> Any:
+def _measure_panels(figure: Figure, results: Results, count: int) -> Any:
     """A row of panels for each measure."""
-    panels = figure.subplots(len(MEASURES), count, sharex=True, sharey=True, squeeze=False)
-    for row, title in zip(panels, MEASURES.values()):
+    panels = figure.subplots(len(results.measures), count, sharex=True, sharey=True, squeeze=False)
+    for row, title in zip(panels, results.measures.values()):
         row[0].set_ylabel(f"{title} (%)")
     return panels
 
@@ -75,8 +75,8 @@ def groups_plot(
     """Each model's scores on the columns, each of which has a label. ``counting`` says what the labels count."""
     sizes = results.study.sizes[:2]
     with new_figure(max(7.2, 4.8 * len(sizes)), 7.0) as figure:
-        panels = _measure_panels(figure, len(sizes))
-        for row, measure in zip(panels, MEASURES):
+        panels = _measure_panels(figure, results, len(sizes))
+        for row, measure in zip(panels, results.measures):
             for axes, size in zip(row, sizes):
                 _panel(axes, results, Condition(training, "", size), measure, list(columns), bool(counting))
                 axes.set_xticks(range(len(columns)), list(columns.values()), fontsize=10 if counting else 8)
@@ -97,8 +97,8 @@ def augmentation_plot(results: Results, training: str, name: str) -> Picture | N
         return None
     x = np.log10([sizes[1] / 4, *sizes[1:]])
     with new_figure(max(6.4, 3.2 * len(columns)), 6.2) as figure:
-        panels = _measure_panels(figure, len(columns))
-        for row, measure in zip(panels, MEASURES):
+        panels = _measure_panels(figure, results, len(columns))
+        for row, measure in zip(panels, results.measures):
             for axes, column in zip(row, columns):
                 for place, (model, style) in enumerate(styles.items()):
                     found = [results.estimate(Condition(training, model, size), *column, measure) for size in sizes]

@@ -13,11 +13,13 @@ from treeprobe.graphs.forest import Indices
 from treeprobe.graphs.sentence import Sentence
 from treeprobe.tasks.classification.metrics import Classes, Flags
 from treeprobe.tasks.classification.study import uncertainty
-from treeprobe.tasks.classification.study.plan import ANSWERS, ITEMS, Condition, Plan, Trained
+from treeprobe.tasks.classification.study.grid import Candidate
+from treeprobe.tasks.classification.study.jobs import ANSWERS, ITEMS, Trained
+from treeprobe.tasks.classification.study.plan import Condition, Plan
 from treeprobe.tasks.classification.study.uncertainty import Estimate, Values
 from treeprobe.tasks.running.steps import Outcome
 
-MEASURES = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced accuracy"}
+MEASURE_NAMES = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced accuracy", "macro_f1": "Macro-F1"}
 _FEW_DOCUMENTS = 10
 
 Column = tuple[str, str]
@@ -69,6 +71,7 @@ class Results(ABC):
 
     def __init__(self, plan: Plan, outcome: Outcome):
         self.study, self.plan, self.outcome = plan.study, plan, outcome
+        self.measures = {measure: MEASURE_NAMES[measure] for measure in plan.study.measures}
         self.tests = {name: self.read(files) for name in plan.study.tests if (files := self.files("test", name))}
         self.log_odds: dict[tuple[Condition, str], dict[int | None, Values]] = {}
         """For each condition and test, by seed."""
@@ -88,6 +91,12 @@ class Results(ABC):
         """Those of a model's runs that finished, in the order of their seeds."""
         steps = (self.plan.runs[condition, seed] for seed in self.study.seeds)
         return [self.outcome.finished[step].result for step in steps if step in self.outcome.finished]
+
+    def chosen(self, condition: Condition) -> Candidate | None:
+        """The recipe that a model's runs have, or None if a failure left its grid undecided."""
+        candidates = self.plan.searches[condition._replace(size=0)].candidates
+        place = self.outcome.taken.get(self.plan.runs[condition, self.study.seeds[0]])
+        return candidates[0] if len(candidates) == 1 else None if place is None else candidates[place]
 
     @abstractmethod
     def read(self, files: list[Path]) -> TestSet: ...

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from statistics import fmean
 
 from treeprobe.tasks.classification.study.plan import Condition
-from treeprobe.tasks.classification.study.results import MEASURES, Results
+from treeprobe.tasks.classification.study.results import Results
 from treeprobe.tasks.classification.study.uncertainty import LEVEL, Estimate
 from treeprobe.tasks.reporting.pages import Entry, Grid
 from treeprobe.tasks.reporting.tables import percent
@@ -47,7 +47,7 @@ def accuracy_rows(results: Results) -> Iterator[Row]:
         for group in filter(facts.count, results.listed_groups):
             row: Row = {**condition._asdict(), "test": test, results.group_key: group, "items": facts.count(group)}
             row["seeds"] = sum(seed is not None for seed in answers)
-            for measure in MEASURES:
+            for measure in results.measures:
                 row |= spelled_out(measure, results.estimate(condition, test, group, measure))
             paper = results.published(condition, test, group)
             yield {**row, "majority_baseline": round(results.majority(test, group), 6), "published": paper}
@@ -76,7 +76,7 @@ def accuracy_grid(results: Results, training: str, size: int, measure: str, name
     for model in study.models() if plain else ():
         if any(paper := [results.published(Condition(training, model, size), *column) for column in columns]):
             rows.append([f"{model}, published", *(percent(value) if value else "" for value in paper)])
-    caption = f"{MEASURES[measure]} (%) {stage(size)}, trained on {training}, with {LEVEL:.0%} intervals."
+    caption = f"{results.measures[measure]} (%) {stage(size)}, trained on {training}, with {LEVEL:.0%} intervals."
     caption += " The baselines are not augmented." * (size > 0)
     return Grid(name, caption, ["", *(results.column_name(*column) for column in columns)], rows)
 

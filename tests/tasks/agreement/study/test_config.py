@@ -36,7 +36,7 @@ def test_paths_start_from_the_config_or_the_data_and_a_model_overrides_the_setti
     study = read(CONFIG)
     assert study.training["mine"].train[0].items == tmp_path / "a.jsonl"
     assert study.tests["first"].items[0].items == tmp_path / "data/b.jsonl"
-    settings = {name: study.settings_of(model) for name, model in study.models().items()}
+    settings = {name: study.candidates(model)[0].settings for name, model in study.models().items()}
     sizes = {name: (each.encoder, each.hidden_size, each.batch_size) for name, each in settings.items()}
     assert sizes == {"bilstm": ("bilstm", 100, 8), "wide": ("head", 200, 8)}
 
@@ -52,7 +52,7 @@ def test_an_included_file_names_encoders_and_yardsticks_from_its_own_folder(read
         'encoders = [{ encoder = "mine.py:Mine", encoder_options.pool = "mean" }]\nyardsticks = ["./bert", "a/b"]'
     )
     study = read('include = "shared/models.toml"\n' + CONFIG.partition("\n")[2])
-    settings = study.settings_of(study.models()["Mine"])
+    settings = study.candidates(study.models()["Mine"])[0].settings
     assert (settings.encoder, settings.encoder_options) == (f"{folder / 'mine.py'}:Mine", {"pool": "mean"})
     assert study.yardsticks == [folder / "bert", "a/b"]
 
@@ -73,6 +73,19 @@ def test_a_config_reads_the_same_however_it_was_saved(read, encoding):
         ("batch_size = 8", "batch_size = 0", ":3: settings: batch size must be at least 1"),
         ('"bilstm"', '"bilsm"', r":1: encoders\[1\]: unknown encoder 'bilsm' \(did you mean 'bilstm'"),
         ('"wide"', '"bilstm"', r":1: encoders\[2\]: the name 'bilstm' is taken"),
+        ("= 8", "= [8, 16]", ":5: training.mine: has no valid items, on which to choose batch_size for bilstm"),
+        ("= 8", '= [8, "16"]', ":4: settings.batch_size: must be a whole number, not '16'"),
+        ("= 8", "= [8, 0]", ":3: settings: batch size must be at least 1"),
+        ("= 8", "= [8, 8]", r":4: settings.batch_size\[2\]: repeats an earlier entry"),
+        ("= 8", "= []", ":4: settings.batch_size: is empty"),
+        ("= 8", f"= {[*range(1, 21)]}\nepochs = {[*range(1, 21)]}", ":3: settings: the lists make 400 combinations"),
+        (
+            "seeds = [0, 1]",
+            "augmentation = { sizes = 9, settings.epochs = [1, 2] }",
+            ":2: .*epochs: fine-tuning has",
+        ),
+        ("seeds = [0, 1]", 'choose_by = "los"', ":2: choose_by: unknown measure .*did you mean 'loss'"),
+        ("seeds = [0, 1]", 'report_each = "epochs"', ":2: report_each: no model lists values of 'epochs'"),
         ("[0, 1]", "3", ":2: seeds: must list the seeds"),
         ('"test", count', '"tset", count', ":10: .*did you mean 'test'"),
         (
