@@ -15,6 +15,7 @@ import warnings
 import zlib
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
@@ -25,6 +26,22 @@ from treeprobe.graphs.errors import InputError, quote
 StrPath = str | os.PathLike[str]
 Paths = StrPath | Sequence[StrPath]
 """One file or several."""
+
+
+@dataclass(frozen=True, repr=False)
+class InMemory:
+    """Entries that stand where a file's path would. A run records their ``name`` and ``sha256`` as it does a file's."""
+
+    name: str
+    entries: Sequence[Any]
+    sha256: str
+
+    def __fspath__(self) -> str:
+        return self.name
+
+    def __repr__(self) -> str:
+        return self.name
+
 
 MAX_LINE = 1 << 24
 """The longest line that is read, in characters."""
@@ -162,6 +179,8 @@ def as_paths(paths: Paths) -> list[StrPath]:
 
 def digest(path: StrPath) -> str:
     """The SHA-256 of a file's bytes."""
+    if isinstance(path, InMemory):
+        return path.sha256
     if _is_pipe_or_device(path):
         raise InputError("is a pipe or a device, and would have to be read twice; save it as a file", path)
     hasher = hashlib.sha256()

@@ -30,6 +30,8 @@ class _Block:
     document: str = ""
     rows: list[list[str]] = field(default_factory=list)
     lines: list[int] = field(default_factory=list)
+    comments: list[tuple[int, str]] = field(default_factory=list)
+    """Each comment's line and text."""
 
 
 def _misfit(line: str, columns: Columns | None) -> str:
@@ -61,6 +63,7 @@ def conllu_blocks(lines: Iterable[tuple[int, str]], path: StrPath) -> Iterator[_
                 yield finish()
                 block = _Block()
         elif content[0] == "#":
+            block.comments.append((number, content))
             if comment := _COMMENT.match(content):
                 value = (comment[2] or "").strip()
                 if comment[1] == "sent_id":
@@ -107,26 +110,29 @@ def _known(column: tuple[str, ...]) -> tuple[str, ...] | None:
     return None if column.count("_") == len(column) else column
 
 
+def parsed_block(block: _Block, path: StrPath) -> Located:
+    _, words, lemmas, upos, xpos, features, heads, relations, _, _ = zip(*block.rows)
+    positions = tuple(_head(head, path, line) for head, line in zip(heads, block.lines))
+    try:
+        dependencies = Dependencies(positions, _known(relations))
+    except ParseError as error:
+        raise InputError(f"{error}; correct the HEAD column", path, block.lines[error.word]) from None
+    sentence = Sentence(
+        words,
+        dependencies,
+        id=block.id,
+        document=block.document,
+        lemmas=_known(lemmas),
+        upos=_known(upos),
+        xpos=_known(xpos),
+        features=_known(features),
+    )
+    return Located(sentence, str(path), tuple(block.lines))
+
+
 def read_conllu(path: StrPath) -> Iterator[Located]:
     """Yield a file's sentences. Multi-word ranges and empty nodes are not words."""
-    for block in conllu_blocks(read_lines(path), path):
-        _, words, lemmas, upos, xpos, features, heads, relations, _, _ = zip(*block.rows)
-        positions = tuple(_head(head, path, line) for head, line in zip(heads, block.lines))
-        try:
-            dependencies = Dependencies(positions, _known(relations))
-        except ParseError as error:
-            raise InputError(f"{error}; correct the HEAD column", path, block.lines[error.word]) from None
-        sentence = Sentence(
-            words,
-            dependencies,
-            id=block.id,
-            document=block.document,
-            lemmas=_known(lemmas),
-            upos=_known(upos),
-            xpos=_known(xpos),
-            features=_known(features),
-        )
-        yield Located(sentence, str(path), tuple(block.lines))
+    return (parsed_block(block, path) for block in conllu_blocks(read_lines(path), path))
 
 
 def conllu_words(lines: Iterable[tuple[int, str]], path: StrPath) -> Iterator[list[str]]:

@@ -1,13 +1,14 @@
 """Labelled sentences, packed as a model with given settings sees them."""
 
 import unicodedata
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Protocol
 
 from typing_extensions import TypeVar
 
-from treeprobe.graphs.corpus import Corpus, CorpusBuilder
+from treeprobe.graphs.corpus import Corpus, CorpusBuilder, runs
+from treeprobe.graphs.forest import Indices
 from treeprobe.graphs.sentence import Sentence
 from treeprobe.graphs.syntax.controls import with_control_trees
 from treeprobe.graphs.trees import MissingParseError
@@ -29,6 +30,18 @@ class Examples(Protocol):
 
 
 E = TypeVar("E", bound=Examples, default=Any)
+
+
+@dataclass(frozen=True)
+class NodeTargets:
+    """A class, or -1 for none, for each node of the first kind of graph that the encoder reads."""
+
+    classes: Indices
+    offsets: Indices
+    """Where each sentence's nodes begin, then the number of nodes."""
+
+    def of(self, chosen: Indices) -> Indices:
+        return self.classes[runs(self.offsets, chosen)[0]]
 
 
 class UnlabelledError(MissingParseError):

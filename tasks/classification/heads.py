@@ -48,3 +48,16 @@ class LogisticHead(Head):
         if encoded.is_cpu:  # compiled, since autograd would take a large part of a one-sentence step
             return descend_logistic(encoded, self, targets, optimiser)
         return super().descend(encoded, targets, optimiser)
+
+
+class SoftmaxHead(Head):
+    """For any number of classes: an output for each. A target of -1 has no part in the loss."""
+
+    def targets(self, classes: Classes) -> Tensor:
+        return torch.from_numpy(classes.astype(np.int64)).to(self.weight.device)
+
+    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        return nn.functional.cross_entropy(outputs, targets, ignore_index=-1)
+
+    def predicted(self, log_odds: NDArray[np.float64]) -> Classes:
+        return np.asarray(log_odds.argmax(1), np.int64)

@@ -3,7 +3,7 @@
 import os
 import warnings
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Generic
 
@@ -35,6 +35,8 @@ class Run(Generic[S]):
     model: Classifier
     settings: S
     record: Record
+    task: Task | None = field(default=None, repr=False)
+    """The task as training left it, which knows the classes."""
 
 
 def run_store(task: Task, folder: StrPath) -> RunStore:
@@ -58,10 +60,13 @@ def answers_as_trained(model: Classifier, record: Record) -> bool:
     return "fingerprint" not in record or np.allclose(_fingerprint(model), record["fingerprint"], rtol=0.02, atol=0.02)
 
 
-def save_run(store: RunStore, model: Classifier, record: Record, same_vectors_as: Path | None = None) -> None:
+def save_run(
+    task: Task, store: RunStore, model: Classifier, record: Record, same_vectors_as: Path | None = None
+) -> None:
     folder = store.folder
     store.remove((RECORD, VECTORS))
-    write_json(folder / VOCABULARY, {**model.embedding.names(), "labels": model.labels}, overwrite=True, indent=0)
+    names = {**model.embedding.names(), "labels": model.labels, **task.names()}
+    write_json(folder / VOCABULARY, names, overwrite=True, indent=0)
     vectors = model.embedding.state_dict(prefix=WORD_INPUT)
     weights = {name: tensor for name, tensor in model.state_dict().items() if name not in vectors}
     if same_vectors_as is not None:
@@ -98,7 +103,7 @@ def load_run(
     folder, record = store.folder, store.read_record()
     kind, names = _encoder(folder, record["recipe"], encoder), read_json(folder / VOCABULARY)
     with store.loading(record, VECTORS, WEIGHTS) as weights:
-        settings = task.settings(**record["recipe"]["settings"])
+        task, settings = task.restored(names), task.settings(**record["recipe"]["settings"])
         vectors = {name.removeprefix(WORD_INPUT): weights[name] for name in weights if name.startswith(WORD_INPUT)}
         embedding = Embedding.restored(names, vectors)
         model = Classifier(settings, embedding, names["labels"], backend, encoder=kind, head=task.head)
@@ -107,4 +112,4 @@ def load_run(
     if not answers_as_trained(model, record):
         cause = "its encoder has changed, or keeps state outside its parameters and buffers"
         warnings.warn(f"{folder} no longer answers as it did when it was trained: {cause}", stacklevel=2)
-    return Run(folder, model, settings, record)
+    return Run(folder, model, settings, record, task)

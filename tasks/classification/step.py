@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.forest import Indices
-from treeprobe.models.batch import Batcher
+from treeprobe.models.batch import Batch, Batcher
+from treeprobe.models.encoders import Encoder, lookup
 from treeprobe.models.optimiser import Adam, MovingAverage
+from treeprobe.tasks.classification.examples import NodeTargets
 from treeprobe.tasks.classification.metrics import Classes
 from treeprobe.tasks.classification.model import WORD_INPUT, Classifier
 from treeprobe.tasks.classification.noise import Noise
@@ -46,16 +49,16 @@ class Step:
         targets = self._head.targets(self.targets[order])
         for number, start in enumerate(range(0, len(order), batch_size), done):
             chosen = order[start : start + batch_size]
-            self.learn(self.encode(chosen, number), targets[start : start + batch_size], number)
+            self.learn(self.encode(chosen, number), targets[start : start + batch_size], number, len(chosen))
             yield len(chosen)
 
-    def learn(self, encoded: Tensor, targets: Tensor, number: int) -> None:
-        """The update that has this number, from the sentences' vectors on."""
+    def learn(self, encoded: Tensor, targets: Tensor, number: int, sentences: int) -> None:
+        """The update that has this number, from the encoder's vectors on."""
         loss = self._head.descend(encoded, targets, self.optimiser)
         if self._host_loss_sum is None:
-            self.loss_sum.add_(loss * encoded.shape[0])
+            self.loss_sum.add_(loss * sentences)
         else:  # a torch operation would cost 2% of a one-sentence step
-            self._host_loss_sum[()] += float(loss) * encoded.shape[0]
+            self._host_loss_sum[()] += float(loss) * sentences
         self.average.update(number + 1)
 
     def encode(self, chosen: Indices, number: int) -> Tensor:
@@ -88,13 +91,53 @@ class Step:
         return {**state, "loss_sum": self.loss_sum}
 
 
+class NodeStep(Step):
+    """Learns from every labelled node of a batch in one sweep. Its loss is their mean."""
+
+    def __init__(self, model: Classifier, batcher: Batcher, nodes: NodeTargets, noise: Noise, settings: Settings):
+        super().__init__(model, batcher, nodes.classes, noise, settings)
+        self.nodes = nodes
+
+    def updates(self, order: Indices, batch_size: int, done: int) -> Iterator[int]:
+        for number, start in enumerate(range(0, len(order), batch_size), done):
+            chosen = order[start : start + batch_size]
+            self.learn_from(self.noise(self.batcher(chosen), chosen, number), chosen, number)
+            yield len(chosen)
+
+    def learn_from(self, batch: Batch, chosen: Indices, number: int) -> None:
+        self.learn(self._encoder.node_states(batch), self._head.targets(self.nodes.of(chosen)), number, len(chosen))
+
+
 def copy_tensors(sources: dict[str, Tensor], destinations: dict[str, Tensor]) -> None:
     for name, tensor in sources.items():
         destinations[name].copy_(tensor)
 
 
-def choose_step(model: Classifier, batcher: Batcher, targets: Classes, noise: Noise, settings: Settings) -> Step:
+@torch.no_grad()
+def require_phrase_states(encoder: Encoder, batcher: Batcher) -> None:
+    """One head scores phrases in training and sentences afterwards, so a sentence's vector must be its root's state."""
+    batch, was_training = batcher(np.argsort(-np.diff(batcher.corpus.offsets), kind="stable")[:2]), encoder.training
+    forest = batch.forest(encoder.graphs[0])
+    encoder.eval()
+    try:
+        states, sentences = encoder.node_states(batch), encoder(batch)
+        fits = states.shape == (len(forest), encoder.output_size)
+        fits = fits and torch.allclose(lookup(states, forest.roots), sentences, rtol=0.01, atol=1e-3, equal_nan=True)
+    except NotImplementedError:
+        fits = False
+    encoder.train(was_training)
+    if not fits:
+        cause = f"{type(encoder).__name__} does not read a sentence at its root, so it cannot learn from phrases"
+        raise InputError(f"{cause}; leave out --node-labels, or choose an encoder such as constituency")
+
+
+def choose_step(
+    model: Classifier, batcher: Batcher, targets: Classes | NodeTargets, noise: Noise, settings: Settings
+) -> Step:
     """The fastest step for this model on its device."""
+    if isinstance(targets, NodeTargets):
+        require_phrase_states(model.encoder, batcher)
+        return NodeStep(model, batcher, targets, noise, settings)
     if model.can_be_resident():
         from treeprobe.tasks.classification.resident.step import ResidentStep
 

@@ -5,10 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Generic
 
+from typing_extensions import Self
+
 from treeprobe.graphs.io.files import StrPath
 from treeprobe.models.encoders import Encoder
 from treeprobe.models.words.embedding import Vocabulary
-from treeprobe.tasks.classification.examples import E
+from treeprobe.tasks.classification.examples import E, NodeTargets
 from treeprobe.tasks.classification.heads import Head
 from treeprobe.tasks.classification.metrics import Classes, Flags, Scores, score
 from treeprobe.tasks.classification.noise import Swaps
@@ -55,6 +57,26 @@ class Task(ABC, Generic[S, E]):
     @abstractmethod
     def head(self, width: int) -> Head:
         """A new head, and with it the loss, for sentence vectors of this width."""
+
+    def fitted(self, training: E) -> Self:
+        """The task with all that it learns from its training examples, such as its classes."""
+        return self
+
+    def names(self) -> dict[str, Any]:
+        """What ``fitted`` learned, as JSON values. A run keeps it beside its vocabulary."""
+        return {}
+
+    def restored(self, names: Mapping[str, Any]) -> Self:
+        """The task as it was when it gave these ``names``."""
+        return self
+
+    def sources(self, settings: S) -> dict[str, Sequence[StrPath]]:
+        """Any more files that decide a run's result, by their role."""
+        return {}
+
+    def node_targets(self, examples: E) -> NodeTargets | None:
+        """The classes of the phrases, if training is to learn from them too."""
+        return None
 
     def metrics(self, targets: Classes, predicted: Classes) -> Scores:
         return score(targets, predicted)

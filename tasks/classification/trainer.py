@@ -11,7 +11,7 @@ from torch import Tensor
 from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.forest import Indices
 from treeprobe.models.finite import require_finite
-from treeprobe.tasks.classification.examples import Examples
+from treeprobe.tasks.classification.examples import Examples, NodeTargets
 from treeprobe.tasks.classification.metrics import Classes
 from treeprobe.tasks.classification.model import WORD_INPUT, Classifier
 from treeprobe.tasks.classification.noise import Noise, Swaps
@@ -43,13 +43,19 @@ def _usable(targets: Classes, settings: Settings, stream: int) -> Indices:
 
 class Trainer:
     def __init__(
-        self, model: Classifier, settings: Settings, train: Examples, valid: Examples | None, swaps: Swaps | None
+        self,
+        model: Classifier,
+        settings: Settings,
+        train: Examples,
+        valid: Examples | None,
+        swaps: Swaps | None,
+        nodes: NodeTargets | None = None,
     ):
         self.model, self.settings, self.progress = model, settings, Progress()
         self.items = _usable(train.targets, settings, stream=0)
         self.total = len(self.items) * settings.epoch_limit(valid is not None)
         batcher = model.batcher(train.corpus)
-        self.step = choose_step(model, batcher, train.targets, Noise(settings, batcher, swaps), settings)
+        self.step = choose_step(model, batcher, nodes or train.targets, Noise(settings, batcher, swaps), settings)
         self._valid = None
         if valid is not None:
             chosen = _usable(valid.targets, settings, stream=1)

@@ -82,6 +82,7 @@ def train(
 
     sources = {"train": items, "valid": valid, "vectors": vector_files(vectors) if vectors else []}
     sources["init"] = [base.folder / name for name in (WEIGHTS, runs.VECTORS)] if base else []
+    sources |= task.sources(settings)
     if named and (file := source_of(named)):
         sources["encoder"] = [file]
     requested = {"device": str(target), "backend": chosen_backend, "threads": threads, "precision": precision}
@@ -105,9 +106,12 @@ def train(
                 raise InputError(f"{cause}; choose another folder, or pass --overwrite", folder)
             return run
         resume = store.is_begun(recipe, overwrite, runs.FILES)
+        if base and base.task:
+            task = task.restored(base.task.names())
         training = task.examples(items, encoder, settings, training=True)
-        validation = task.examples(valid, encoder, settings) if valid else None
+        task = task.fitted(training)
         _require_two_classes(task, training, items, "training needs two classes")
+        validation = task.examples(valid, encoder, settings) if valid else None
         if validation and settings.balance:
             _require_two_classes(task, validation, valid, "cutting it to equal classes would leave nothing")
 
@@ -116,7 +120,7 @@ def train(
         model = _new_model(task, settings, encoder, training.corpus, vectors, base, backend).to(target)
         model.embedding.requires_grad_(learned or settings.tune_vectors)
         swaps = task.swaps(training, model.embedding.vocabulary, settings)
-        trainer = Trainer(model, settings, training, validation, swaps)
+        trainer = Trainer(model, settings, training, validation, swaps, task.node_targets(training))
         with reserving_threads() if is_all_fused(model.encoder) else nullcontext():
             spent = store.fit(
                 trainer, recipe, resume, CHECKPOINT_SECONDS, lambda: report and report(trainer.progress, trainer.total)
@@ -141,9 +145,9 @@ def train(
             },
         }
         unchanged = base.folder if base and not model.embedding.trainable else None
-        runs.save_run(store, model, record, unchanged)
+        runs.save_run(task, store, model, record, unchanged)
         store.remove([CHECKPOINT])
-    return Run(folder, model, settings, store.read_record())
+    return Run(folder, model, settings, store.read_record(), task)
 
 
 def _require_two_classes(task: Task[S], examples: Examples, paths: Sequence[StrPath], reason: str) -> None:

@@ -13,23 +13,20 @@ from treeprobe.tasks.commands.options import (
     Conllu,
     Device,
     EncoderFile,
-    EncoderOptions,
     Jobs,
     Json,
     ManyValues,
     Overwrite,
-    Precision,
     Scheduler,
-    Threads,
     Trees,
 )
 from treeprobe.tasks.commands.terminal import progress_bar, show
+from treeprobe.tasks.commands.training import RunOut, Training, with_training_options
 from treeprobe.tasks.commands.treebanks import Models, Neutral
 from treeprobe.tasks.reporting.tables import percent, table
 
 if TYPE_CHECKING:
     from treeprobe.tasks.agreement.extraction import Written
-    from treeprobe.tasks.classification.trainer import Progress
 
 app = Typer(no_args_is_help=True, help="Subject-verb agreement: make items, train and evaluate.")
 
@@ -138,86 +135,24 @@ def generate(
 
 
 @app.command(cls=ManyValues)
+@with_training_options
 def train(
+    training: Training,
     items: Annotated[list[Path], Option("--train", metavar="ITEMS", help="Items to learn from; may repeat.")],
-    out: Annotated[Path, Option(metavar="RUN", help="The folder to write.")],
+    out: RunOut,
     valid: Annotated[list[Path] | None, Option(metavar="ITEMS", help="Items for early stopping; may repeat.")] = None,
-    encoder: Annotated[
-        str | None,
-        Option(metavar="NAME", help="One of `treeprobe encoders`, or FILE.py:CLASS. [default: constituency]"),
-    ] = None,
-    options: EncoderOptions = None,
-    vectors: Annotated[
-        Path | None, Option(metavar="FILE", help="GloVe or word2vec text, or embed_matrix. [default: learn them]")
-    ] = None,
-    tune_vectors: Annotated[bool, Option("--tune-vectors", help="Do not freeze the given vectors.")] = False,
-    plain_vectors: Annotated[
-        bool, Option("--plain-vectors", help="Use the vectors as they are, with zeros for unknown words.")
-    ] = False,
-    init: Annotated[
-        Path | None, Option(metavar="RUN", help="Fine-tune this run: by default one epoch, a sentence a step.")
-    ] = None,
     preset: Annotated[
         str | None, Option(metavar="NAME", help="paper: the published protocol. best: for hard English sentences.")
     ] = None,
-    epochs: Annotated[
-        int | None, Option(metavar="N", help="The most epochs; without --valid, exactly N. [default: 30, or 8]")
-    ] = None,
-    patience: Annotated[int | None, Option(metavar="N", help="Checks without a gain to stop at. [default: 3]")] = None,
-    batch_size: Annotated[int | None, Option(metavar="N", help="Sentences a step. [default: 32]")] = None,
-    hidden_size: Annotated[int | None, Option(metavar="N", help="Width of the states. [default: 100]")] = None,
-    learning_rate: Annotated[float | None, Option(metavar="RATE", help="Adam's. [default: 0.003]")] = None,
-    branching: Annotated[str | None, Option(metavar="SIDE", help="Binarise to the right (default) or left.")] = None,
-    control: Annotated[
-        str | None, Option(metavar="SHAPE", help="Trees in place of the parses: left, right, balanced or random.")
-    ] = None,
-    corruption: Annotated[float | None, Option(metavar="RATE", help="Make this share of each parse wrong.")] = None,
     flips: Annotated[int | None, Option(metavar="N", help="Add up to N number-flipped variants of an item.")] = None,
     generated: Annotated[int | None, Option(metavar="N", help="Add N items from the clauses grammar.")] = None,
-    word_dropout: Annotated[float | None, Option(metavar="RATE", help="Hide this share of words in training.")] = None,
     noun_swaps: Annotated[float | None, Option(metavar="RATE", help="Swap this share of nouns in training.")] = None,
-    hide_punctuation: Annotated[
-        bool | None, Option("--hide-punctuation/--keep-punctuation", help="Treat punctuation as unknown, or not.")
-    ] = None,
-    seed: Annotated[int, Option(metavar="S", help="The random seed.")] = 0,
-    device: Device = "cpu",
-    backend: Backend = None,
-    threads: Threads = None,
-    precision: Precision = "float32",
-    overwrite: Overwrite = False,
-    as_json: Json = False,
 ) -> None:
     """Train a classifier of the masked verb's number. Repeat the command to resume it."""
-    from treeprobe.models.encoders.options import parse_options
-    from treeprobe.tasks.classification.settings import PLAIN_VECTORS
-
-    with progress_bar() as update:
-
-        def report(progress: "Progress", total: int) -> None:
-            accuracy = progress.history[-1].get("valid_accuracy") if progress.history else None
-            text = "training" if accuracy is None else f"training, validation accuracy {percent(accuracy)}%"
-            update(text, progress.sentences_seen, total)
-
-        run = agreement.train(
-            items, out, valid=valid or (), vectors=vectors, init=init, preset=preset, device=device, backend=backend,
-            threads=threads, precision=precision, overwrite=overwrite, report=report, encoder=encoder,
-            encoder_options=parse_options(options) if options else None, control=control, corruption=corruption,
-            flips=flips, generated=generated, word_dropout=word_dropout, noun_swaps=noun_swaps,
-            hide_punctuation=hide_punctuation, tune_vectors=tune_vectors or None,
-            epochs=epochs, patience=patience, batch_size=batch_size, hidden_size=hidden_size,
-            learning_rate=learning_rate, branching=branching, seed=seed,
-            **(PLAIN_VECTORS if plain_vectors else {}),
-        )  # fmt: skip
-    done = run.record["training"]
-    lines = [
-        f"{out} holds {run.settings.encoder}, trained on {done['items']:,} items: "
-        f"{done['sentences_seen']:,} sentences in {done['seconds']:.1f} s",
-        f"{percent(done['unknown_word_share'])}% of the training words have no vector of their own",
-    ]
-    if done["best_check"] is not None:
-        best = done["history"][done["best_check"]]
-        lines.append(f"kept epoch {best['epoch']:.3g}, with validation accuracy {percent(best['valid_accuracy'])}%")
-    show({"run": str(out), "encoder": run.settings.encoder, **run.record["environment"], **done}, as_json, *lines)
+    training.run(
+        agreement.train, items, out, valid=valid or (), preset=preset, flips=flips, generated=generated,
+        noun_swaps=noun_swaps,
+    )  # fmt: skip
 
 
 def score_lines(result: Mapping[str, Any]) -> list[str]:

@@ -103,7 +103,7 @@ class ResidentStep(Step):
             if replacements is not None:
                 rows = replacements.long().cpu().numpy()
                 batch = self.noise.replaced(batch, np.flatnonzero(rows >= 0), rows[rows >= 0])
-            self.learn(self._encoder(batch), self._targets[chosen], done)
+            self.learn(self._encoder(batch), self._targets[chosen], done, len(numbers))
             expected = changes()
         with undone(self._state, chosen.device):
             self._replays(self.update, chosen, capacity)
