@@ -15,6 +15,7 @@ from treeprobe.graphs.errors import InputError, advising_on_memory
 from treeprobe.tasks.commands import (
     agreement,
     benchmark,
+    classify,
     contrasts,
     coreference,
     explaining,
@@ -42,6 +43,7 @@ agreement.app.command()(study.study)
 agreement.app.command()(explaining.explain)
 agreement.app.command()(explaining.yardstick)
 app.add_typer(agreement.app, name="agreement")
+app.add_typer(classify.app, name="classify")
 lm.app.command()(contrasts.pairs)
 lm.app.command(cls=ManyValues)(contrasts.contrast)
 lm.app.command()(surprisal.surprisal)

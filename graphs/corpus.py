@@ -16,6 +16,9 @@ from treeprobe.graphs.trees import build_tree
 
 _MAX_LABELS = 32_767
 
+NO_FOCUS = -1
+"""The focus of a sentence that a task asks about as a whole."""
+
 
 def runs(offsets: Indices, chosen: Indices) -> tuple[Indices, Indices, Indices]:
     """For the chosen runs of an array: their elements' places, their new offsets, each element's run."""
@@ -51,7 +54,7 @@ class Corpus:
     """Each word's index in ``types``, with the sentences end to end."""
     offsets: Indices
     focus: Indices
-    """The position, in each sentence, of the word that a task asks about."""
+    """The position, in each sentence, of the word that a task asks about, or -1 if it asks about the whole."""
     trees: dict[str, _PackedTrees]
 
     def __len__(self) -> int:
@@ -96,7 +99,8 @@ class CorpusBuilder:
         self._sizes = {kind: array("q") for kind in self._nodes}
 
     def add(self, sentence: Sentence, focus: int = 0) -> None:
-        if not 0 <= focus < len(sentence.words):
+        """Add a sentence with the position of its focus word, or -1 if it has none."""
+        if not NO_FOCUS <= focus < len(sentence.words):
             raise InputError(f"focus {focus} is outside a sentence of {len(sentence.words)} words")
         trees = {kind: build_tree(sentence, kind, self._branching) for kind in self._nodes}
         for kind, tree in trees.items():

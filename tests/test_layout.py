@@ -33,7 +33,7 @@ def test_imports_run_one_way(layer):
 
 TASK_ORDER = [
     "reporting", "running", "fetching", "parsing", "language", "probing", "classification", "benchmark", "agreement",
-    "coreference", "commands",
+    "labels", "coreference", "commands",
 ]  # fmt: skip
 """A folder imports only from those before it."""
 

@@ -74,6 +74,42 @@ def column_name(cell: str) -> str:
     return re.sub(r"[\s_-]+", "_", cell.lower())
 
 
+def _header(path: StrPath, columns: Sequence[str]) -> tuple[int, list[str], Iterator[tuple[int, list[str]]]]:
+    """The line that names most of these columns, its names, and the cells of the rows below it."""
+    lines = read_lines(path, spreadsheet=True)
+    opening = _opening(lines, path)
+    guesses = (
+        (place, separator, [column_name(cell) for cell in _cells(line, separator)])
+        for place, (_, line) in enumerate(opening)
+        for separator in _SEPARATORS
+    )
+    place, separator, names = max(guesses, key=lambda guess: len(set(columns) & set(guess[2])))
+    if not set(columns) & set(names):  # so that a message can list the columns that the table does have
+        separator = max(_SEPARATORS, key=lambda each: len(_cells(opening[0][1], each)))
+        names = [column_name(cell) for cell in _cells(opening[0][1], separator)]
+    width = max((place for place, name in enumerate(names, 1) if name), default=0)
+    records = _records(chain(opening[place + 1 :], lines), separator, path)
+    return opening[place][0], names, _fitted(records, width, separator, path)
+
+
+def _require_distinct(wanted: Sequence[str], names: Sequence[str], path: StrPath, header: int) -> None:
+    if repeated := [name for name in wanted if names.count(name) > 1]:
+        raise InputError(f"two columns are named {repeated[0]!r}; remove or rename one", path, header)
+
+
+def read_any_table(path: StrPath, likely: Sequence[str]) -> tuple[int, list[str], Iterator[tuple[int, dict[str, str]]]]:
+    """The header's line, its columns, and each row's line and cells. The header is known by its ``likely`` columns."""
+    header, names, records = _header(path, likely)
+    columns = [name for name in names if name]
+    _require_distinct(columns, names, path, header)
+    rows = (
+        (line, {name: cell for name, cell in zip(names, cells) if name})
+        for line, cells in records
+        if any(column_name(cell) != name for name, cell in zip(names, cells))  # joined files repeat the header
+    )
+    return header, columns, rows
+
+
 def read_table(
     path: StrPath, columns: Sequence[str], optional: Sequence[str] = (), others: bool = False
 ) -> Iterator[tuple[int, dict[str, str]]]:
@@ -83,24 +119,14 @@ def read_table(
     A cell of ``columns`` is never empty; one of ``optional`` is "" where it is empty or absent.
     With ``others``, a row has instead every column that the header names, in the header's order.
     """
-    lines = read_lines(path, spreadsheet=True)
-    opening = _opening(lines, path)
-    guesses = (
-        (place, separator, [column_name(cell) for cell in _cells(line, separator)])
-        for place, (_, line) in enumerate(opening)
-        for separator in _SEPARATORS
-    )
-    place, separator, names = max(guesses, key=lambda guess: len(set(columns) & set(guess[2])))
-    header = opening[place][0]
+    header, names, records = _header(path, columns)
     if missing := [name for name in columns if name not in names]:
         cause = f"the header has no column {', '.join(map(repr, missing))}"
         raise InputError(f"{cause}; start the table with the row {','.join(columns)}", path, header)
     wanted = [name for name in names if name] if others else [*columns, *optional]
-    if repeated := [name for name in wanted if names.count(name) > 1]:
-        raise InputError(f"two columns are named {repeated[0]!r}; remove or rename one", path, header)
-    width = max(place for place, name in enumerate(names, 1) if name)
+    _require_distinct(wanted, names, path, header)
     found = False
-    for line, cells in _fitted(_records(chain(opening[place + 1 :], lines), separator, path), width, separator, path):
+    for line, cells in records:
         row = dict(zip(names, cells))
         if all(column_name(row[name]) == name for name in columns):
             continue  # files that were joined have a header at each joint

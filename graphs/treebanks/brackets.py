@@ -98,10 +98,10 @@ class _Draft:
             nodes[~place] = kept.close(_Open(phrase.label, children=children), 0, place == len(self.phrases) - 1)
         return kept
 
-    def sentence(self, id: str, document: str) -> Sentence:
+    def sentence(self, id: str, document: str, whole_labels: bool) -> Sentence:
         phrases, function_tags = [], []
         for phrase in self.phrases:
-            parts = _LABEL.fullmatch(phrase.label)
+            parts = None if whole_labels else _LABEL.fullmatch(phrase.label)
             phrases.append((parts[1] if parts else phrase.label, phrase.children))
             function_tags.append(parts[2] if parts else "")
         return Sentence(
@@ -129,13 +129,20 @@ def _outside_a_tree(token: str, line: str) -> str:
 
 def read_brackets(path: StrPath) -> Iterator[Located | Markup]:
     """Yield a file's trees, however they are spread over lines, without traces, markup or an outer ROOT."""
+    return bracket_trees(read_lines(path), path)
+
+
+def bracket_trees(
+    lines: Iterable[tuple[int, str]], path: StrPath, whole_labels: bool = False
+) -> Iterator[Located | Markup]:
+    """The trees of numbered lines. With ``whole_labels``, nothing is split off a label as a function tag."""
     unclosed = "the tree that opens here never closes; add the missing )"
     escape_advice = "if a bracket is a word, write it as -LRB- or -RRB-"
     document = plain_name(path).stem
     stack: list[_Open] = []
     draft, count = _Draft(0), 0
     corpus_search = plain_name(path).suffix.lower() == ".psd"
-    for number, line in read_lines(path):
+    for number, line in lines:
         if draft.words and stack and _TREE_START.match(line):
             raise InputError(unclosed, path, draft.line)
         for token in _tokens(line):
@@ -173,7 +180,7 @@ def read_brackets(path: StrPath) -> Iterator[Located | Markup]:
                     draft = draft.without_bare_traces()
                 if draft.words:
                     count += 1
-                    yield Located(draft.sentence(str(count), document), str(path), tuple(draft.lines))
+                    yield Located(draft.sentence(str(count), document, whole_labels), str(path), tuple(draft.lines))
                 elif draft.markup:
                     yield Markup(tuple(draft.markup))
                 else:

@@ -1,0 +1,10 @@
+from .evaluation import Predictions as Predictions
+from .evaluation import Summary as Summary
+from .evaluation import evaluate as evaluate
+from .evaluation import predict as predict
+from .evaluation import predict_text as predict_text
+from .settings import Settings as Settings
+from .task import Run as Run
+from .task import load as load
+from .task import load_run as load_run
+from .task import train as train

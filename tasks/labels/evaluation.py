@@ -1,0 +1,136 @@
+"""Scoring sentences with a trained run."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treeprobe.graphs.errors import InputError, quote, require_known
+from treeprobe.graphs.io.files import StrPath, write_text
+from treeprobe.tasks.classification import evaluation
+from treeprobe.tasks.labels.dataset import Dataset
+from treeprobe.tasks.labels.metrics import class_scores, confusion_matrix
+from treeprobe.tasks.labels.readers import Data, as_sources
+from treeprobe.tasks.labels.settings import READING
+from treeprobe.tasks.labels.task import LABELS, Labels, Run, load
+from treeprobe.tasks.reporting.tables import percent
+from treeprobe.tasks.running.storage import csv_text
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+class Row(TypedDict):
+    id: str
+    label: str | None
+    prediction: str
+    probabilities: dict[str, float]
+
+
+class Summary(dict[str, Any]):
+    """What ``classify evaluate --json`` prints."""
+
+    def to_frame(self) -> "DataFrame":
+        """A row for each class: its items, precision, recall and F1."""
+        from pandas import DataFrame
+
+        return DataFrame.from_dict(self["by_class"], orient="index").rename_axis("class")
+
+    def confusion_frame(self) -> "DataFrame":
+        """The number of sentences of each true class (the rows) that were given each prediction."""
+        from pandas import DataFrame
+
+        frame = DataFrame(self["confusion"], self["classes"], self["classes"])
+        return frame.rename_axis(index="label", columns="prediction")
+
+    def __repr__(self) -> str:
+        figures = ", ".join(f"{key}={percent(self[key])}%" for key in ("accuracy", "macro_f1", "majority_baseline"))
+        return f"Summary({self['items']:,} items, {figures})"
+
+
+class Predictions(evaluation.Predictions[Dataset]):
+    """``log_odds`` has a row for each sentence and a column for each class, before the softmax."""
+
+    task = LABELS
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.dataset.classes
+
+    @property
+    def probabilities(self) -> NDArray[np.float64]:
+        shares: NDArray[np.float64] = np.exp(self.log_odds - np.logaddexp.reduce(self.log_odds, 1, keepdims=True))
+        return shares
+
+    def summary(self) -> Summary:  # type: ignore[override]
+        """Accuracy, macro-F1 and the majority baseline, each class's scores, and the confusion matrix."""
+        targets, predicted, classes = self.dataset.targets, self.log_odds.argmax(1), self.classes
+        if (targets < 0).any():
+            cause = f"the sentence {quote(self.dataset.ids[targets.argmin()])} has no label of a known class"
+            raise InputError(f"{cause}; only labelled sentences can be scored")
+        return Summary(
+            super().summary(),
+            classes=list(classes),
+            by_class=dict(zip(classes, class_scores(targets, predicted, len(classes)))),
+            confusion=confusion_matrix(targets, predicted, len(classes)).tolist(),
+        )
+
+    def rows(self) -> list[Row]:
+        """An entry for each sentence, in the order given."""
+        classes, dataset = self.classes, self.dataset
+        columns = dataset.ids, dataset.labels, self.log_odds.argmax(1), self.probabilities.tolist()
+        return [
+            {"id": id, "label": label or None, "prediction": classes[best], "probabilities": dict(zip(classes, shares))}
+            for id, label, best, shares in zip(*columns)
+        ]
+
+    def table(self) -> tuple[list[str], list[list[Any]]]:
+        """The header and rows of a table that has a column for each class's probability."""
+        header = ["id", "label", "prediction", *(f"P({name})" for name in self.classes)]
+        return header, [[r["id"], r["label"], r["prediction"], *r["probabilities"].values()] for r in self.rows()]
+
+    def write_csv(self, path: StrPath, overwrite: bool = False) -> None:
+        write_text(path, csv_text(*self.table()), overwrite)
+
+    def to_frame(self) -> "DataFrame":
+        from pandas import DataFrame
+
+        header, rows = self.table()
+        return DataFrame(rows, columns=header)
+
+    def __repr__(self) -> str:
+        return f"Predictions({len(self.dataset):,} sentences, {len(self.classes):,} classes)"
+
+
+def _score(
+    run: Run | StrPath, sentences: Data, labelled: bool, models: StrPath | None, columns: dict[str, Any]
+) -> Predictions:
+    for name in columns:
+        require_known("option", name, READING)
+    run = run if isinstance(run, Run) else load(run)
+    if not isinstance(run.task, Labels):
+        raise InputError("was not written by `classify train`; give a run that was", run.folder)
+    settings = replace(run.settings, **{name: value for name, value in columns.items() if value is not None})
+    task, encoder = replace(run.task, models=models or run.task.models), type(run.model.encoder)
+    return Predictions.of(run, task.examples(as_sources(sentences), encoder, settings, labelled=labelled))
+
+
+def predict(run: Run | StrPath, sentences: Data, *, models: StrPath | None = None, **columns: Any) -> Predictions:
+    """Score sentences, given as to ``train``, with or without labels. A column has its name from training.
+
+    ``columns`` can name others: text_column, label_column, id_column and focus_column.
+    """
+    return _score(run, sentences, False, models, columns)
+
+
+def predict_text(run: Run | StrPath, texts: str | Iterable[str], *, models: StrPath | None = None) -> Predictions:
+    """Score strings of text, which ``predict`` would take for the names of files. Each is its own id."""
+    rows = [{"id": text, "text": text} for text in ([texts] if isinstance(texts, str) else texts)]
+    return predict(run, rows, models=models, text_column="text", id_column="id")
+
+
+def evaluate(run: Run | StrPath, sentences: Data, *, models: StrPath | None = None, **columns: Any) -> Summary:
+    """Score the pooled sentences against their labels, which must all be classes of the run."""
+    return _score(run, sentences, True, models, columns).summary()

@@ -1,0 +1,198 @@
+"""Labelled sentences from labelled trees, tables, JSON Lines, CoNLL-U, plain text, or memory."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+from treeprobe.graphs.errors import InputError, quote
+from treeprobe.graphs.io.files import InMemory, StrPath, plain_name, read_lines
+from treeprobe.graphs.io.spreadsheets import column_name, read_any_table
+from treeprobe.graphs.sentence import Located, Sentence
+from treeprobe.graphs.treebanks.brackets import bracket_trees
+from treeprobe.graphs.treebanks.columns import opens_conllu
+from treeprobe.graphs.treebanks.conllu import conllu_blocks, parsed_block
+from treeprobe.graphs.treebanks.treebank import CONLLU_SUFFIXES, TREE_SUFFIXES
+from treeprobe.tasks.labels.entries import (
+    TEXT_COLUMNS,
+    Columns,
+    Entry,
+    as_label,
+    focus_position,
+    looks_like_tree,
+    tree_entry,
+)
+from treeprobe.tasks.labels.settings import Settings
+
+Data = StrPath | Iterable[Any]
+"""A file, several files, a pandas DataFrame, or sentences: (sentence, label) pairs, rows, or labelled trees."""
+
+Rows = Sequence[tuple[int, Mapping[str, object]]]
+
+_COMMENT = re.compile(r"#\s*([^=]*?)\s*=(.*)")
+_TREE_OPENING = re.compile(r"\s*\(\s*([^\s()]+\s*)?(\(|$)")
+
+
+def _as_row(value: Any, name: str, number: int) -> Sentence | dict[str, object]:
+    if isinstance(value, Sentence):
+        return value
+    if isinstance(value, Mapping):
+        return {str(key): _plain(cell) for key, cell in value.items()}
+    if isinstance(value, tuple | list) and len(value) == 2:
+        return {"": (_plain(value[0]), _plain(value[1]))}
+    advice = "give a (sentence, label) pair, a dictionary of columns, or a labelled tree"
+    raise InputError(f"{quote(value)} is no labelled sentence; {advice}", name, number)
+
+
+def _plain(value: Any) -> object:
+    """NumPy's and torch's numbers and arrays as Python's own."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def as_sources(data: Data, role: str = "sentences") -> list[StrPath]:
+    """Paths as they are, and anything else as one source in memory, whose lines are its rows, counted from 1."""
+    if isinstance(data, str | os.PathLike):
+        return [data]
+    if hasattr(data, "notna"):
+        frame: Any = data
+        values = frame.astype(object).where(frame.notna(), None).to_dict("records")
+    else:
+        values = list(data)
+        if all(isinstance(value, str | os.PathLike) for value in values):
+            return values
+    name, hasher = f"<{role}>", hashlib.sha256()
+    rows = [_as_row(value, name, number) for number, value in enumerate(values, 1)]
+    for row in rows:
+        hasher.update(ascii(row).encode())
+    return [InMemory(name, rows, hasher.hexdigest())]
+
+
+def _table_entries(rows: Rows, settings: Settings, labelled: bool, path: StrPath) -> Iterator[Entry]:
+    layouts: dict[tuple[str, ...], Columns] = {}
+    for line, row in rows:
+        if tuple(row) not in layouts:
+            layouts[tuple(row)] = Columns.among(tuple(row), settings, labelled, path, line)
+    # One broken tree must be an error and one remark in brackets must be text, so the whole column decides.
+    texts = [row[layouts[tuple(row)].text] for _, row in rows]
+    mostly_trees = 2 * sum(isinstance(text, str) and looks_like_tree(text) for text in texts) > len(texts)
+    for number, (line, row) in enumerate(rows, 1):
+        columns = layouts[tuple(row)]
+        trees = mostly_trees or column_name(columns.text) == "tree"
+        yield columns.entry(row, trees, settings, number, path, line)
+
+
+def _memory_entries(source: InMemory, settings: Settings, labelled: bool) -> Iterator[Entry]:
+    if all(isinstance(each, Sentence) for each in source.entries):
+        for number, sentence in enumerate(source.entries, 1):
+            yield tree_entry(sentence, sentence.id or str(number), source, number)
+        return
+    text, rows = settings.text_column or "text", []
+    for number, row in enumerate(source.entries, 1):
+        if isinstance(row, Sentence):
+            row = {text: row}
+        elif isinstance(row.get(""), tuple):
+            row = dict(zip((text, settings.label_column), row[""]))
+        rows.append((number, row))
+    yield from _table_entries(rows, settings, labelled, source)
+
+
+def _json_rows(path: StrPath) -> Iterator[tuple[int, Mapping[str, object]]]:
+    for number, line in read_lines(path):
+        if line.strip():
+            try:
+                row = json.loads(line)
+                json.dumps(row, ensure_ascii=False).encode()  # half a surrogate pair is no text
+            except (ValueError, RecursionError):
+                row = None
+            if not isinstance(row, dict):
+                example = '{"text": "A fine film.", "label": "good"}'
+                raise InputError(f"is not a whole JSON object; write one a line, such as {example}", path, number)
+            yield number, row
+
+
+def _spreadsheet_entries(path: StrPath, settings: Settings, labelled: bool) -> Iterator[Entry]:
+    texts = [settings.text_column] if settings.text_column else TEXT_COLUMNS
+    header, names, rows = read_any_table(path, [column_name(name) for name in (*texts, settings.label_column)])
+    Columns.among(names, settings, labelled, path, header)
+    return _table_entries(list(rows), settings, labelled, path)
+
+
+def _conllu_entries(path: StrPath, settings: Settings, labelled: bool) -> Iterator[Entry]:
+    for block in conllu_blocks(read_lines(path), path):
+        comments: dict[str, list[tuple[int, str]]] = {}
+        for line, text in block.comments:
+            if found := _COMMENT.fullmatch(text):
+                comments.setdefault(column_name(found[1]), []).append((line, found[2].strip()))
+
+        def comment(name: str, required: bool, comments: Any = comments, first: int = block.lines[0]) -> Any:
+            found = comments.get(column_name(name), [])
+            if required and not found:
+                raise InputError(f"the sentence has no comment `# {name} = …`; put one above it", path, first)
+            if len(found) > 1:
+                raise InputError(f"the sentence has a second comment `# {name}`; keep one", path, found[1][0])
+            return found[0] if found else (first, "")
+
+        if all(row[6] == "_" for row in block.rows):
+            sentence = Sentence(tuple(row[1] for row in block.rows))
+        else:
+            sentence = parsed_block(block, path).sentence
+        line, label = comment(settings.label_column, labelled)
+        focus_line, focus = comment(settings.focus_column or "focus", settings.focus_column is not None)
+        id = comment(settings.id_column, True)[1] if settings.id_column else block.id
+        place = focus_position(focus, len(sentence.words), path, focus_line)
+        yield Entry(sentence, as_label(label), id, path, line, place)
+
+
+def _tree_entries(path: StrPath) -> Iterator[Entry]:
+    for tree in bracket_trees(read_lines(path), path, whole_labels=True):
+        if not isinstance(tree, Located):
+            raise InputError(f"a tree holds only the markup {quote(tree.words)}; remove it", path)
+        yield tree_entry(tree.sentence, tree.sentence.id, path, tree.lines[0])
+
+
+def _format(path: StrPath, settings: Settings, labelled: bool) -> str:
+    """By the file's name, or where that says nothing, by its first line."""
+    suffix = plain_name(path).suffix.lower()
+    named = {"conllu": CONLLU_SUFFIXES, "trees": TREE_SUFFIXES, "table": (".csv", ".tsv"), "json": (".jsonl", ".json")}
+    if found := next((kind for kind, suffixes in named.items() if suffix in suffixes), None):
+        return found
+    lines = (line.strip() for _, line in read_lines(path, spreadsheet=True) if line.strip() and line[0] != "#")
+    first = "".join(islice(lines, 1))
+    if first.startswith("{"):
+        return "json"
+    if _TREE_OPENING.match(first) or looks_like_tree(first):
+        return "trees"
+    if opens_conllu(first):
+        return "conllu"
+    headings = {column_name(cell.strip(' "')) for cell in re.split("[\t,;]", first)}
+    wanted = {column_name(settings.text_column)} if settings.text_column else set(TEXT_COLUMNS)
+    return "table" if labelled or headings & wanted else "text"
+
+
+def read_entries(source: StrPath, settings: Settings, labelled: bool = True) -> list[Entry]:
+    """A source's entries. If ``labelled``, each must have a label."""
+    if isinstance(source, InMemory):
+        entries = _memory_entries(source, settings, labelled)
+    elif (kind := _format(source, settings, labelled)) == "trees":
+        entries = _tree_entries(source)
+    elif kind == "conllu":
+        entries = _conllu_entries(source, settings, labelled)
+    elif kind == "table":
+        entries = _spreadsheet_entries(source, settings, labelled)
+    elif kind == "json":
+        entries = _table_entries(list(_json_rows(source)), settings, labelled, source)
+    else:
+        lines = ((number, line) for number, line in read_lines(source) if line.strip())
+        columns = Columns("text", None, None, None)
+        entries = (columns.entry({"text": line}, False, settings, number, source, number) for number, line in lines)
+    found = []
+    for entry in entries:
+        if labelled and not entry.label:
+            raise entry.error("the sentence has no label; give it one, or remove it")
+        found.append(entry)
+    if not found:
+        raise InputError("has no sentences; check that it is the right source", source)
+    return found
