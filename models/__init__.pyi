@@ -7,6 +7,8 @@ from .encoders import Layout as Layout
 from .encoders import LayoutEncoder as LayoutEncoder
 from .encoders import find_encoder as find_encoder
 from .encoders import lookup as lookup
+from .encoders.focus import focus_or_mean as focus_or_mean
+from .encoders.focus import focus_or_root as focus_or_root
 from .layers import BinaryTreeLSTM as BinaryTreeLSTM
 from .layers import ChildSumTreeLSTM as ChildSumTreeLSTM
 from .layers import TreeLayer as TreeLayer

@@ -6,10 +6,10 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from treeprobe.graphs.corpus import Corpus
+from treeprobe.graphs.corpus import NO_FOCUS, Corpus
 from treeprobe.graphs.dgl_graphs import DGLGraph, as_forest, to_dgl
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.forest import Forest, Indices
@@ -27,7 +27,7 @@ def _gathering() -> Any:
 
 @dataclass(frozen=True)
 class Batch:
-    """Sentences laid end to end: their words' vectors, their graphs and one focus word each.
+    """Sentences laid end to end: their words' vectors, their graphs and at most one focus word each.
 
     The index arrays are NumPy arrays on the host; only ``vectors`` is on the model's device.
     """
@@ -39,7 +39,7 @@ class Batch:
     offsets: Indices
     """[sentences + 1]: sentence s has the words from ``offsets[s]`` to ``offsets[s + 1]``."""
     focus: Indices
-    """[sentences]: the position, in each sentence, of the word in question (the mask)."""
+    """[sentences]: the position, in each sentence, of the word in question (the mask), or -1 if there is none."""
     graphs: Mapping[str, Forest | DGLGraph] = field(default_factory=dict)
     """The graphs that the encoder declared, by kind: each a forest or a batched DGL graph."""
 
@@ -57,8 +57,22 @@ class Batch:
         return self.offsets[1:] - self.offsets[:-1]
 
     @property
+    def has_focus(self) -> NDArray[np.bool_]:
+        """[sentences]: whether each has a focus word."""
+        flags: NDArray[np.bool_] = self.focus != NO_FOCUS
+        return flags
+
+    @property
+    def given_focus_words(self) -> Indices:
+        """``focus_words`` of just the sentences that have one."""
+        return (self.offsets[:-1] + self.focus)[self.has_focus]
+
+    @property
     def focus_words(self) -> Indices:
-        """[sentences]: each focus word's place among all the words."""
+        """[sentences]: each focus word's place among all the words. Every sentence must have one."""
+        if not self.has_focus.all():
+            cause = "the encoder reads at the focus word, but a sentence has none"
+            raise InputError(f"{cause}; give each sentence one, or read with focus_or_mean or focus_or_root")
         return self.offsets[:-1] + self.focus
 
     def focus_nodes(self, forest: Forest) -> Indices:

@@ -41,6 +41,30 @@ def test_a_stored_studys_cells_are_all_used_again(folder, tmp_path):
     assert (result["cells"], result["failures"]) == ({"ran": 0, "finished": 9}, [])
 
 
+@pytest.mark.slow
+def test_options_that_a_stored_run_ignored_stay_ignored_and_a_new_run_applies_them(tmp_path):
+    """The run was trained as a BiLSTM with ``layers=2`` and ``dropout=0.5``, which it only recorded."""
+    old, items = shutil.copytree(STORED / "1/ignored-options", tmp_path / "old"), STORED / "1/items.jsonl"
+    settings = agreement.load_run(old).settings
+    choices = {name: getattr(settings, name) for name in ("encoder", "encoder_options", "hidden_size", "epochs")}
+    choices |= {"learning_rate": 0.05, "averaging": 0.0, "vectors": STORED / "1/unfinished/vectors.txt"}
+    with pytest.raises(InputError, match="with another meaning of the encoder's options;"):
+        agreement.train(items, old, **choices)
+    new = agreement.train(items, tmp_path / "new", **choices).folder
+    for folder, expected in ((old, (1, 0.0)), (new, (2, 0.5))):
+        tuned = agreement.train(items, tmp_path / f"{folder.name}-tuned", init=folder)
+        for run in (agreement.load_run(folder), tuned, agreement.load_run(tuned.folder)):
+            assert (run.model.encoder.leftwards_stack.depth, run.model.encoder.leftwards_stack.rate) == expected
+
+
+@pytest.mark.slow
+def test_a_stored_job_that_ignored_an_option_is_not_used_again(tmp_path):
+    study = shutil.copytree(STORED / "1/ignored-options-study", tmp_path / "study")
+    assert agreement.run_study(study / "study.toml", study, jobs=1)["failures"] == []
+    runs = map(agreement.load_run, study.glob("cells/train-*/run"))
+    assert sorted(run.model.encoder.layer_stack.depth for run in runs) == [1, 2]
+
+
 def test_a_stored_study_whose_answers_are_nan_publishes_nothing(tmp_path):
     study = shutil.copytree(STORED / "1/study", tmp_path / "study")
     path = next(study.glob("cells/score-*/log-odds.npy"))

@@ -40,6 +40,12 @@ class Encoder(nn.Module):
     defaults: ClassVar[Mapping[str, Any]] = {}
     """Its options, each with its default: a JSON value, whose type any other must share."""
 
+    stack_options: ClassVar[Mapping[str, Any]] = {}
+    """A built-in encoder's options for depth and dropout. They are not among ``defaults``, which subclasses inherit."""
+
+    focus_optional: ClassVar[bool] = False
+    """Set this if the encoder uses ``batch.focus`` and knows what to do where it is -1, for no focus word."""
+
     def __init__(self, config: EncoderConfig):
         super().__init__()
         self.config = config
@@ -61,9 +67,19 @@ class Encoder(nn.Module):
 
 def counted(encoder: Encoder, option: str) -> int:
     """An option that counts layers, heads or the like."""
-    if not 1 <= encoder.option(option) <= 1024:
-        raise InputError(f"the option {option} must be from 1 to 1,024, not {encoder.option(option)}")
-    return int(encoder.option(option))
+    return checked_count(option, encoder.option(option))
+
+
+def checked_count(option: str, value: int) -> int:
+    if not 1 <= value <= 1024:
+        raise InputError(f"the option {option} must be from 1 to 1,024, not {value}")
+    return int(value)
+
+
+def checked_rate(option: str, value: float) -> float:
+    if not 0 <= value < 1:
+        raise InputError(f"the option {option} must be at least 0 and under 1, not {value}")
+    return value
 
 
 def lookup(table: Tensor, rows: Indices | Tensor) -> Tensor:

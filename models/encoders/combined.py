@@ -7,34 +7,35 @@ from typing import Any, ClassVar, cast
 import torch
 from torch import Tensor, nn
 
-from treeprobe.graphs.errors import InputError
 from treeprobe.models.batch import Batch
-from treeprobe.models.encoders.base import EncoderConfig
+from treeprobe.models.encoders.base import EncoderConfig, checked_rate
 from treeprobe.models.encoders.bilstm import BiLSTMEncoder
 from treeprobe.models.encoders.dependents import RerootedEncoder
 from treeprobe.models.encoders.downward import BidirectionalEncoder
 from treeprobe.models.encoders.layouts import Layout, LayoutEncoder
+from treeprobe.models.encoders.stacks import stack_option
 
 
 class CombinedEncoder(LayoutEncoder):
     """Bidirectional and rerooted side by side, so that where one parse is wrong the other can make up for it.
 
     ``sequence`` adds a BiLSTM. ``dropout`` silences each part for that share of the training sentences, so that every
-    part must learn to answer alone.
+    part must learn to answer alone. ``layers`` goes to every part, and so does ``unit_dropout``, as its ``dropout``.
     """
 
     graphs = ("constituency", "dependency")
     defaults: ClassVar[Mapping[str, Any]] = {"sequence": False, "dropout": 0.0}
+    stack_options: ClassVar[Mapping[str, Any]] = {"layers": 1, "unit_dropout": 0.0}
 
     def __init__(self, config: EncoderConfig):
         super().__init__(config)
-        plain = replace(config, options={})
+        rate = checked_rate("unit_dropout", stack_option(config, "unit_dropout", 0.0))
+        plain = replace(config, options={"layers": stack_option(config, "layers", 1), "dropout": rate})
         parts: list[LayoutEncoder] = [BidirectionalEncoder(plain), RerootedEncoder(plain)]
         if self.option("sequence"):
             parts.append(BiLSTMEncoder(plain))
         self.parts, self.output_size = nn.ModuleList(parts), sum(part.output_size for part in parts)
-        if not 0 <= self.option("dropout") < 1:
-            raise InputError(f"the option dropout must be at least 0 and under 1, not {self.option('dropout')}")
+        checked_rate("dropout", self.option("dropout"))
 
     @property
     def _parts(self) -> list[LayoutEncoder]:

@@ -8,8 +8,10 @@ from torch import Tensor, nn
 
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.forest import Forest
+from treeprobe.graphs.walks import word_nodes
 from treeprobe.models.batch import Batch
 from treeprobe.models.encoders.base import Encoder, EncoderConfig, counted, lookup
+from treeprobe.models.encoders.focus import focus_or_mean
 from treeprobe.models.encoders.graph_layers import GAT, GCN, RGCN, Convolution, Edges
 
 
@@ -38,7 +40,7 @@ class GraphEncoder(Encoder):
         return h
 
     def forward(self, batch: Batch) -> Tensor:
-        return lookup(self.node_states(batch), batch.focus_nodes(batch.forest("dependency")))
+        return focus_or_mean(batch, self.node_states(batch), word_nodes(batch.forest("dependency"), batch.offsets))
 
 
 class GCNEncoder(GraphEncoder):

@@ -11,7 +11,9 @@ from treeprobe.graphs.forest import Forest, Indices
 from treeprobe.graphs.walks import hung_from, places_from_head
 from treeprobe.models.batch import Batch
 from treeprobe.models.encoders.base import EncoderConfig, lookup
+from treeprobe.models.encoders.focus import focus_or_root
 from treeprobe.models.encoders.layouts import Layout, LayoutEncoder
+from treeprobe.models.encoders.stacks import STACK_OPTIONS, Stack
 from treeprobe.models.layers import ChildSumTreeLSTM
 
 _MARK_SIZE = 16
@@ -23,12 +25,14 @@ class _MarkedEncoder(LayoutEncoder):
     """A word's input is its vector beside a learned one for its mark, so its state tells its head what it is."""
 
     graphs: ClassVar[tuple[str, ...]] = ("dependency",)
+    stack_options = STACK_OPTIONS
 
     def __init__(self, config: EncoderConfig, mark_count: int):
         super().__init__(config)
         self.marks = nn.Parameter(torch.randn(mark_count, _MARK_SIZE))
         self.marks.detach()[: self.labelled] = 0  # no relation, or one that training never saw
         self.layer = ChildSumTreeLSTM(config.input_size + _MARK_SIZE, config.hidden_size, config.backend)
+        self.layer_stack = Stack(config, ChildSumTreeLSTM)
 
     def marked(self, batch: Batch, forest: Forest) -> tuple[Forest, Indices]:
         """The trees to run over, and each node's mark."""
@@ -39,9 +43,9 @@ class _MarkedEncoder(LayoutEncoder):
         return {"marked": Layout(forest, batch.rows(forest), marks)}
 
     def _states(self, vectors: Tensor, tree: Layout, roots: bool) -> Tensor:
-        x = torch.cat([lookup(vectors, tree.rows), lookup(self.marks, tree.marks)], 1)
-        states: Tensor = self.layer(tree.forest, x, at=tree.forest.roots if roots else None)
-        return states
+        stack = self.layer_stack
+        x = torch.cat([lookup(stack.drop(vectors), tree.rows), lookup(self.marks, tree.marks)], 1)
+        return stack.run(self.layer, tree.forest, x, at=tree.forest.roots if roots else None)
 
     def encode(self, vectors: Tensor, layouts: Mapping[str, Layout]) -> Tensor:
         return self._states(vectors, layouts["marked"], roots=True)
@@ -80,13 +84,14 @@ class OrderedEncoder(_MarkedEncoder):
 class RerootedEncoder(_MarkedEncoder):
     """As ordered, over the tree hung from the mask, and so read there.
 
-    A word also knows whether its edge was reversed, and on which side of the mask it stands.
+    A word also knows whether its edge was reversed, and on which side of the mask it stands. Without a mask, the
+    root takes its place.
     """
 
     def __init__(self, config: EncoderConfig):
         super().__init__(config, 4 * _PLACES)
 
     def marked(self, batch: Batch, forest: Forest) -> tuple[Forest, Indices]:
-        hung = hung_from(forest, batch.focus_nodes(forest))
-        before = np.less(np.asarray(forest.word), batch.focus[forest.tree])
+        roots, positions = focus_or_root(batch, forest), np.asarray(forest.word)
+        hung, before = hung_from(forest, roots), positions < positions[roots][forest.tree]
         return hung, 4 * _places(forest) + 2 * (hung.parent != forest.parent) + before

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from treeprobe.models.batch import Batch
 from treeprobe.models.encoders.base import Encoder, EncoderConfig, counted, lookup
 from treeprobe.models.encoders.bilstm import BiLSTMEncoder
+from treeprobe.models.encoders.focus import focus_or_mean
 from treeprobe.models.encoders.padding import Padding
 
 _BOUND = 4.0
@@ -58,4 +59,4 @@ class LatentTreeEncoder(Encoder):
         return h
 
     def forward(self, batch: Batch) -> Tensor:
-        return lookup(self.node_states(batch), batch.focus_words)
+        return focus_or_mean(batch, self.node_states(batch))

@@ -8,7 +8,8 @@ from typing import Any
 
 from treeprobe.graphs.errors import InputError, quote, unknown_name
 from treeprobe.models.encoders.base import Encoder
-from treeprobe.models.encoders.registry import ENCODERS, stored_name
+from treeprobe.models.encoders.registry import ENCODERS, declared_options, is_built_in, stored_name
+from treeprobe.models.encoders.stacks import STACK_OPTIONS
 
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text", list: "a list"}
 
@@ -30,14 +31,17 @@ def parse_options(assignments: Sequence[str]) -> dict[str, Any]:
 
 
 def complete_options(encoder: type[Encoder], given: Mapping[str, Any]) -> dict[str, Any]:
-    """The given options over the defaults. A run stores them all, so that a later default cannot change it."""
-    if given and not encoder.defaults:
-        if encoder in ENCODERS.values():
+    """The given options over the defaults. A run stores them all, so that a later default cannot change it.
+
+    The options of a stack are left out at their defaults, since leaving them out always means one plain layer.
+    """
+    options = declared_options(encoder)
+    if given and not options:
+        if is_built_in(encoder):
             cause = f"the {stored_name(encoder)} encoder has no options, so leave out {quote(next(iter(given)))}"
             raise InputError(f"{cause}; `treeprobe encoders` lists each encoder's options")
         warnings.warn(f"{encoder.__name__} declares no options, and may ignore {', '.join(given)}", stacklevel=2)
         return dict(given)
-    options = dict(encoder.defaults)
     for name, value in given.items():
         if name not in options:
             raise InputError(unknown_name("option", name, options))
@@ -46,4 +50,11 @@ def complete_options(encoder: type[Encoder], given: Mapping[str, Any]) -> dict[s
         if kind in _KINDS and (type(value) is not kind or (kind is float and not math.isfinite(value))):
             raise InputError(f"the option {name} must be {_KINDS[kind]}, as its default is, not {quote(value)}")
         options[name] = value
-    return options
+    plain = encoder.stack_options.items() if is_built_in(encoder) else ()
+    return {name: value for name, value in options.items() if (name, value) not in plain}
+
+
+def once_ignored(encoder: object, options: Mapping[str, Any]) -> list[str]:
+    """Those of these options that act on the named encoder, but that the first release stored to no effect."""
+    kind = ENCODERS.get(encoder) if isinstance(encoder, str) else None
+    return [name for name in options if name in STACK_OPTIONS] if kind and kind.stack_options is STACK_OPTIONS else []

@@ -19,6 +19,7 @@ from treeprobe.graphs.trees import GRAPH_KINDS
 from treeprobe.models.encoders import bilstm, combined, convolution, dependents, latent, stacked, transformer, tree
 from treeprobe.models.encoders import downward as down
 from treeprobe.models.encoders.base import Encoder, EncoderConfig
+from treeprobe.models.encoders.linear import LinearEncoder
 
 ENTRY_POINTS = "treeprobe.encoders"
 PAPER_ENCODERS = ("bilstm", "dependency", "constituency", "head")
@@ -42,10 +43,20 @@ ENCODERS: dict[str, type[Encoder]] = {
     "transformer": transformer.TransformerEncoder,
     "latent": latent.LatentTreeEncoder,
     "combined": combined.CombinedEncoder,
+    "linear": LinearEncoder,
 }
 
 Choice = str | type[Encoder]
 """A registered name, ``file.py:Class``, or the class itself."""
+
+
+def is_built_in(encoder: type[Encoder]) -> bool:
+    return encoder in ENCODERS.values()
+
+
+def declared_options(encoder: type[Encoder]) -> dict[str, Any]:
+    """All the options that an encoder takes, with their defaults."""
+    return {**encoder.defaults, **(encoder.stack_options if is_built_in(encoder) else {})}
 
 
 def split_name(name: str) -> tuple[Path | None, str]:
@@ -59,7 +70,7 @@ def source_of(choice: Choice) -> Path | None:
     if isinstance(choice, str):
         return split_name(choice)[0]
     file = getattr(sys.modules.get(choice.__module__), "__file__", None)
-    return Path(file) if file and choice not in ENCODERS.values() and Path(file).is_file() else None
+    return Path(file) if file and not is_built_in(choice) and Path(file).is_file() else None
 
 
 def is_own(choice: Choice) -> bool:
@@ -160,7 +171,8 @@ def describe_encoders(more: Sequence[str] = ()) -> list[dict[str, Any]]:
         entry: dict[str, Any] = {"name": name, "graphs": [], "labelled": False, "options": {}, "parameters": 0}
         try:
             encoder = find_encoder(name)
-            entry |= {"graphs": list(encoder.graphs), "labelled": encoder.labelled, "options": dict(encoder.defaults)}
+            entry |= {"graphs": list(encoder.graphs), "labelled": encoder.labelled}
+            entry["options"] = declared_options(encoder)
             entry["parameters"] = sum(weight.numel() for weight in encoder(EncoderConfig(100, 100)).parameters())
             entry["description"] = inspect.cleandoc(encoder.__doc__ or "").partition("\n")[0]
         except Exception as error:  # one broken package should not hide the rest

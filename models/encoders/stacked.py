@@ -9,15 +9,18 @@ from treeprobe.graphs.walks import word_nodes
 from treeprobe.models.batch import Batch
 from treeprobe.models.encoders.base import Encoder, EncoderConfig
 from treeprobe.models.encoders.bilstm import BiLSTMEncoder
+from treeprobe.models.encoders.stacks import STACK_OPTIONS, Stack
 from treeprobe.models.layers import BinaryTreeLSTM, ChildSumTreeLSTM
 
 
 class _StackedEncoder(Encoder):
     graphs: ClassVar[tuple[str, ...]] = ("constituency",)
+    stack_options = STACK_OPTIONS
 
     def __init__(self, config: EncoderConfig, word_size: int):
         super().__init__(config)
         self.layer = BinaryTreeLSTM(word_size, config.hidden_size, config.backend)
+        self.layer_stack = Stack(config, BinaryTreeLSTM)
 
     def word_states(self, batch: Batch) -> Tensor:
         raise NotImplementedError
@@ -26,8 +29,7 @@ class _StackedEncoder(Encoder):
         forest = batch.forest("constituency")
         rows = np.full(len(forest), -1)
         rows[word_nodes(forest, batch.offsets)] = np.arange(len(batch.tokens))
-        states: Tensor = self.layer(forest, self.word_states(batch), rows=rows, at=forest.roots if roots else None)
-        return states
+        return self.layer_stack.run(self.layer, forest, self.word_states(batch), rows, forest.roots if roots else None)
 
     def forward(self, batch: Batch) -> Tensor:
         return self._states(batch, roots=True)
@@ -58,10 +60,9 @@ class JointEncoder(_StackedEncoder):
     def __init__(self, config: EncoderConfig):
         super().__init__(config, config.hidden_size)
         self.words = ChildSumTreeLSTM(config.input_size, config.hidden_size, config.backend)
+        self.words_stack = Stack(config, ChildSumTreeLSTM)
 
     def word_states(self, batch: Batch) -> Tensor:
-        forest = batch.forest("dependency")
-        states: Tensor = self.words(
-            forest, batch.vectors, rows=batch.rows(forest), at=word_nodes(forest, batch.offsets)
-        )
-        return states
+        forest, stack = batch.forest("dependency"), self.words_stack
+        words = word_nodes(forest, batch.offsets)
+        return stack.run(self.words, forest, stack.drop(batch.vectors), batch.rows(forest), words)

@@ -11,6 +11,7 @@ from treeprobe.graphs.errors import InputError
 from treeprobe.models.batch import Batch
 from treeprobe.models.devices import send
 from treeprobe.models.encoders.base import Encoder, EncoderConfig, counted, lookup
+from treeprobe.models.encoders.focus import focus_or_mean
 from treeprobe.models.encoders.padding import Padding
 
 _FREQUENCIES = 16
@@ -52,7 +53,8 @@ class TransformerEncoder(Encoder):
 
     def node_states(self, batch: Batch) -> Tensor:
         device, padding = batch.vectors.device, Padding(batch)
-        (distances,) = send(device, np.arange(len(batch.tokens)) - batch.focus_words.repeat(batch.lengths))
+        origins = batch.offsets[:-1] + batch.focus.clip(0)  # without a focus, the first word
+        (distances,) = send(device, np.arange(len(batch.tokens)) - origins.repeat(batch.lengths))
         angles = distances[:, None] * torch.logspace(0, -2, _FREQUENCIES, device=device, dtype=batch.vectors.dtype)
         h = lookup(self.words(batch.vectors), batch.tokens) + self.positions(torch.cat([angles.sin(), angles.cos()], 1))
         for block in self.blocks:
@@ -61,4 +63,4 @@ class TransformerEncoder(Encoder):
         return states
 
     def forward(self, batch: Batch) -> Tensor:
-        return lookup(self.node_states(batch), batch.focus_words)
+        return focus_or_mean(batch, self.node_states(batch))

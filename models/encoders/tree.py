@@ -10,15 +10,18 @@ from treeprobe.graphs.forest import Forest, Indices
 from treeprobe.models.batch import Batch
 from treeprobe.models.encoders.base import EncoderConfig, lookup
 from treeprobe.models.encoders.layouts import Layout, LayoutEncoder
+from treeprobe.models.encoders.stacks import STACK_OPTIONS, Stack
 from treeprobe.models.layers import BinaryTreeLSTM, ChildSumTreeLSTM
 
 
 class _TreeEncoder(LayoutEncoder):
     layer_class: ClassVar[type[BinaryTreeLSTM | ChildSumTreeLSTM]]
+    stack_options = STACK_OPTIONS
 
     def __init__(self, config: EncoderConfig):
         super().__init__(config)
         self.layer = self.layer_class(config.input_size, config.hidden_size, config.backend)
+        self.layer_stack = Stack(config, type(self.layer))
 
     def layouts(self, batch: Batch) -> dict[str, Layout]:
         return {"tree": self._layout(batch, batch.forest(self.graphs[0]))}
@@ -33,8 +36,8 @@ class _TreeEncoder(LayoutEncoder):
     def encode(self, vectors: Tensor, layouts: Mapping[str, Layout]) -> Tensor:
         tree = layouts["tree"]
         x, rows = self._table(vectors, tree)
-        roots: Tensor = self.layer(tree.forest, x, rows=rows, at=tree.forest.roots)
-        return roots
+        stack = self.layer_stack
+        return stack.run(self.layer, tree.forest, stack.drop(x), rows, tree.forest.roots)
 
     def forward(self, batch: Batch) -> Tensor:
         if type(self).inputs is _TreeEncoder.inputs:
@@ -44,8 +47,7 @@ class _TreeEncoder(LayoutEncoder):
     def node_states(self, batch: Batch) -> Tensor:
         forest = batch.forest(self.graphs[0])
         x, rows = self.inputs(batch, forest)
-        states: Tensor = self.layer(forest, x, rows=rows)
-        return states
+        return self.layer_stack.run(self.layer, forest, self.layer_stack.drop(x), rows)
 
     def inputs(self, batch: Batch, forest: Forest) -> tuple[Tensor, Indices]:
         """``_table`` for a whole batch. A subclass may override this, and then runs eagerly."""

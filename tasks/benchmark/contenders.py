@@ -52,7 +52,7 @@ def why_absent(name: str, device: torch.device) -> str | None:
 
 def implements(name: str, encoder: str, model: Classifier) -> bool:
     if name in PEERS:
-        return encoder in PEERS[name][1]
+        return encoder in PEERS[name][1] and not model.encoder.config.options  # each is one layer, without dropout
     if name == RESIDENT:
         with using_backend(model, "triton"):
             return model.can_be_resident()

@@ -151,8 +151,8 @@ class Race:
         return rows
 
     def _flops_per_second(self, name: str, mode: str, times: list[float]) -> float | None:
-        if self._settings.encoder not in PAPER_ENCODERS:  # the only ones whose arithmetic is counted
-            return None
+        if self._settings.encoder not in PAPER_ENCODERS or self._settings.encoder_options:
+            return None  # only the paper's arithmetic is counted
         count = partial(useful_flops, size=self._settings.hidden_size, contender=name, training=mode == "train")
         work = (sum(count(self._batcher(chosen)) for chosen in steps) for steps in self._rounds)
         return statistics.median(flops / time for time, flops in zip(times, work))

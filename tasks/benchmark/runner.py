@@ -18,6 +18,7 @@ from treeprobe.graphs.trees import MissingParseError
 from treeprobe.models.batch import Batcher
 from treeprobe.models.devices import find_device, using_precision, using_threads
 from treeprobe.models.encoders import PAPER_ENCODERS, find_encoder
+from treeprobe.models.encoders.options import complete_options
 from treeprobe.models.encoders.registry import source_of, stored_name
 from treeprobe.models.words.embedding import Embedding, Vocabulary
 from treeprobe.tasks.benchmark import machine
@@ -90,8 +91,9 @@ def run_benchmark(
         own_files = [digest(file) for encoder in batchers if (file := source_of(encoder))]
         state = _resume(unfinished, overwrite, described, workload, grid, own_files)
         rows, rates = state["results"], state["product_flops_per_second"]
+        options = {encoder: complete_options(find_encoder(encoder), grid.encoder_options) for encoder in batchers}
         races = [
-            Settings(encoder=encoder, encoder_options=grid.encoder_options, hidden_size=hidden, batch_size=size)
+            Settings(encoder=encoder, encoder_options=options[encoder], hidden_size=hidden, batch_size=size)
             for encoder, hidden, size in product(batchers, grid.hidden_sizes, grid.batch_sizes)
         ]
 

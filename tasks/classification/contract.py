@@ -7,7 +7,7 @@ import tempfile
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -16,11 +16,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from treeprobe.graphs.corpus import NO_FOCUS
 from treeprobe.models.batch import Batcher
 from treeprobe.models.cells import Fields, TreeCell
 from treeprobe.models.encoders import find_encoder
 from treeprobe.models.encoders.options import complete_options
-from treeprobe.models.encoders.registry import Choice, source_of
+from treeprobe.models.encoders.registry import Choice, is_built_in, source_of
 from treeprobe.models.words.embedding import Embedding
 from treeprobe.tasks.classification.model import Classifier
 from treeprobe.tasks.classification.runs import load_run
@@ -116,11 +117,20 @@ class Contract:
         )
 
     def batching(self, encoder: Choice, options: Options = None) -> None:
-        """A sentence's vector is the same alone, among others, in any order and at a second call."""
+        """A sentence's vector is the same alone, among others, in any order and at a second call.
+
+        If the encoder takes sentences without a focus word, the same holds where some have none.
+        """
         model, batcher = self._build(encoder, options)
         order = np.array([5, 2, 7, 0, 2, 8, 1])
         alone = torch.cat([model.encoder(batcher([sentence])) for sentence in order])
         _require(_same(model.encoder(batcher(order)), alone), "a sentence's vector depends on the rest of its batch")
+        if is_built_in(kind := type(model.encoder)) or kind.focus_optional:
+            corpus = batcher.corpus
+            mixed = model.batcher(replace(corpus, focus=np.where(np.arange(len(corpus)) % 2, corpus.focus, NO_FOCUS)))
+            alone = torch.cat([model.encoder(mixed([sentence])) for sentence in order])
+            fault = "without a focus word, a sentence's vector depends on the rest of its batch, or is not a number"
+            _require(_same(model.encoder(mixed(order)), alone), fault)
 
     def padding(self, encoder: Choice, options: Options = None) -> None:
         """Nor does a much longer sentence beside it change it."""

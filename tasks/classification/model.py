@@ -6,12 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from treeprobe.graphs.corpus import Corpus
+from treeprobe.graphs.corpus import NO_FOCUS, Corpus
+from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.forest import Indices
 from treeprobe.models.batch import Batch, Batcher
 from treeprobe.models.encoders import Encoder, EncoderConfig
+from treeprobe.models.encoders.focus import depends_on_focus
 from treeprobe.models.encoders.layouts import can_be_resident
-from treeprobe.models.encoders.registry import find_stored_encoder
+from treeprobe.models.encoders.registry import find_stored_encoder, is_built_in
+from treeprobe.models.encoders.stacks import OwnOptions
 from treeprobe.models.words.embedding import Embedding
 from treeprobe.tasks.classification.heads import Head, LogisticHead
 from treeprobe.tasks.classification.scoring import choose_scorer
@@ -36,10 +39,12 @@ class Classifier(nn.Module):
     ):
         """``encoder`` is the class that the settings name. Only a registered one can be left out."""
         super().__init__()
-        config = EncoderConfig(embedding.width, settings.hidden_size, backend, len(labels), settings.encoder_options)
+        kind = encoder or find_stored_encoder(settings.encoder)
+        options = settings.encoder_options if is_built_in(kind) else OwnOptions(settings.encoder_options)
+        config = EncoderConfig(embedding.width, settings.hidden_size, backend, len(labels), options)
         self.labels = list(labels)
         self.embedding = embedding
-        self.encoder = (encoder or find_stored_encoder(settings.encoder))(config)
+        self.encoder = kind(config)
         self.readout = head(self.encoder.output_size)
 
     def forward(self, batch: Batch) -> Tensor:
@@ -51,7 +56,18 @@ class Classifier(nn.Module):
         return can_be_resident(self.encoder, self, self.embedding.device)
 
     def batcher(self, corpus: Corpus) -> Batcher:
-        return Batcher(corpus, self.embedding, self.labels)
+        batcher = Batcher(corpus, self.embedding, self.labels)
+        self._require_needed_focus(batcher)
+        return batcher
+
+    def _require_needed_focus(self, batcher: Batcher) -> None:
+        """A user's encoder that takes a focus of -1 for a position would read the wrong word, and never say so."""
+        kind, lacking = type(self.encoder), np.flatnonzero(batcher.corpus.focus == NO_FOCUS)
+        if not len(lacking) or is_built_in(kind) or kind.focus_optional:
+            return
+        if depends_on_focus(self.encoder, batcher(lacking[:: -(-len(lacking) // 8)])):
+            cause = f"{kind.__name__} reads at the focus word, but {len(lacking):,} sentences have none"
+            raise InputError(f"{cause}; give each one, or handle a focus of -1 and set focus_optional = True")
 
     def log_odds(self, batcher: Batcher, chosen: Indices | None = None) -> NDArray[np.float64]:
         """Score the chosen sentences, or all, in evaluation mode."""

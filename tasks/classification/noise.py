@@ -41,7 +41,7 @@ class Noise:
             batch = self.replaced(batch, np.concatenate(words), np.concatenate(rows))
         if settings.word_dropout:
             dropped = np.random.default_rng([settings.seed, 3, step]).random(len(batch.tokens)) < settings.word_dropout
-            dropped[batch.focus_words] = False
+            dropped[batch.given_focus_words] = False
             batch = self.replaced(batch, np.flatnonzero(dropped), self.unknown)
         return batch
 

@@ -16,6 +16,7 @@ from treeprobe.graphs.sentence import Constituency, Dependencies, Sentence
 from treeprobe.models.backends.choice import choose_backend
 from treeprobe.models.devices import find_device
 from treeprobe.models.encoders import ENCODERS, Encoder
+from treeprobe.models.encoders.options import once_ignored
 from treeprobe.models.encoders.registry import Choice, find_stored_encoder, source_of
 from treeprobe.models.words.embedding import MASK, Embedding
 from treeprobe.tasks.classification.model import WORD_INPUT, Classifier
@@ -41,6 +42,20 @@ class Run(Generic[S]):
 
 def run_store(task: Task, folder: StrPath) -> RunStore:
     return RunStore(Path(folder), f"treeprobe {task.name} run", f"{task.name} train", task.settings, _TRAINING)
+
+
+def mark_options(recipe: Recipe, base: Run | None) -> None:
+    """Note in a new run's recipe which options act. Those that were ignored in the run that it starts from stay so."""
+    settings = recipe["settings"]
+    applied = once_ignored(settings["encoder"], settings["encoder_options"])
+    if applied and (base is None or "applied_options" in base.record["recipe"]):
+        recipe["applied_options"] = sorted(applied)
+
+
+def in_effect(settings: S, recipe: Recipe) -> S:
+    """The settings that a run's model is built from: without the options that it recorded to no effect."""
+    ignored = set(once_ignored(settings.encoder, settings.encoder_options)) - set(recipe.get("applied_options", ()))
+    return replace(settings, encoder_options={k: v for k, v in settings.encoder_options.items() if k not in ignored})
 
 
 def _fingerprint(model: Classifier) -> list[float]:
@@ -106,7 +121,8 @@ def load_run(
         task, settings = task.restored(names), task.settings(**record["recipe"]["settings"])
         vectors = {name.removeprefix(WORD_INPUT): weights[name] for name in weights if name.startswith(WORD_INPUT)}
         embedding = Embedding.restored(names, vectors)
-        model = Classifier(settings, embedding, names["labels"], backend, encoder=kind, head=task.head)
+        acting = in_effect(settings, record["recipe"])
+        model = Classifier(acting, embedding, names["labels"], backend, encoder=kind, head=task.head)
         model.load_state_dict(weights)
     model.to(target).eval()
     if not answers_as_trained(model, record):

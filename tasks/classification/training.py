@@ -87,6 +87,7 @@ def train(
         sources["encoder"] = [file]
     requested = {"device": str(target), "backend": chosen_backend, "threads": threads, "precision": precision}
     store, recipe = runs.run_store(task, folder), make_recipe(settings, sources, requested=requested)
+    runs.mark_options(recipe, base)
     if isinstance(named, type) and is_own(named) and not source_of(named):
         recipe["code"] = code_digest(named)
     if set(recipe["digests"]["train"]) & set(recipe["digests"]["valid"]):
@@ -117,7 +118,8 @@ def train(
 
         torch.manual_seed(settings.seed)
         learned = base.record["training"]["learned_vectors"] if base else vectors is None
-        model = _new_model(task, settings, encoder, training.corpus, vectors, base, backend).to(target)
+        acting = runs.in_effect(settings, recipe)
+        model = _new_model(task, acting, encoder, training.corpus, vectors, base, backend).to(target)
         model.embedding.requires_grad_(learned or settings.tune_vectors)
         swaps = task.swaps(training, model.embedding.vocabulary, settings)
         trainer = Trainer(model, settings, training, validation, swaps, task.node_targets(training))

@@ -41,6 +41,8 @@ class Recipe(TypedDict, total=False):
     keep: list[str]
     code: str
     """The digest of an encoder class that has no file."""
+    applied_options: list[str]
+    """The encoder's options that act, of those that the first release stored to no effect."""
 
 
 class Record(TypedDict, total=False):
@@ -84,6 +86,7 @@ def file_names(sources: Sources) -> dict[str, list[str]]:
 def _by_name(recipe: Recipe) -> dict[str, Any]:
     files = {f"{role} file": digests for role, digests in recipe["digests"].items()}
     others = {"list of names": recipe.get("keep"), "version of the encoder's class": recipe.get("code")}
+    others["meaning of the encoder's options"] = recipe.get("applied_options")
     return {**recipe["settings"], **files, **recipe.get("requested", {}), **others}
 
 

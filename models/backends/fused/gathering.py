@@ -75,20 +75,24 @@ def node_rows(word: Indices, tree: Indices, tokens: Indices, offsets: Indices) -
 
 @kernel
 def gather_chains(tokens: Indices, offsets: Indices, focus: Indices, backwards: bool) -> Indices:
-    """Chains from one end of each sentence to its focus, as rows of parents, heights, trees and tokens."""
+    """Chains from one end of each sentence to its focus, as rows of parents, heights, trees and tokens.
+
+    Where the focus is -1, the chain goes on to the other end.
+    """
     if len(offsets) != len(focus) + 1 or offsets[0] < 0 or offsets[-1] > len(tokens):
         raise IndexError("the batch's offsets do not fit its words")
-    total = 0
+    total, sizes = 0, np.zeros(len(focus), np.int64)
     for tree in range(len(focus)):
         length = offsets[tree + 1] - offsets[tree]
-        if not 0 <= focus[tree] < length:
+        if length < 1 or not -1 <= focus[tree] < length:
             raise IndexError("a focus is outside its sentence")
-        total += length - focus[tree] if backwards else focus[tree] + 1
+        sizes[tree] = length if focus[tree] < 0 else length - focus[tree] if backwards else focus[tree] + 1
+        total += sizes[tree]
     columns = np.zeros((4, total), np.int64)
     node = 0
     for tree in range(len(focus)):
         start, step = (offsets[tree + 1] - 1, -1) if backwards else (offsets[tree], 1)
-        for height in range((offsets[tree] + focus[tree] - start) * step + 1):
+        for height in range(sizes[tree]):
             columns[0, node], columns[1, node], columns[2, node] = node + 1, height, tree
             columns[3, node] = tokens[start + step * height]
             node += 1

@@ -18,7 +18,7 @@ class ResidentNoise:
         """What it needs to know of each word: whether it may be dropped, and then its pool."""
         if self._dropout or self._swaps:
             self.columns.append(np.ones(len(corpus.tokens), np.int8))
-            self.columns[0][corpus.offsets[:-1] + corpus.focus] = 0
+            self.columns[0][(corpus.offsets[:-1] + corpus.focus)[corpus.focus >= 0]] = 0
         if self._swaps:
             self.columns.append(self._swaps.pool_of_word)
             self._pools = torch.from_numpy(np.concatenate(self._swaps.pools)).to(device, torch.int32)

@@ -1,10 +1,11 @@
 """The training step as a CUDA graph whose only input is the sentences' numbers."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from treeprobe.graphs.forest import Indices
 from treeprobe.models import internals
@@ -51,7 +52,8 @@ class ResidentStep(Step):
             try:
                 for chosen, capacity in self.corpus.batches(order, batch_size):
                     if not self._checked:
-                        self._check(order[:batch_size], chosen, capacity, done)
+                        with self._without_dropout():
+                            self._check(order[:batch_size], chosen, capacity, done)
                     self._replays(self.update, chosen, capacity)
                     start, done = start + chosen.shape[0], done + 1
                     yield chosen.shape[0]
@@ -85,6 +87,20 @@ class ResidentStep(Step):
                 adam.parameters[name].detach(), gradient, adam.moments[name], adam.learning_rate,
                 rows=rows, average=average.tensors.get(name), updates=self._number, decay=average.decay,
             )  # fmt: skip
+
+    @contextmanager
+    def _without_dropout(self) -> Iterator[None]:
+        """Padding changes what dropout draws for each word or node, so the two ways can agree only without it."""
+        active = [each for each in self._encoder.modules() if isinstance(each, nn.Dropout) and each.training and each.p]
+        for module in active:
+            module.eval()
+        try:
+            yield
+        finally:
+            for module in active:
+                module.train()
+            if active:  # the graph that was recorded meanwhile has no dropout
+                self._replays = Replays(self._state)
 
     def _check(self, numbers: Indices, chosen: Tensor, capacity: Capacity, done: int) -> None:
         """Take one step both ways, with the same noise, and compare all that it changes. Both are undone."""

@@ -53,6 +53,7 @@ def make_vectors(job: Job, text: list[Path]) -> None:
 
 def train(task: Task, job: Job, choices: dict[str, Any], **sources: Any) -> Trained:
     out, own = job.folder / RUN, _own_encoder(sources.pop("encoder_file", ()))
+    sources.pop("applied_options", None)  # it is only part of the key
     vectors = next(iter(sources.pop("vectors", ())), None)  # the others are the files that the first is read with
     if (out / RECORD).exists():  # perhaps from another device, which ``train`` would count as another recipe
         (out / CHECKPOINT).unlink(missing_ok=True)

@@ -8,6 +8,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from treeprobe.graphs.errors import InputError
+from treeprobe.models.encoders.options import once_ignored
 from treeprobe.models.encoders.registry import split_name
 from treeprobe.models.words.vectors import vector_files
 from treeprobe.tasks.classification.settings import Settings
@@ -106,6 +107,8 @@ class Plan:
         choices = {key: value for key, value in asdict(settings).items() if value != usual[key]}
         if _encoder_file(settings):
             del choices["encoder"]
+        if applied := once_ignored(settings.encoder, settings.encoder_options):
+            sources = sources | {"applied_options": applied}  # so that a job which ignored them is not used again
         return self._training("train", title, seed, sources, choices, settings)
 
     def _validation(self, trained: Condition, seed: int, sources: dict[str, Any], candidate: Candidate) -> Step:

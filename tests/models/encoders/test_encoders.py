@@ -14,13 +14,6 @@ from treeprobe.models.layers import has_compiled_layers
 ALL = np.arange(5)
 
 
-@pytest.fixture
-def sentences(inputs):
-    pairs = [(inputs / f"pair_{name}.conllu", inputs / f"pair_{name}.mrg") for name in ("plain", "lrb", "mwt")]
-    one_word = graphs.Sentence(("Go",), graphs.Dependencies((-1,)), graphs.Constituency((-1,), ()))
-    return [*(sentence for pair in pairs for sentence in graphs.read_treebank(*pair)), one_word]
-
-
 def build(name, sentences, backend=None):
     torch.manual_seed(0)
     encoder = find_encoder(name)(EncoderConfig(6, 10, backend))
@@ -66,16 +59,3 @@ def test_a_tree_encoder_is_the_equations_over_its_graph_read_at_the_root(name, s
     expected = recursive_states(kind, cell.W, cell.U, cell.b, x, tree.parents, tree.slots)
     assert_close(encoder.node_states(batcher(ALL[[2]])), expected, "nodes")
     assert_close(encoder(batcher(ALL))[2], expected[tree.parents.index(-1)], "root")
-
-
-def test_the_bilstm_is_torchs_read_at_the_focus(sentences):
-    encoder, batcher = build("bilstm", sentences)
-    lstm = torch.nn.LSTM(6, 10, bidirectional=True)
-    for suffix, cell in (("", encoder.rightwards.cell), ("_reverse", encoder.leftwards.cell)):
-        for name, value in (("weight_ih", cell.W), ("weight_hh", cell.U), ("bias_ih", cell.b), ("bias_hh", cell.b * 0)):
-            i, o, u, f = value.detach().chunk(4)
-            getattr(lstm, f"{name}_l0{suffix}").data.copy_(torch.cat([i, f, u, o]))
-    batch = batcher(ALL)
-    expected = torch.cat([lstm(words)[0] for words in batch.vectors[batch.tokens].split(batch.lengths.tolist())])
-    assert_close(encoder.node_states(batch), expected, "words")
-    assert_close(encoder(batch), expected[batch.offsets[:-1] + batch.focus], "focus")

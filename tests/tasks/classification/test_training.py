@@ -231,8 +231,8 @@ def test_an_edited_record_gets_its_true_cause(train, change, message):
 
 
 def test_an_option_that_a_built_in_encoder_lacks_is_refused_but_a_run_that_recorded_one_opens(train, generated):
-    with pytest.raises(InputError, match="the constituency encoder has no options, so leave out 'layers'"):
-        train(encoder_options={"layers": 2})
+    with pytest.raises(InputError, match="the linear encoder has no options, so leave out 'layers'"):
+        train(encoder="linear", encoder_options={"layers": 2})
     path = train(epochs=1).folder / "run.json"
     path.write_text(path.read_text().replace('"encoder_options": {}', '"encoder_options": {"layers": 2}'))
     assert agreement.load_run(path.parent).settings.encoder_options == {"layers": 2}

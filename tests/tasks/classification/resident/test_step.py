@@ -36,10 +36,11 @@ def items(tmp_path_factory):
     return path
 
 
-def make_step(items, encoder="constituency", **choices):
+def make_step(items, encoder="constituency", unfocused=slice(0), **choices):
     settings, kind = agreement.Settings(hidden_size=8, **choices), find_encoder(encoder)
     examples = AGREEMENT.examples([items], kind, settings)
     corpus = examples.corpus
+    corpus.focus[unfocused] = -1
     embedding = Embedding.from_scratch(dict.fromkeys(corpus.types, 2), 12)
     model = Classifier(settings, embedding, corpus.labels, "triton", encoder=kind).to(DEVICE)
     batcher, swaps = model.batcher(corpus), AGREEMENT.swaps(examples, embedding.vocabulary, settings)
@@ -67,6 +68,17 @@ def test_the_papers_encoders_and_the_best_presets_are_served():
 @pytest.mark.parametrize("encoder", SERVED)
 def test_training_ends_with_the_fused_paths_weights(encoder, items, tmp_path):
     assert_trains_as_fused(items, tmp_path, encoder=encoder)
+
+
+@pytest.mark.parametrize("encoder", ["bilstm", "constituency"])
+def test_two_layers_and_a_missing_focus_pass_the_guard_and_dropout_acts_after_it(encoder, items):
+    options = {"layers": 2, "dropout": 0.5}
+    step = make_step(items, encoder, unfocused=slice(None, None, 2), encoder_options=options, word_dropout=0.2)
+    outputs, encode = [], step.model.encoder.encode
+    step.model.encoder.encode = lambda *arguments: outputs.append(encode(*arguments)) or outputs[-1]
+    assert (list(step.updates(np.arange(2), 2, 0)), step.path) == ([2], "resident")
+    assert (bool(outputs[0].all()), bool(outputs[-1].all())) == (True, False)
+    assert (step._noise.columns[0] == 0).sum() == 5
 
 
 def test_so_it_does_for_the_manuals_example(items, tmp_path):
