@@ -12,6 +12,8 @@ from .encoders.focus import focus_or_root as focus_or_root
 from .layers import BinaryTreeLSTM as BinaryTreeLSTM
 from .layers import ChildSumTreeLSTM as ChildSumTreeLSTM
 from .layers import TreeLayer as TreeLayer
+from .words.contextual import ContextualEmbedding as ContextualEmbedding
+from .words.contextual_cache import ContextualCache as ContextualCache
 from .words.embedding import Embedding as Embedding
 from .words.embedding import Vocabulary as Vocabulary
 from .words.vectors import WordVectors as WordVectors

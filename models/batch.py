@@ -33,7 +33,7 @@ class Batch:
     """
 
     vectors: Tensor
-    """[rows, width]. Each distinct word has one row, so that it is multiplied only once."""
+    """[rows, width]. Words with the same vector of a table share one row, so that it is multiplied only once."""
     tokens: Indices
     """[words]: each word's row of ``vectors``."""
     offsets: Indices
@@ -114,6 +114,7 @@ class Batcher:
         self.corpus, self.embedding = corpus, embedding
         self.type_rows = embedding.vocabulary.rows(corpus.types)
         """For each of the corpus's distinct words, its row of the vocabulary."""
+        self._in_context = embedding.in_context(corpus)
         ids = {label: number for number, label in enumerate(labels)}
         self._label_ids = np.array([ids.get(label, 0) for label in corpus.labels], np.int64)
 
@@ -126,4 +127,6 @@ class Batcher:
             kind: Forest(*_gathering().gather_nodes(numbers, trees.offsets, trees.nodes, self._label_ids))
             for kind, trees in corpus.trees.items()
         }
+        if self._in_context is not None:
+            return Batch(self._in_context(numbers), np.arange(len(tokens)), offsets, focus, graphs)
         return Batch(self.embedding(rows), tokens, offsets, focus, graphs)

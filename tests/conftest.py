@@ -75,6 +75,20 @@ def generated(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def _tiny_bert(tmp_path_factory):
+    from language_models import save_bert
+
+    return save_bert(tmp_path_factory.mktemp("bert"))
+
+
+@pytest.fixture
+def bert(_tiny_bert, tmp_path, monkeypatch):
+    """The folder of a tiny random BERT, whose vectors are cached in an empty folder, tmp_path / "cache"."""
+    monkeypatch.setenv("TREEPROBE_CACHE", str(tmp_path / "cache"))
+    return str(_tiny_bert)
+
+
+@pytest.fixture(scope="session")
 def models(tmp_path_factory):
     """A stanza model folder, trained by whichever of the test processes needs it first."""
     base = tmp_path_factory.getbasetemp()

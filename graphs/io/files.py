@@ -190,6 +190,13 @@ def digest(path: StrPath) -> str:
     return hasher.hexdigest()
 
 
+def cache_folder() -> Path:
+    """Where downloads, trained parsers and contextual vectors are kept: $TREEPROBE_CACHE, or the system's place."""
+    from platformdirs import user_cache_dir
+
+    return Path(os.environ.get("TREEPROBE_CACHE") or user_cache_dir("treeprobe")).expanduser().absolute()
+
+
 def check_folder(folder: StrPath) -> None:
     """Refuse, before any work is done, an output folder that cannot be made or written to."""
     nearest = next(path for path in (Path(folder).absolute(), *Path(folder).absolute().parents) if path.exists())

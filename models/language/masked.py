@@ -1,7 +1,6 @@
 """Hugging Face masked language models: a text's pseudo-log-likelihood, and which of two sets of words fills a gap."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -9,25 +8,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.models.language.pretrained import Pretrained
+from treeprobe.models.language.pretrained import Pretrained, equal_lengths, longest_input
 from treeprobe.models.language.regions import Passage
 from treeprobe.models.language.scoring import Reporter, Scores
 from treeprobe.models.language.subwords import PretrainedModel
 
-_BATCH_PIECES = 2048
-
 Gap = tuple[Sequence[str | None], Sequence[str | None]]
 """The words before a gap and after it. None is a word that is not known."""
-
-
-def _equal_lengths(lengths: Sequence[int]) -> Iterator[list[int]]:
-    """The places of sequences, in batches that need no padding."""
-    groups = defaultdict(list)
-    for place, length in enumerate(lengths):
-        groups[length].append(place)
-    for length, places in groups.items():
-        size = max(1, _BATCH_PIECES // length)
-        yield from (places[start : start + size] for start in range(0, len(places), size))
 
 
 class MaskedModel(PretrainedModel):
@@ -43,11 +30,7 @@ class MaskedModel(PretrainedModel):
         place = marked.index(self.tokenizer.mask_token_id)
         self._opening, self._closing = marked[:place], marked[place + 1 :]
         self.start_token = "".join(self.tokenizer.convert_ids_to_tokens(self._opening))
-        # Two are kept back, since RoBERTa counts its positions from two.
-        self._room = min(
-            self.tokenizer.model_max_length, getattr(self.model.config, "max_position_embeddings", 512) - 2
-        )
-        self._room -= len(marked)
+        self._room = longest_input(opened) - len(marked)
         self.longest = self._room + 1
 
     def _logits(self, texts: Sequence[Sequence[int]], places: Sequence[int]) -> Tensor:
@@ -70,7 +53,7 @@ class MaskedModel(PretrainedModel):
     def _score_passages(self, asked: list[Passage], corrected: bool, report: Reporter) -> list[Scores]:
         found = {passage: np.empty((1, passage.last - passage.first)) for passage in asked}
         gaps, done = [(passage, place) for passage in found for place in range(passage.first, passage.last)], 0
-        for chosen in _equal_lengths([len(passage.tokens) + 2 for passage, _ in gaps]):
+        for chosen in equal_lengths([len(passage.tokens) + 2 for passage, _ in gaps]):
             batch = [gaps[number] for number in chosen]
             logits = self._logits([self._masked(*gap) for gap in batch], [len(self._opening) + at for _, at in batch])
             scores = logits.log_softmax(1)[range(len(batch)), [passage.tokens[place] for passage, place in batch]]
@@ -105,7 +88,7 @@ class MaskedModel(PretrainedModel):
         choices, known = torch.tensor(usable, device=self.model.device), dict[str | None, list[int]]()
         encoded = [self._encode(gap, known) for gap in gaps]
         answers, done = np.empty(len(gaps)), 0
-        for chosen in _equal_lengths([len(pieces) for pieces, _ in encoded]):
+        for chosen in equal_lengths([len(pieces) for pieces, _ in encoded]):
             logits = self._logits([encoded[n][0] for n in chosen], [encoded[n][1] for n in chosen])
             answers[chosen] = logits[:, choices].logsumexp(1).diff()[:, 0].cpu().numpy()
             report(done := done + len(chosen))

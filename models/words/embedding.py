@@ -1,7 +1,8 @@
 """From words to vectors: a vocabulary with a back-off for unknown words, and its table."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -90,12 +91,21 @@ class Embedding(nn.Module):
     def trainable(self) -> bool:
         return self.table.requires_grad
 
-    def names(self) -> dict[str, list[str]]:
+    @property
+    def can_mask(self) -> bool:
+        """Whether ``MASK`` has a vector."""
+        return True
+
+    def in_context(self, corpus: Corpus) -> Callable[[Indices], Tensor] | None:
+        """If a word's vector depends on its sentence: a function from sentence numbers to their words' vectors."""
+        return None
+
+    def names(self) -> dict[str, Any]:
         """With its state dict, all that ``restored`` needs."""
         return {"words": self.vocabulary.words, "endings": self.vocabulary.endings}
 
     @classmethod
-    def restored(cls, names: Mapping[str, list[str]], state: Mapping[str, Tensor]) -> "Embedding":
+    def restored(cls, names: Mapping[str, Any], state: Mapping[str, Tensor]) -> "Embedding":
         vocabulary = Vocabulary(names["words"], names["endings"])
         if len(vocabulary) != len(state["table"]):
             raise ValueError("the vocabulary and the vectors differ in length")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Any
 
+from treeprobe.graphs.errors import InputError
 from treeprobe.tasks.classification import settings
 from treeprobe.tasks.classification.settings import PLAIN_VECTORS
 from treeprobe.tasks.running.settings import within
@@ -18,6 +19,11 @@ class Settings(settings.Settings):
     """Add this many training items from the clauses grammar."""
     noun_swaps: Annotated[float, within(0, 1)] = 0.0
     """The share of nouns that give way to a random one of their number in each training step."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.contextual and self.noun_swaps:
+            raise InputError("a swapped noun has no contextual vector; pass --noun-swaps 0")
 
 
 PRESETS: dict[str, dict[str, Any]] = {

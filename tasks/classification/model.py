@@ -15,6 +15,7 @@ from treeprobe.models.encoders.focus import depends_on_focus
 from treeprobe.models.encoders.layouts import can_be_resident
 from treeprobe.models.encoders.registry import find_stored_encoder, is_built_in
 from treeprobe.models.encoders.stacks import OwnOptions
+from treeprobe.models.words.contextual import ContextualEmbedding
 from treeprobe.models.words.embedding import Embedding
 from treeprobe.tasks.classification.heads import Head, LogisticHead
 from treeprobe.tasks.classification.scoring import choose_scorer
@@ -53,6 +54,8 @@ class Classifier(nn.Module):
 
     def can_be_resident(self) -> bool:
         """Whether its training and scoring can be replayed on its device."""
+        if isinstance(self.embedding, ContextualEmbedding):  # a replay looks its vectors up in the table
+            return False
         return can_be_resident(self.encoder, self, self.embedding.device)
 
     def batcher(self, corpus: Corpus) -> Batcher:

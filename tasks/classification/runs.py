@@ -18,10 +18,11 @@ from treeprobe.models.devices import find_device
 from treeprobe.models.encoders import ENCODERS, Encoder
 from treeprobe.models.encoders.options import once_ignored
 from treeprobe.models.encoders.registry import Choice, find_stored_encoder, source_of
-from treeprobe.models.words.embedding import MASK, Embedding
+from treeprobe.models.words.embedding import MASK, UNKNOWN
 from treeprobe.tasks.classification.model import WORD_INPUT, Classifier
 from treeprobe.tasks.classification.settings import S
 from treeprobe.tasks.classification.task import Task
+from treeprobe.tasks.classification.word_inputs import stored_word_input
 from treeprobe.tasks.running.runs import CHECKPOINT, RECORD, WEIGHTS, Recipe, Record, RunStore
 from treeprobe.tasks.running.storage import read_json, write_json, write_tensors
 
@@ -66,8 +67,9 @@ def _fingerprint(model: Classifier) -> list[float]:
         Constituency((7, 7, 9, 8, 8, 11, 11, 10, 9, 10, 12, 12, -1), ("",) * 6),
     )
     builder = CorpusBuilder(model.encoder.graphs, labelled=model.encoder.labelled)
+    mask = MASK if model.embedding.can_mask else UNKNOWN
     for focus in range(len(sentence.words)):
-        builder.add(replace(sentence, words=(*sentence.words[:focus], MASK, *sentence.words[focus + 1 :])), focus)
+        builder.add(replace(sentence, words=(*sentence.words[:focus], mask, *sentence.words[focus + 1 :])), focus)
     return list(np.nan_to_num(model.log_odds(model.batcher(builder.build()))).tolist())
 
 
@@ -120,7 +122,7 @@ def load_run(
     with store.loading(record, VECTORS, WEIGHTS) as weights:
         task, settings = task.restored(names), task.settings(**record["recipe"]["settings"])
         vectors = {name.removeprefix(WORD_INPUT): weights[name] for name in weights if name.startswith(WORD_INPUT)}
-        embedding = Embedding.restored(names, vectors)
+        embedding = stored_word_input(names, vectors)
         acting = in_effect(settings, record["recipe"])
         model = Classifier(acting, embedding, names["labels"], backend, encoder=kind, head=task.head)
         model.load_state_dict(weights)

@@ -6,12 +6,13 @@ from typing import Annotated, Any
 from pydantic import SkipValidation
 from typing_extensions import TypeVar
 
-from treeprobe.graphs.errors import require_known
+from treeprobe.graphs.errors import InputError, require_known
 from treeprobe.graphs.syntax.controls import CONTROLS
 from treeprobe.graphs.trees import BRANCHINGS
 from treeprobe.tasks.running.settings import CheckedSettings, within
 
 MAX_HIDDEN_SIZE = 8192
+CONTEXTUAL_DTYPES = ("float32", "bfloat16")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +40,12 @@ class Settings(CheckedSettings):
     """How much of its ending's vector is added to a known word's pretrained one."""
     tune_vectors: bool = False
     """Train pretrained vectors too. Vectors learned from scratch always train."""
+    contextual: str | None = None
+    """A Hugging Face model whose states are the word vectors: a folder, NAME or NAME@REVISION."""
+    layer: Annotated[int | None, within(0)] = None
+    """The layer of that model: 0 for its embeddings, and None for its last."""
+    contextual_dtype: str = "float32"
+    """The number format in which that model runs, and its vectors are cached: float32 or bfloat16."""
 
     seed: Annotated[int, within(0, 2**32 - 1)] = 0
     batch_size: Annotated[int, within(1)] = 32
@@ -62,6 +69,13 @@ class Settings(CheckedSettings):
         super().__post_init__()
         require_known("branching", self.branching, BRANCHINGS)
         require_known("control", self.control, CONTROLS)
+        require_known("contextual dtype", self.contextual_dtype, CONTEXTUAL_DTYPES)
+        if self.contextual is None and (self.layer is not None or self.contextual_dtype != "float32"):
+            raise InputError("a layer and a contextual dtype belong to a transformer; name one with --contextual")
+        if self.contextual is not None and not self.contextual.strip():
+            raise InputError("contextual must name a Hugging Face model or its folder, and is empty")
+        if self.contextual and self.tune_vectors:
+            raise InputError("a contextual model stays frozen; leave out --tune-vectors")
 
     def epoch_limit(self, validated: bool) -> int:
         return self.epochs or (30 if validated else 8)

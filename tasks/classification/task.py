@@ -21,7 +21,8 @@ _FINE_TUNING: dict[str, Any] = {"batch_size": 1, "learning_rate": 0.001, "epochs
 """The paper's experiment 2."""
 
 _SHAPE = ("encoder", "encoder_options", "hidden_size")
-INHERITED = (*_SHAPE, "branching", "control", "corruption", "hide_punctuation", *PLAIN_VECTORS)
+_CONTEXTUAL = ("contextual", "layer", "contextual_dtype")
+INHERITED = (*_SHAPE, *_CONTEXTUAL, "branching", "control", "corruption", "hide_punctuation", *PLAIN_VECTORS)
 """What is part of a model, and so cannot change when it is fine-tuned."""
 
 

@@ -21,8 +21,8 @@ from treeprobe.models.encoders.bytecode import code_digest
 from treeprobe.models.encoders.options import complete_options
 from treeprobe.models.encoders.registry import is_own, source_of, stored_name
 from treeprobe.models.layers import is_all_fused
-from treeprobe.models.words.embedding import Embedding
-from treeprobe.models.words.vectors import read_vectors, vector_files
+from treeprobe.models.words.contextual import ContextualEmbedding
+from treeprobe.models.words.vectors import vector_files
 from treeprobe.tasks.classification import runs
 from treeprobe.tasks.classification.examples import Examples
 from treeprobe.tasks.classification.model import Classifier
@@ -30,6 +30,7 @@ from treeprobe.tasks.classification.runs import Run, load_run
 from treeprobe.tasks.classification.settings import S
 from treeprobe.tasks.classification.task import Task
 from treeprobe.tasks.classification.trainer import Progress, Trainer
+from treeprobe.tasks.classification.word_inputs import new_word_input, open_contextual
 from treeprobe.tasks.running.runs import CHECKPOINT, WEIGHTS, Record, file_names, make_recipe
 from treeprobe.tasks.running.storage import library_versions, sole_writer
 
@@ -76,6 +77,8 @@ def train(
     base = None if init is None else load_run(task, init, encoder=named if named and is_own(named) else None)
     stored = named and (base.settings.encoder if base and is_own(named) else stored_name(named))
     settings = task.choose_settings(preset, base.settings if base else None, **{**choices, "encoder": stored})
+    if settings.contextual and vectors is not None:
+        raise InputError(f"the word vectors come from {settings.contextual}; leave out --vectors")
     encoder = find_encoder(named or settings.encoder)
     if base is None:
         settings = replace(settings, encoder_options=complete_options(encoder, settings.encoder_options))
@@ -88,6 +91,8 @@ def train(
     requested = {"device": str(target), "backend": chosen_backend, "threads": threads, "precision": precision}
     store, recipe = runs.run_store(task, folder), make_recipe(settings, sources, requested=requested)
     runs.mark_options(recipe, base)
+    if contextual := None if base else open_contextual(settings, target):
+        recipe["digests"]["contextual model"] = [contextual.cache.revision]
     if isinstance(named, type) and is_own(named) and not source_of(named):
         recipe["code"] = code_digest(named)
     if set(recipe["digests"]["train"]) & set(recipe["digests"]["valid"]):
@@ -117,9 +122,9 @@ def train(
             _require_two_classes(task, validation, valid, "cutting it to equal classes would leave nothing")
 
         torch.manual_seed(settings.seed)
-        learned = base.record["training"]["learned_vectors"] if base else vectors is None
+        learned = base.record["training"]["learned_vectors"] if base else vectors is None and contextual is None
         acting = runs.in_effect(settings, recipe)
-        model = _new_model(task, acting, encoder, training.corpus, vectors, base, backend).to(target)
+        model = _new_model(task, acting, encoder, training.corpus, vectors, contextual, base, backend).to(target)
         model.embedding.requires_grad_(learned or settings.tune_vectors)
         swaps = task.swaps(training, model.embedding.vocabulary, settings)
         trainer = Trainer(model, settings, training, validation, swaps, task.node_targets(training))
@@ -164,6 +169,7 @@ def _new_model(
     encoder: type[Encoder],
     corpus: Corpus,
     vectors: StrPath | None,
+    contextual: ContextualEmbedding | None,
     base: Run | None,
     backend: str | None,
 ) -> Classifier:
@@ -171,13 +177,5 @@ def _new_model(
         model = Classifier(settings, base.model.embedding, base.model.labels, backend, encoder=encoder, head=task.head)
         model.load_state_dict(base.model.state_dict())
         return model
-    if vectors is None:
-        embedding = Embedding.from_scratch(dict(zip(corpus.types, corpus.counts().tolist())), backoff=settings.backoff)
-    else:
-        table = read_vectors(vectors, keep_blanks=not settings.backoff)
-        if table.duplicates:
-            warnings.warn(f"{vectors}: {table.duplicates:,} rows repeat an earlier word and were skipped", stacklevel=3)
-        embedding = Embedding.pretrained(
-            table, backoff=settings.backoff, rescale=settings.rescale_vectors, ending_weight=settings.ending_weight
-        )
+    embedding = new_word_input(settings, corpus, vectors, contextual)
     return Classifier(settings, embedding, corpus.labels, backend, encoder=encoder, head=task.head)

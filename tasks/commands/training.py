@@ -36,6 +36,15 @@ class Training:
     plain_vectors: Annotated[
         bool, Option("--plain-vectors", help="Use the vectors as they are, with zeros for unknown words.")
     ] = False
+    contextual: Annotated[
+        str | None, Option(metavar="MODEL", help="Take the word vectors from this frozen Hugging Face model.")
+    ] = None
+    layer: Annotated[
+        int | None, Option(metavar="N", help="That model's layer; 0 is its embeddings. [default: the last]")
+    ] = None
+    contextual_dtype: Annotated[
+        str | None, Option(metavar="NAME", help="That model's number format: float32 (default) or bfloat16.")
+    ] = None
     init: Annotated[
         Path | None, Option(metavar="RUN", help="Fine-tune this run: by default one epoch, a sentence a step.")
     ] = None

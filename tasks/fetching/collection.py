@@ -11,10 +11,18 @@ from urllib.parse import urlparse
 from urllib.request import url2pathname
 
 from treeprobe.graphs.errors import InputError, require_known, unknown_name
-from treeprobe.graphs.io.files import DAMAGED_ARCHIVE, StrPath, digest, open_bytes, remove_drafts, write_bytes
+from treeprobe.graphs.io.files import (
+    DAMAGED_ARCHIVE,
+    StrPath,
+    cache_folder,
+    digest,
+    open_bytes,
+    remove_drafts,
+    write_bytes,
+)
 from treeprobe.tasks.fetching.catalogue import CATALOGUE, Collection
 from treeprobe.tasks.fetching.transfer import Reporter, fault, is_verified, transfer
-from treeprobe.tasks.running.storage import cache_folder, read_json, sole_writer, write_json
+from treeprobe.tasks.running.storage import read_json, sole_writer, write_json
 
 RECORD = "fetched.json"
 

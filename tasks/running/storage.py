@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import os
 import platform
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -32,13 +31,6 @@ def library_versions(*more: str) -> dict[str, str]:
         with suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)
     return versions
-
-
-def cache_folder() -> Path:
-    """Where downloads and trained parsers are kept: $TREEPROBE_CACHE, or else the system's place for caches."""
-    from platformdirs import user_cache_dir
-
-    return Path(os.environ.get("TREEPROBE_CACHE") or user_cache_dir("treeprobe")).expanduser().absolute()
 
 
 def write_json(path: StrPath, value: Any, overwrite: bool = False, indent: int = 2) -> None:

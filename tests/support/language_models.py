@@ -47,6 +47,24 @@ def save_huggingface(folder, architecture="GPT2", masked=False, **sizes):
 
 
 @cache
+def save_bert(folder, seed=0):
+    """A random BERT of three blocks with no output layer. It reads 60 pieces at once, and spells most words out."""
+    import transformers
+
+    letters = "abcdefghijklmnopqrstuvwxyz"
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "the", "is", *letters, *"()[]<>/.,'\""]
+    pieces += [f"##{letter}" for letter in letters]
+    transformers.BertTokenizer({piece: number for number, piece in enumerate(pieces)}).save_pretrained(folder)
+    config = transformers.BertConfig(
+        vocab_size=len(pieces), hidden_size=16, num_hidden_layers=3, num_attention_heads=2, intermediate_size=16,
+        max_position_embeddings=64, initializer_range=0.3,
+    )  # fmt: skip
+    with torch.random.fork_rng([]):
+        torch.manual_seed(seed)
+        transformers.BertModel(config, add_pooling_layer=False).save_pretrained(folder)
+    return folder
+
+
 def distilgpt2():
     """From Hugging Face's cache, into which it is downloaded the first time."""
     from huggingface_hub import try_to_load_from_cache
