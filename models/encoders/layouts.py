@@ -40,6 +40,15 @@ class LayoutEncoder(Encoder):
         """[sentences, output_size], by tensor operations that never wait for the device."""
         raise NotImplementedError
 
+    def encode_nodes(self, vectors: Tensor, layouts: Mapping[str, Layout]) -> Tensor:
+        """``node_states`` in the manner of ``encode``, with any padding last. Only learning from phrases calls it."""
+        raise NotImplementedError
+
+    @property
+    def encodes_nodes(self) -> bool:
+        """Whether ``encode_nodes`` gives what ``node_states`` does."""
+        return False
+
     def forward(self, batch: Batch) -> Tensor:
         return self.encode(batch.vectors, self.layouts(batch))
 

@@ -39,6 +39,14 @@ class _TreeEncoder(LayoutEncoder):
         stack = self.layer_stack
         return stack.run(self.layer, tree.forest, stack.drop(x), rows, tree.forest.roots)
 
+    def encode_nodes(self, vectors: Tensor, layouts: Mapping[str, Layout]) -> Tensor:
+        x, rows = self._table(vectors, layouts["tree"])
+        return self.layer_stack.run(self.layer, layouts["tree"].forest, self.layer_stack.drop(x), rows)
+
+    @property
+    def encodes_nodes(self) -> bool:
+        return type(self).node_states is _TreeEncoder.node_states
+
     def forward(self, batch: Batch) -> Tensor:
         if type(self).inputs is _TreeEncoder.inputs:
             return self.encode(batch.vectors, self.layouts(batch))

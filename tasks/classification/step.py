@@ -61,6 +61,10 @@ class Step:
             self._host_loss_sum[()] += float(loss) * sentences
         self.average.update(number + 1)
 
+    def learn_from(self, batch: Batch, chosen: Indices, number: int) -> None:
+        """The update that has this number, from the chosen sentences' batch on."""
+        self.learn(self._encoder(batch), self._head.targets(self.targets[chosen]), number, len(chosen))
+
     def encode(self, chosen: Indices, number: int) -> Tensor:
         """The sentences' vectors, with the noise of the update that has this number."""
         encoder = self._encoder
@@ -116,7 +120,7 @@ def copy_tensors(sources: dict[str, Tensor], destinations: dict[str, Tensor]) ->
 @torch.no_grad()
 def require_phrase_states(encoder: Encoder, batcher: Batcher) -> None:
     """One head scores phrases in training and sentences afterwards, so a sentence's vector must be its root's state."""
-    batch, was_training = batcher(np.argsort(-np.diff(batcher.corpus.offsets), kind="stable")[:2]), encoder.training
+    batch, was_training = batcher(np.diff(batcher.corpus.offsets).argsort()[-2:]), encoder.training
     forest = batch.forest(encoder.graphs[0])
     encoder.eval()
     try:
@@ -137,6 +141,10 @@ def choose_step(
     """The fastest step for this model on its device."""
     if isinstance(targets, NodeTargets):
         require_phrase_states(model.encoder, batcher)
+        if model.can_be_resident() and getattr(model.encoder, "encodes_nodes", False):
+            from treeprobe.tasks.classification.resident.nodes import ResidentNodeStep
+
+            return ResidentNodeStep(model, batcher, targets, noise, settings)
         return NodeStep(model, batcher, targets, noise, settings)
     if model.can_be_resident():
         from treeprobe.tasks.classification.resident.step import ResidentStep

@@ -85,7 +85,7 @@ def train(
 
     sources = {"train": items, "valid": valid, "vectors": vector_files(vectors) if vectors else []}
     sources["init"] = [base.folder / name for name in (WEIGHTS, runs.VECTORS)] if base else []
-    sources |= task.sources(settings)
+    sources |= {role: list(files) for role, files in task.sources(settings).items()}
     if named and (file := source_of(named)):
         sources["encoder"] = [file]
     requested = {"device": str(target), "backend": chosen_backend, "threads": threads, "precision": precision}

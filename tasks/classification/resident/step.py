@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,11 +14,10 @@ from treeprobe.models.backends.triton.descent import adam_update
 from treeprobe.models.backends.triton.rows import gather, sum_distinct
 from treeprobe.models.batch import Batcher
 from treeprobe.models.comparison import require_close, tolerance
-from treeprobe.models.encoders.layouts import LayoutEncoder
+from treeprobe.models.encoders.layouts import Layout, LayoutEncoder
 from treeprobe.models.layers import using_backend
 from treeprobe.models.resident.corpus import Capacity, ResidentCorpus
 from treeprobe.models.resident.replay import Replays, give_up, undone
-from treeprobe.tasks.classification.metrics import Classes
 from treeprobe.tasks.classification.model import WORD_INPUT, Classifier
 from treeprobe.tasks.classification.noise import Noise
 from treeprobe.tasks.classification.resident.noise import ResidentNoise
@@ -31,10 +31,11 @@ class ResidentStep(Step):
     path = "resident"
     _encoder: LayoutEncoder
 
-    def __init__(self, model: Classifier, batcher: Batcher, targets: Classes, noise: Noise, settings: Settings):
+    def __init__(self, model: Classifier, batcher: Batcher, targets: Any, noise: Noise, settings: Settings):
+        """``targets`` are as the eager step that it falls back on takes them."""
         super().__init__(model, batcher, targets, noise, settings)
         self._noise = ResidentNoise(noise)
-        self._targets = model.readout.targets(targets)
+        self._targets = model.readout.targets(self.targets)
         self._number = torch.zeros(1, device=self._targets.device)
         self._state = [*self.state_dict().values(), self._number]
         self._corpus: ResidentCorpus | None = None
@@ -69,11 +70,14 @@ class ResidentStep(Step):
         words, replacements = batch.words[0], self._noise(batch.words)
         vectors = gather(table, words if replacements is None else words.where(replacements < 0, replacements))
         learned = {name: vectors if each is table else each for name, each in self.optimiser.parameters.items()}
-        encoded = self._encoder.encode(vectors.requires_grad_(table.requires_grad), batch.layouts)
-        loss = self._head.loss(self._head(encoded), self._targets.index_select(0, chosen))
+        loss = self.loss(vectors.requires_grad_(table.requires_grad), batch.layouts, chosen)
         gradients = torch.autograd.grad(loss, list(learned.values()), allow_unused=True)
         self._descend({name: each for name, each in zip(learned, gradients) if each is not None}, words, replacements)
         return self.loss_sum.add_(loss.detach(), alpha=chosen.shape[0])
+
+    def loss(self, vectors: Tensor, layouts: dict[str, Layout], chosen: Tensor) -> Tensor:
+        encoded = self._encoder.encode(vectors, layouts)
+        return self._head.loss(self._head(encoded), self._targets.index_select(0, chosen))
 
     def _descend(self, gradients: Mapping[str, Tensor], words: Tensor, replacements: Tensor | None) -> None:
         adam, average = self.optimiser, self.average
@@ -119,7 +123,7 @@ class ResidentStep(Step):
             if replacements is not None:
                 rows = replacements.long().cpu().numpy()
                 batch = self.noise.replaced(batch, np.flatnonzero(rows >= 0), rows[rows >= 0])
-            self.learn(self._encoder(batch), self._targets[chosen], done, len(numbers))
+            self.learn_from(batch, numbers, done)
             expected = changes()
         with undone(self._state, chosen.device):
             self._replays(self.update, chosen, capacity)

@@ -95,7 +95,9 @@ def test_what_any_encoder_is_given_is_the_same_whatever_the_labels(trees, write,
     from treeprobe.graphs import Dependencies
 
     def chained(entries, *_):
-        arcs = [Dependencies((-1, *range(len(e.sentence.words) - 1)), ("dep",) * len(e.sentence.words)) for e in entries]
+        arcs = [
+            Dependencies((-1, *range(len(e.sentence.words) - 1)), ("dep",) * len(e.sentence.words)) for e in entries
+        ]
         return [replace(e, sentence=replace(e.sentence, dependencies=each)) for e, each in zip(entries, arcs)]
 
     monkeypatch.setattr("treeprobe.tasks.labels.dataset.with_parses", chained)
@@ -118,7 +120,9 @@ def test_the_parser_runs_only_for_a_parse_that_is_needed_and_lacking(write, monk
 
     monkeypatch.setattr("treeprobe.tasks.labels.parses.load_parser", load_parser)
     text, trees = write("a.csv", "text,label", "a b,x", "c,y"), write("a.ptb", "(x a)", "(y b)")
-    assert [len(each) for each in (examples(text, "bilstm"), examples(text, control="left"), examples(trees))] == [2] * 3
+    assert [len(each) for each in (examples(text, "bilstm"), examples(text, control="left"), examples(trees))] == [
+        2
+    ] * 3
     for path, encoder, line in (text, "constituency", 2), (trees, "head", 1):
         with pytest.raises(InputError, match=f"{path.name}:{line}: the sentence lacks a parse .*no models"):
             examples(path, encoder)

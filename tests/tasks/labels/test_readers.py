@@ -74,7 +74,9 @@ def test_columns_can_be_named_and_the_focus_counts_what_white_space_separates(wr
     (entry,), (plain,) = read(path, **names), read(path, **names, tokenised=True)
     assert (entry.id, entry.label, entry.sentence.words[entry.focus]) == ("x1", "1", "very")
     assert (plain.sentence.words, plain.focus) == (("Well,", "it's", "(very)", "dull"), 2)
-    (entry,) = read(write("a.conllu", *conllu("abc", "# sent_id = s", "# mood = sad", "# focus = 2")), label_column="mood")
+    (entry,) = read(
+        write("a.conllu", *conllu("abc", "# sent_id = s", "# mood = sad", "# focus = 2")), label_column="mood"
+    )
     assert (entry.id, entry.label, entry.focus, entry.sentence.dependencies.heads) == ("s", "sad", 1, (-1, 0, 1))
 
 
@@ -106,7 +108,11 @@ def test_prediction_needs_no_labels(name, lines, write):
     [
         ("a.csv", ["text,label", "a,1", "b,"], ":3: the sentence has no label"),
         ("a.csv", ["text,label", ",1"], ":2: the row has no text"),
-        ("a.csv", ["", "text,stars", "a,1"], r":2: there is no column 'label', only \['text', 'stars'\].*--label-column"),
+        (
+            "a.csv",
+            ["", "text,stars", "a,1"],
+            r":2: there is no column 'label', only \['text', 'stars'\].*--label-column",
+        ),
         ("a.csv", ["review,stars", "a,1"], r":1: there is no column 'tree' or .* only \['review', 'stars'\]"),
         ("a.csv", ["text,label,label", "a,1,2"], ":1: two columns are named 'label'"),
         ("a.csv", ["text,label", "a, b,1"], ":2: the row has 3 cells"),

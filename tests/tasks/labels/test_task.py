@@ -1,12 +1,9 @@
-import copy
-import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from gpu import DEVICE, MARKS
 from sklearn import metrics
 
 from treeprobe.graphs import InputError
@@ -27,7 +24,9 @@ def test_the_scores_are_scikit_learns(seed):
     assert label_scores(targets, predicted)["macro_f1"] == pytest.approx(
         metrics.f1_score(targets, predicted, average="macro")
     )
-    assert (confusion_matrix(targets, predicted, 6) == metrics.confusion_matrix(targets, predicted, labels=range(6))).all()
+    assert (
+        confusion_matrix(targets, predicted, 6) == metrics.confusion_matrix(targets, predicted, labels=range(6))
+    ).all()
 
 
 def test_sentences_in_memory_are_learned_stored_and_scored(fit):
