@@ -40,6 +40,12 @@ def unescape(word: str) -> str:
     return _ESCAPE.sub(lambda match: _ESCAPES[match[0]], word) if "B-" in word else word
 
 
+def split_label(label: str) -> tuple[str, str]:
+    """A phrase's category and its function tags: NP and SBJ-1 for NP-SBJ-1."""
+    parts = _LABEL.fullmatch(label)
+    return (parts[1], parts[2]) if parts else (label, "")
+
+
 @dataclass(slots=True)
 class _Open:
     """A bracket that has not closed yet."""
@@ -57,6 +63,7 @@ class _Draft:
     """The finished parts of the tree being read."""
 
     line: int
+    whole_labels: bool = False
     words: list[str] = field(default_factory=list)
     tags: list[str] = field(default_factory=list)
     lines: list[int] = field(default_factory=list)
@@ -78,7 +85,7 @@ class _Draft:
             return len(self.words) - 1
         if not bracket.children:
             return None
-        if outermost and bracket.label in _WRAPPERS:
+        if outermost and bracket.label in (("", "ROOT") if self.whole_labels else _WRAPPERS):
             if len(bracket.children) == 1:
                 return bracket.children[0]
             bracket.label = "ROOT"
@@ -87,7 +94,7 @@ class _Draft:
 
     def without_bare_traces(self) -> "_Draft":
         """CorpusSearch's format has no -NONE- tag: it writes a trace as (NP *T*-1) or (C 0)."""
-        kept, nodes = _Draft(self.line, markup=self.markup), dict[int, int | None]()
+        kept, nodes = _Draft(self.line, self.whole_labels, markup=self.markup), dict[int, int | None]()
         for place, (word, tag, line) in enumerate(zip(self.words, self.tags, self.lines)):
             if _BARE_TRACE.fullmatch(word) and not tag.startswith(_LITERAL_TAGS):
                 kept.markup.append(word)
@@ -98,12 +105,12 @@ class _Draft:
             nodes[~place] = kept.close(_Open(phrase.label, children=children), 0, place == len(self.phrases) - 1)
         return kept
 
-    def sentence(self, id: str, document: str, whole_labels: bool) -> Sentence:
+    def sentence(self, id: str, document: str) -> Sentence:
         phrases, function_tags = [], []
         for phrase in self.phrases:
-            parts = None if whole_labels else _LABEL.fullmatch(phrase.label)
-            phrases.append((parts[1] if parts else phrase.label, phrase.children))
-            function_tags.append(parts[2] if parts else "")
+            category, tags = (phrase.label, "") if self.whole_labels else split_label(phrase.label)
+            phrases.append((category, phrase.children))
+            function_tags.append(tags)
         return Sentence(
             tuple(self.words),
             constituency=Constituency.from_phrases(len(self.words), phrases),
@@ -135,7 +142,10 @@ def read_brackets(path: StrPath) -> Iterator[Located | Markup]:
 def bracket_trees(
     lines: Iterable[tuple[int, str]], path: StrPath, whole_labels: bool = False
 ) -> Iterator[Located | Markup]:
-    """The trees of numbered lines. With ``whole_labels``, nothing is split off a label as a function tag."""
+    """The trees of numbered lines. ``whole_labels`` is for labels that may be a user's classes.
+
+    They then have no function tags, and TOP or CODE is a label like any other.
+    """
     unclosed = "the tree that opens here never closes; add the missing )"
     escape_advice = "if a bracket is a word, write it as -LRB- or -RRB-"
     document = plain_name(path).stem
@@ -148,7 +158,7 @@ def bracket_trees(
         for token in _tokens(line):
             if token == "(":
                 if not stack:
-                    draft, markup = _Draft(number), False
+                    draft, markup = _Draft(number, whole_labels), False
                 elif stack[-1].word is not None and not stack[-1].word.isspace():
                     raise InputError(f"a ( follows the word {quote(stack[-1].word)}; {escape_advice}", path, number)
                 else:
@@ -180,7 +190,7 @@ def bracket_trees(
                     draft = draft.without_bare_traces()
                 if draft.words:
                     count += 1
-                    yield Located(draft.sentence(str(count), document, whole_labels), str(path), tuple(draft.lines))
+                    yield Located(draft.sentence(str(count), document), str(path), tuple(draft.lines))
                 elif draft.markup:
                     yield Markup(tuple(draft.markup))
                 else:
@@ -190,7 +200,7 @@ def bracket_trees(
                     raise InputError(f"the word {quote(token)} has no tag; write it as (TAG word)", path, number)
             elif stack[-1].label:
                 stack[-1].word = token
-            elif token.isascii() and not token.startswith(_MARKUP):
+            elif token.isascii() and (whole_labels or not token.startswith(_MARKUP)):
                 stack[-1].label = token
             elif not token.isspace():
                 stack[-1].label = token.strip()

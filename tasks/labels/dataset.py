@@ -12,6 +12,7 @@ from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.forest import Indices, starts
 from treeprobe.graphs.io.files import StrPath
 from treeprobe.graphs.sentence import Constituency, Sentence
+from treeprobe.graphs.treebanks.brackets import split_label
 from treeprobe.graphs.trees import MissingParseError, binarise
 from treeprobe.models.encoders import Encoder
 from treeprobe.tasks.classification.examples import NodeTargets, SentencePacker
@@ -107,9 +108,11 @@ def _holds_targets(entry: Entry, classes: Collection[str]) -> bool:
     return any(label in classes or _NUMBER.fullmatch(label) for label in labels)
 
 
-def _without_targets(sentence: Sentence) -> Sentence:
-    assert sentence.constituency is not None
-    tree = Constituency(sentence.constituency.parents, (_ANY_PHRASE,) * len(sentence.constituency.labels))
+def _as_input(sentence: Sentence, holds_targets: bool) -> Sentence:
+    """The words and parses alone, with each phrase's category, or with one label for all phrases."""
+    if tree := sentence.constituency:
+        labels = (_ANY_PHRASE if holds_targets else split_label(label)[0] for label in tree.labels)
+        tree = Constituency(tree.parents, tuple(labels))
     return Sentence(sentence.words, sentence.dependencies, tree)
 
 
@@ -137,10 +140,7 @@ def pack_entries(
     if training and any(hidden) and encoder.labelled and set(encoder.graphs) - {"dependency"}:
         cause = f"the trees' labels are classes, which {encoder.__name__} is never shown"
         warnings.warn(f"{cause}; it reads every phrase as {_ANY_PHRASE}", stacklevel=2)
-    entries = [
-        replace(entry, sentence=_without_targets(entry.sentence)) if hide else entry
-        for entry, hide in zip(entries, hidden)
-    ]
+    entries = [replace(entry, sentence=_as_input(entry.sentence, hide)) for entry, hide in zip(entries, hidden)]
     if settings.control == "none":
         entries = with_parses(entries, encoder.graphs, models, settings.language)
     packer = SentencePacker(encoder, settings)

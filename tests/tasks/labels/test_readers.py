@@ -80,6 +80,11 @@ def test_columns_can_be_named_and_the_focus_counts_what_white_space_separates(wr
     assert (entry.id, entry.label, entry.focus, entry.sentence.dependencies.heads) == ("s", "sad", 1, (-1, 0, 1))
 
 
+@pytest.mark.parametrize("label", ["S1", "TOP", "CODE", "CODING", "a=b", "x|y"])
+def test_a_class_may_have_a_name_that_means_something_in_a_treebank(label, write):
+    assert pairs(read(write("a.ptb", f"({label} (other ({label} a) ({label} b)))"))) == [(("a", "b"), label)]
+
+
 def test_a_remark_in_brackets_is_text(write):
     entries = read(write("a.csv", "text,label", "(so dull),0", "(not (very) good),1"))
     assert [entry.sentence.words for entry in entries] == [
@@ -127,7 +132,7 @@ def test_prediction_needs_no_labels(name, lines, write):
         ("a.jsonl", ['{"text": [], "label": 1}'], ":1: a sentence has from 1 to"),
         ("a.jsonl", ['{"text": 3, "label": 1}'], ":1: the text is 3"),
         ("a.json", ["["], ":1: is not a whole JSON object"),
-        ("a.ptb", ["(1 a)", "(", "(1 a) (1 b))"], ":2: the sentence has no label"),
+        ("a.ptb", ["(1 a)", "( (1 a)", "(1 b))"], ":2: the sentence has no label"),
         ("a.conllu", [*conllu("a", "# label = 1"), *conllu("b")], ":4: the sentence has no comment `# label"),
         ("a.conllu", conllu("a", "# label ="), ":1: the sentence has no label"),
         ("a.conllu", conllu("a", "# label = 1", "# label = 2"), ":2: the sentence has a second comment"),

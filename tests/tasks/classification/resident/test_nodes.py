@@ -10,8 +10,7 @@ pytestmark = [*MARKS, pytest.mark.filterwarnings("error:.*cannot be replayed")]
 TREES = """(2 (1 a) (2 fine) (1 film))
 (0 dull)
 (0 (_ (1 a) (1 film)) (0 (2 so) (0 dull)))
-(1 (1 (2 so) (2 fine)) (0 dull))
-(2 (1 film) (2 fine))
+(1 (2 so) (1 film))
 """
 
 
@@ -27,9 +26,9 @@ class Doubled(ConstituencyEncoder):
 @pytest.mark.parametrize(
     ("options", "step"),
     [
-        ({}, "resident"),
-        ({"node_labels": True, "encoder_options": {"layers": 2}}, "resident"),
-        ({"node_labels": True, "encoder": Doubled, "batch_size": 5}, "eager"),
+        ({"batch_size": 4}, "resident"),
+        ({"node_labels": True}, "resident"),
+        ({"node_labels": True, "encoder": Doubled, "batch_size": 4}, "eager"),
     ],
 )
 def test_training_on_labels_ends_with_the_fused_paths_weights(options, step, tmp_path):
