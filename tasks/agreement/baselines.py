@@ -7,16 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.linear_model import LogisticRegression, SGDClassifier
-from sklearn.metrics import log_loss
+from sklearn.linear_model import SGDClassifier
 from sklearn.pipeline import make_pipeline
-from threadpoolctl import threadpool_limits
 
 from treeprobe.graphs.errors import InputError
 from treeprobe.models.words.embedding import MASK
 from treeprobe.tasks.agreement.items import Item
+from treeprobe.tasks.classification import baselines
 
-_STRENGTHS = (1.0, 0.03, 0.1, 0.3, 3.0, 10.0)
 _TAGGED_SENTENCES = 10_000
 
 
@@ -34,15 +32,7 @@ def bag_of_words(train: Iterable[Item], valid: Iterable[Item], test: Iterable[It
     (words, plural), (valid_words, valid_plural) = _bags(train), _bags(valid)
     if len(set(plural)) < 2:
         raise InputError("the training items are all of one number; add items of the other")
-    counter = CountVectorizer(analyzer=list, binary=True)
-    counts = counter.fit_transform(words)
-    with threadpool_limits(1):
-        strengths = _STRENGTHS if valid_words else _STRENGTHS[:1]
-        models = [LogisticRegression(C=strength, max_iter=1000).fit(counts, plural) for strength in strengths]
-    if valid_words:
-        held_out = counter.transform(valid_words)
-        models.sort(key=lambda model: log_loss(valid_plural, model.predict_proba(held_out), labels=[False, True]))
-    return np.asarray(models[0].decision_function(counter.transform(_bags(test)[0])), np.float64)
+    return baselines.bag_of_words((words, plural), (valid_words, valid_plural), _bags(test)[0])
 
 
 def _recorded(item: Item) -> list[int] | None:

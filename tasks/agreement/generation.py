@@ -31,7 +31,9 @@ def _tag(category: str) -> str:
     return (("VBZ", "VBP"), ("NN", "NNS"))[bool(match["noun"])][match["number"] == "p"]
 
 
-class _Sampler:
+class Sampler:
+    """Draws sentences with their gold trees. A word that is all of its category is tagged with the category."""
+
     def __init__(self, grammar: Grammar, seed: int):
         self.rules = grammar.rules
         self.totals = {name: list(accumulate(rule.weight for rule in rules)) for name, rules in self.rules.items()}
@@ -83,7 +85,7 @@ class _Sampler:
 
 def draw_items(grammar: Grammar, seed: int, exclude: Iterable[Item], skipped: Counter[str]) -> Iterator[Item]:
     """Yield items with distinct masked words, each for its sentence's highest verb, while there are new ones."""
-    sampler = _Sampler(grammar, seed)
+    sampler = Sampler(grammar, seed)
     excluded = {item.masked_words() for item in exclude}
     seen = set()
     last_new = 0

@@ -8,12 +8,13 @@ from typer import Argument, BadParameter, Option, Typer
 
 from treeprobe.tasks import labels
 from treeprobe.tasks.commands.options import Backend, Device, EncoderFile, Json, ManyValues, Overwrite
+from treeprobe.tasks.commands.study import classify_study
 from treeprobe.tasks.commands.terminal import show
 from treeprobe.tasks.commands.training import RunOut, Training, with_training_options
 from treeprobe.tasks.commands.treebanks import Models
 from treeprobe.tasks.reporting.tables import percent, table
 
-app = Typer(no_args_is_help=True, help="Classify sentences by your own labels: train, evaluate and predict.")
+app = Typer(no_args_is_help=True, help="Classify sentences by your own labels: train, evaluate, predict and study.")
 
 _FORMATS = "labelled trees, a CSV, TSV or JSON Lines table, or CoNLL-U"
 _MOST_COLUMNS = 20
@@ -146,3 +147,6 @@ def predict(
         )
         lines = [] if as_json else table(("id", "label", "prediction", "probability"), cells, text_columns=3)
     show(rows, as_json, *lines)
+
+
+app.command()(classify_study)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from treeprobe.tasks import agreement
+from treeprobe.tasks import agreement, labels
 from treeprobe.tasks.commands.options import Data, Device, Jobs, Json, Mirror, Scheduler
 from treeprobe.tasks.commands.terminal import note, progress_bar, show
 from treeprobe.tasks.reporting.tables import percent, table
@@ -75,4 +75,18 @@ def _agreement_summary(result: dict[str, Any]) -> Iterator[str]:
         yield from (*table(("by accuracy", "balanced", "the paper's claim"), claims, text_columns=3), "")
 
 
-study = study_command(agreement, _agreement_summary, "Train and score every model of a design, and write a report.")
+def _labels_summary(result: dict[str, Any]) -> Iterator[str]:
+    if chosen := [(row["training"], row["model"], row["candidate"]) for row in result["candidates"] if row["chosen"]]:
+        yield from (*table(("training", "model", "chosen on the validation items"), chosen, text_columns=3), "")
+    lines = []
+    for row in result["accuracy"]:
+        interval = f"{percent(row['accuracy_low'])} to {percent(row['accuracy_high'])}"
+        scores = percent(row["accuracy"]), interval, percent(row["macro_f1"])
+        lines.append((row["training"], row["model"], row["test"], *scores))
+    if lines:
+        yield from (*table(("training", "model", "test", "accuracy (%)", "95% interval", "macro-F1 (%)"), lines, 3), "")
+
+
+_DOES = "Train and score every model of a design, and write a report."
+study = study_command(agreement, _agreement_summary, _DOES)
+classify_study = study_command(labels, _labels_summary, _DOES)

@@ -4,6 +4,7 @@ from .evaluation import evaluate as evaluate
 from .evaluation import predict as predict
 from .evaluation import predict_text as predict_text
 from .settings import Settings as Settings
+from .study.running import run_study as run_study
 from .task import Run as Run
 from .task import load as load
 from .task import load_run as load_run

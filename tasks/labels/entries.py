@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 
 from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.io.files import StrPath
 from treeprobe.graphs.io.spreadsheets import column_name
-from treeprobe.graphs.sentence import Located, ParseError, Sentence
+from treeprobe.graphs.sentence import Dependencies, Located, ParseError, Sentence
 from treeprobe.graphs.text.spelling import composed
 from treeprobe.graphs.text.splitting import tokenise
 from treeprobe.graphs.treebanks.brackets import bracket_trees
@@ -75,6 +75,14 @@ def _tree(text: str, path: StrPath, line: int) -> Sentence:
     return trees[0].sentence
 
 
+def _dependencies(heads: object) -> Dependencies:
+    """From each word's head as CoNLL-U numbers it, in a list or with spaces or commas between."""
+    numbers = str(heads).strip("[]() ").replace(",", " ").split()
+    if not all(re.fullmatch("[0-9]{1,6}", number) for number in numbers):
+        raise ParseError(f"the heads are {quote(heads)}, and not each word's head, counted from 1, with 0 for the root")
+    return Dependencies(tuple(int(number) - 1 for number in numbers))
+
+
 def focus_position(value: object, count: int, path: StrPath, line: int) -> int:
     """A focus that a person counted from 1, as a position from 0."""
     if not (text := as_label(value)):
@@ -106,6 +114,8 @@ class Columns:
     label: str | None
     id: str | None
     focus: str | None
+    heads: str | None = None
+    document: str | None = None
 
     @classmethod
     def among(cls, names: Sequence[str], settings: Settings, labelled: bool, path: StrPath, line: int) -> "Columns":
@@ -124,7 +134,7 @@ class Columns:
             raise InputError(f"the column {quote(text)} cannot be both the text and the label; name two", path, line)
         id = find("id", [settings.id_column or "id"], settings.id_column is not None)
         focus = find("focus", [settings.focus_column or "focus"], settings.focus_column is not None)
-        return cls(str(text), label, id, focus)
+        return cls(str(text), label, id, focus, known.get("heads"), known.get("document"))
 
     def entry(
         self, row: Mapping[str, object], trees: bool, settings: Settings, number: int, path: StrPath, line: int
@@ -148,6 +158,10 @@ class Columns:
             else:
                 words, place = _split(text, focus, settings, path, line)
                 sentence, focus = Sentence(tuple(words)), place + 1 or None
+            if self.heads and as_label(row[self.heads]):
+                sentence = replace(sentence, dependencies=_dependencies(row[self.heads]))
+            if self.document:
+                sentence = replace(sentence, document=as_label(row[self.document]))
         except ParseError as error:
             raise InputError(f"{error}; correct or remove the row", path, line) from None
         id = str(row[self.id]) if self.id and as_label(row[self.id]) else str(number)

@@ -104,9 +104,10 @@ class Predictions(evaluation.Predictions[Dataset]):
         return f"Predictions({len(self.dataset):,} sentences, {len(self.classes):,} classes)"
 
 
-def _score(
+def score(
     run: Run | StrPath, sentences: Data, labelled: bool, models: StrPath | None, columns: dict[str, Any]
 ) -> Predictions:
+    """If ``labelled``, each sentence must have a label that is a class of the run."""
     for name in columns:
         require_known("option", name, READING)
     run = run if isinstance(run, Run) else load(run)
@@ -122,7 +123,7 @@ def predict(run: Run | StrPath, sentences: Data, *, models: StrPath | None = Non
 
     ``columns`` can name others: text_column, label_column, id_column and focus_column.
     """
-    return _score(run, sentences, False, models, columns)
+    return score(run, sentences, False, models, columns)
 
 
 def predict_text(run: Run | StrPath, texts: str | Iterable[str], *, models: StrPath | None = None) -> Predictions:
@@ -133,4 +134,4 @@ def predict_text(run: Run | StrPath, texts: str | Iterable[str], *, models: StrP
 
 def evaluate(run: Run | StrPath, sentences: Data, *, models: StrPath | None = None, **columns: Any) -> Summary:
     """Score the pooled sentences against their labels, which must all be classes of the run."""
-    return _score(run, sentences, True, models, columns).summary()
+    return score(run, sentences, True, models, columns).summary()

@@ -53,12 +53,15 @@ class Labels(Task[Settings, Dataset]):
             raise InputError("there are no sentences; give a file or some sentences")
         if len({Path(path).resolve() for path in paths}) < len(paths):
             warnings.warn("a file is named more than once, so its sentences count more than once", stacklevel=2)
-        entries = [entry for path in paths for entry in read_entries(path, settings, labelled)]
+        entries = [entry for path in paths for entry in self.entries(path, settings, labelled)]
         self._check_focus(entries)
         classes = self.classes or find_classes(entries, training and settings.node_labels)
         return pack_entries(
             entries, classes, encoder, settings, models=self.models, training=training, labelled=labelled
         )
+
+    def entries(self, source: StrPath, settings: Settings, labelled: bool) -> list[Entry]:
+        return read_entries(source, settings, labelled)
 
     def _check_focus(self, entries: Sequence[Entry]) -> None:
         """An encoder is read in another way at a focus word, so a model that learned one way is lost in the other."""

@@ -3,7 +3,7 @@
 import warnings
 from collections import Counter
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
 
 from filelock import FileLock
 
@@ -15,14 +15,9 @@ from treeprobe.tasks.agreement.generation import generate
 from treeprobe.tasks.agreement.items import read_item_files, read_items, write_items
 from treeprobe.tasks.agreement.lepori import import_lepori
 from treeprobe.tasks.agreement.yardstick import plural_log_odds
-from treeprobe.tasks.classification.study.jobs import ITEMS, save_answers
+from treeprobe.tasks.classification.study.jobs import ITEMS, Made, save_answers
 from treeprobe.tasks.language.loading import load_model
 from treeprobe.tasks.running.steps import Job
-
-
-class Made(TypedDict):
-    items: int
-    skipped: dict[str, int]
 
 
 def make_items(job: Job, only_attractors: bool = False, rules: int | None = None, **source: Any) -> Made:

@@ -8,7 +8,7 @@ from statsmodels.stats.multitest import multipletests
 
 from treeprobe.tasks.classification.study.plan import Condition
 from treeprobe.tasks.classification.study.results import Column, Results
-from treeprobe.tasks.classification.study.tables import Row, points, spelled_out, stage
+from treeprobe.tasks.classification.study.tables import Row, points, spelled_out, stage_of
 from treeprobe.tasks.classification.study.uncertainty import LEVEL, Estimate
 from treeprobe.tasks.reporting.pages import Entry, Grid
 
@@ -69,7 +69,8 @@ def comparison_grid(results: Results, found: list[Comparison], name: str) -> Gri
         remark = "" if p is None else "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
         entry = Entry(points(round(each.lead.value, 6)) if each.lead else "-", remark, p is not None and p < 1 - LEVEL)
         table.setdefault(f"{each.first.model} {pair}", {})[results.column_name(*each.column)] = entry
-    caption = f"Lead in {results.measures[found[0].measure].lower()} (points) {stage(first.size)}"
+    measure = results.measures[found[0].measure]
+    caption = f"Lead in {measure[0].lower()}{measure[1:]} (points){stage_of(results, first.size)}"
     caption += f", trained on {first.training}" if alike else ""
     caption += ". The p-values are corrected for the whole table by Holm's method; bold is under 0.05."
     rows: list[list[str | Entry]] = [[key, *row.values()] for key, row in table.items()]

@@ -91,6 +91,7 @@ class Study(Table, Generic[C, M, S]):
     """The task's function from a run and item files to its answers, as a static method."""
     measures: ClassVar[tuple[str, ...]] = ("accuracy", "balanced_accuracy")
 
+    title: str = ""
     encoders: Several[Annotated[M, short_for("encoder")]]
     seeds: Annotated[Several[Seed], BeforeValidator(_listed)] = Field(default_factory=lambda: [0, 1, 2])
     preset: str | None = None

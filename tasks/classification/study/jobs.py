@@ -28,6 +28,11 @@ EncoderFile = Sequence[Path | str]
 """A user's encoder as its file and class, or nothing for a built-in one."""
 
 
+class Made(TypedDict):
+    items: int
+    skipped: dict[str, int]
+
+
 class Trained(TypedDict):
     """What reports read of a training job's result, which is its run's ``training`` record with the parameters."""
 
@@ -41,6 +46,8 @@ class Trained(TypedDict):
 
 class Answered(TypedDict):
     unknown_word_share: float
+    classes: list[str]
+    """In the order of the answers' columns. Agreement's older jobs lack them."""
 
 
 def _own_encoder(encoder_file: EncoderFile) -> str | None:
@@ -79,18 +86,23 @@ def _predictions(
     return found
 
 
+def _classes(run: runs.Run, task: Task) -> list[str]:
+    return list((run.task or task).classes)
+
+
 def answer(task: Task, predict: Predict, job: Job, **arguments: Any) -> Answered | None:
     try:
         found = _predictions(task, predict, job, **arguments)
     except UnlabelledError:
         warnings.warn("encoders that read labels have no score on a test whose trees have none", stacklevel=1)
         return None
-    return {"unknown_word_share": found.summary()["unknown_word_share"]}
+    return {"unknown_word_share": found.summary()["unknown_word_share"], "classes": _classes(found.run, task)}
 
 
-def validate(task: Task, predict: Predict, job: Job, **arguments: Any) -> dict[str, float | None]:
+def validate(task: Task, predict: Predict, job: Job, **arguments: Any) -> dict[str, Any]:
     """A candidate's scores on all the validation items, even if its training checked a balanced sample of them."""
     found = _predictions(task, predict, job, **arguments)
     head, targets = found.run.model.readout, found.dataset.targets
     loss = head.loss(torch.from_numpy(found.log_odds).view(len(targets), -1), head.targets(targets).cpu())
-    return cast(dict[str, float | None], {**task.metrics(targets, head.predicted(found.log_odds)), "loss": float(loss)})
+    scores = task.metrics(targets, head.predicted(found.log_odds))
+    return {**scores, "loss": float(loss), "classes": _classes(found.run, task)}

@@ -70,9 +70,18 @@ def _panel(axes: Axes, results: Results, trained: Condition, measure: str, colum
 
 
 def groups_plot(
-    results: Results, training: str, name: str, subject: str, columns: Mapping[Column, str], counting: str = ""
+    results: Results,
+    training: str,
+    name: str,
+    subject: str,
+    columns: Mapping[Column, str],
+    counting: str = "",
+    ceiling: bool = True,
 ) -> Picture:
-    """Each model's scores on the columns, each of which has a label. ``counting`` says what the labels count."""
+    """Each model's scores on the columns, each of which has a label. ``counting`` says what the labels count.
+
+    With ``ceiling`` the axis shows how far the models are from 100%; without, it fits all that is drawn.
+    """
     sizes = results.study.sizes[:2]
     with new_figure(max(7.2, 4.8 * len(sizes)), 7.0) as figure:
         panels = _measure_panels(figure, results, len(sizes))
@@ -83,11 +92,12 @@ def groups_plot(
         # A baseline can be nearly always wrong, and would squeeze the models together.
         marked = [line for axes in panels.flat for line in axes.lines if line.get_marker() != "None"]
         scores = [y for line in marked for y in np.ravel(line.get_ydata()) if np.isfinite(y)]
-        panels[0, 0].set_ylim(min([50, *scores]) - 5, 101.5)
+        if ceiling:
+            panels[0, 0].set_ylim(min([50, *scores]) - 5, 101.5)
         for top, bottom, size in zip(*panels, sizes):
             top.set_title(stage(size).capitalize() if len(sizes) > 1 else "")
             bottom.set_xlabel(counting)
-        bars = "Bars are 95% intervals; a bar or a baseline can go below the axis."
+        bars = "Bars are 95% intervals" + ("; a bar or a baseline can go below the axis." if ceiling else ".")
         return Picture.of(figure, name, f"{subject}, trained on {training}. {bars}")
 
 

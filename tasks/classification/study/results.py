@@ -1,7 +1,7 @@
 """A study's answers, and the estimates that they give."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +17,7 @@ from treeprobe.tasks.classification.study.grid import Candidate
 from treeprobe.tasks.classification.study.jobs import ANSWERS, ITEMS, Trained
 from treeprobe.tasks.classification.study.plan import Condition, Plan
 from treeprobe.tasks.classification.study.uncertainty import Estimate, Values
-from treeprobe.tasks.running.steps import Outcome
+from treeprobe.tasks.running.steps import Finished, Outcome
 
 MEASURE_NAMES = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced accuracy", "macro_f1": "Macro-F1"}
 _FEW_DOCUMENTS = 10
@@ -61,6 +61,26 @@ class TestSet:
         correct: Flags = (answers > 0 if answers.ndim == 1 else answers.argmax(1)) == self.targets
         return correct
 
+    def _credit(self, answers: Sequence[Values], group: str, measure: str) -> Values:
+        """[seeds, items], whose mean is the measure. That of balanced accuracy is a mean of the classes' means."""
+        chosen = self.groups[group]
+        if measure == "macro_f1":
+            return np.array([uncertainty.f1_credit(self.targets[chosen], each[chosen].argmax(1)) for each in answers])
+        return np.array([self.correct(each)[chosen] for each in answers], np.float64)
+
+    def estimate(
+        self, answers: Sequence[Values], group: str, measure: str, less: Sequence[Values] | None = None
+    ) -> Estimate | None:
+        """The score of each seed's answers, or their lead over those of another model with the same seeds."""
+        chosen, balanced = self.groups[group], measure == "balanced_accuracy"
+        classes = (self.targets[chosen] * balanced).astype(np.int64)
+        if not answers or not chosen.any() or (balanced and len(np.unique(classes)) < 2):
+            return None
+        credit = self._credit(answers, group, measure)
+        if less is None:
+            return uncertainty.accuracy(credit, classes, self.documents[chosen])
+        return uncertainty.difference(credit - self._credit(less, group, measure), classes, self.documents[chosen])
+
 
 class Results(ABC):
     """A task says how its items are read, and may say which groups of them its report shows."""
@@ -68,6 +88,8 @@ class Results(ABC):
     group_key = "group"
     """The name of the groups' column in CSV files."""
     listed_groups: tuple[str, ...] = ("all",)
+    expects_documents = True
+    """Whether a test that marks no documents deserves a warning."""
 
     def __init__(self, plan: Plan, outcome: Outcome):
         self.study, self.plan, self.outcome = plan.study, plan, outcome
@@ -77,10 +99,15 @@ class Results(ABC):
         """For each condition and test, by seed."""
         for (condition, seed, test), step in plan.answers.items():
             if step in outcome.finished and (path := outcome.finished[step].folder / ANSWERS).exists():
-                self.log_odds.setdefault((condition, test), {})[seed] = answers = np.load(path, allow_pickle=False)
+                answers = self.read_answers(outcome.finished[step])
+                self.log_odds.setdefault((condition, test), {})[seed] = answers
                 if len(places := np.argwhere(np.isnan(answers))):  # the first release stored such answers
                     cause = f"has NaN as the answer to item {places[0, 0] + 1:,} of the test {quote(test)}"
                     raise InputError(f"{cause}; delete the file, and repeat the command", path)
+
+    def read_answers(self, done: Finished) -> Values:
+        answers: Values = np.load(done.folder / ANSWERS, allow_pickle=False)
+        return answers
 
     def files(self, role: str, name: str) -> list[Path]:
         """A set's item files, or none unless all of them were made."""
@@ -129,9 +156,13 @@ class Results(ABC):
 
     def majority(self, test: str, group: str, measure: str = "accuracy") -> float:
         """The score of always giving the commonest answer."""
-        facts, classes = self.tests[test], len(self.study.task.classes)
-        later = np.bincount(facts.targets[facts.groups[group]])[1:] / facts.count(group)
-        return float(max([1 - later.sum(), *later])) if measure == "accuracy" else 1 / classes
+        facts = self.tests[test]
+        counts = np.bincount(facts.targets[facts.groups[group]])
+        later, classes = counts[1:] / facts.count(group), int(np.count_nonzero(counts))
+        share = float(max([1 - later.sum(), *later]))
+        if measure == "macro_f1":
+            return 2 * share / (1 + share) / classes
+        return share if measure == "accuracy" else 1 / max(2, classes)
 
     @cached_property
     def overlaps(self) -> dict[tuple[str, str], int]:
@@ -142,38 +173,26 @@ class Results(ABC):
             counts |= {(name, test): sum(key in seen for key in facts.keys) for test, facts in self.tests.items()}
         return counts
 
-    def _scores(self, conditions: list[Condition], test: str, group: str) -> list[Values]:
-        """For each condition, [seeds, items] of ones and zeros, over the seeds that all of them finished."""
-        answers = [self.log_odds.get((condition, test), {}) for condition in conditions]
-        seeds = [seed for seed in answers[0] if all(seed in other for other in answers)]
-        chosen, correct = self.tests[test].groups[group], self.tests[test].correct
-        return [np.array([correct(each[seed])[chosen] for seed in seeds], np.float64) for each in answers]
-
     def estimate(
         self, condition: Condition, test: str, group: str, measure: str = "accuracy", less: Condition | None = None
     ) -> Estimate | None:
         """A condition's score, or with ``less`` its lead over another. None where there are no answers to give it."""
-        facts, scores = self.tests[test], self._scores([condition, less] if less else [condition], test, group)
-        chosen = facts.groups[group]
-        classes = (facts.targets[chosen] * (measure != "accuracy")).astype(np.int64)
-        if not scores[0].size or (measure != "accuracy" and len(np.unique(classes)) < 2):
-            return None
-        if less:
-            found = uncertainty.difference(scores[0] - scores[1], classes, facts.documents[chosen])
-        else:
-            found = uncertainty.accuracy(scores[0], classes, facts.documents[chosen])
-        if condition.model in self.study.baselines or len(scores[0]) == len(self.study.seeds):
+        answers = [self.log_odds.get((each, test), {}) for each in (condition, less) if each]
+        seeds = [seed for seed in answers[0] if seed in answers[-1]]
+        own, *rival = ([each[seed] for seed in seeds] for each in answers)
+        found = self.tests[test].estimate(own, group, measure, *rival)
+        if found is None or condition.model in self.study.baselines or len(seeds) == len(self.study.seeds):
             return found
         # One surviving seed would give the narrowest interval of all.
-        found = found if len(scores[0]) > 1 else Estimate(found.value)
-        return replace(found, note=f"{len(scores[0])} of {len(self.study.seeds)} seeds")
+        found = found if len(seeds) > 1 else Estimate(found.value)
+        return replace(found, note=f"{len(seeds)} of {len(self.study.seeds)} seeds")
 
     def caveats(self) -> Iterator[str]:
         """What a reader must know before trusting the figures."""
         if len(self.study.seeds) == 1:
             yield "There is one seed, so the intervals and tests leave out the chance in training."
         for test, facts in self.tests.items():
-            if facts.undivided:
+            if facts.undivided and self.expects_documents:
                 yield f"A source of {test} marks no documents, so the intervals treat its sentences as independent."
             if facts.document_count() < _FEW_DOCUMENTS:
                 yield f"{test} has only {facts.document_count()} documents, which makes its intervals wide."

@@ -36,6 +36,11 @@ def stage(size: int) -> str:
     return f"after augmentation with {size:,} sentences" if size else "before augmentation"
 
 
+def stage_of(results: Results, size: int) -> str:
+    """To follow other words. A study without augmentation has only one stage, which needs no name."""
+    return f" {stage(size)}" if len(results.study.sizes) > 1 else ""
+
+
 def spelled_out(name: str, estimate: Estimate | None) -> Row:
     values = (None,) * 3 if estimate is None else (estimate.value, estimate.low, estimate.high)
     return {key: value and round(value, 6) for key, value in zip((name, f"{name}_low", f"{name}_high"), values)}
@@ -76,7 +81,9 @@ def accuracy_grid(results: Results, training: str, size: int, measure: str, name
     for model in study.models() if plain else ():
         if any(paper := [results.published(Condition(training, model, size), *column) for column in columns]):
             rows.append([f"{model}, published", *(percent(value) if value else "" for value in paper)])
-    caption = f"{results.measures[measure]} (%) {stage(size)}, trained on {training}, with {LEVEL:.0%} intervals."
+    caption = (
+        f"{results.measures[measure]} (%){stage_of(results, size)}, trained on {training}, with {LEVEL:.0%} intervals."
+    )
     caption += " The baselines are not augmented." * (size > 0)
     return Grid(name, caption, ["", *(results.column_name(*column) for column in columns)], rows)
 

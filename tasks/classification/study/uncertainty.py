@@ -16,6 +16,7 @@ from statsmodels.stats.proportion import proportion_confint
 from statsmodels.stats.weightstats import DescrStatsW
 
 from treeprobe.graphs.forest import Indices
+from treeprobe.tasks.classification.metrics import Classes
 
 Values = NDArray[np.float64]
 
@@ -68,10 +69,20 @@ def _spread(scores: Values, classes: Indices, documents: Indices) -> _Spread:
     return _Spread(float(by_seed.mean()), parts, size)
 
 
+def f1_credit(targets: Classes, predicted: Classes) -> Values:
+    """Macro-F1 plus each item's influence on it. These have macro-F1 as their mean, and to first order its variance."""
+    true, said = np.unique(np.stack([targets, predicted]), return_inverse=True)[1].reshape(2, -1)
+    right, mentions = true == said, np.bincount(np.concatenate([true, said])) / len(true)
+    f1 = 2 * np.bincount(true, right, len(mentions)) / len(true) / mentions
+    influence = (2 * right - f1[true]) / mentions[true] - f1[said] / mentions[said]
+    credit: Values = f1.mean() + influence / len(f1)
+    return credit
+
+
 def accuracy(correct: Values, classes: Indices, documents: Indices) -> Estimate:
     """With Wilson's interval at the effective number of items (Korn and Graubard 1998), which stays within 0 and 1."""
     spread = _spread(correct, classes, documents)
-    share, z = min(1.0, round(spread.mean, 12)), ndtri((1 - LEVEL) / 2)
+    share, z = min(1.0, abs(round(spread.mean, 12))), ndtri((1 - LEVEL) / 2)
     if not spread.parts:
         return Estimate(share)
     size = spread.size * (z / stdtrit(spread.parts[0][1], (1 - LEVEL) / 2)) ** 2

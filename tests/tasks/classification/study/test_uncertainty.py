@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
 from scipy import stats
+from sklearn.metrics import f1_score
 from statsmodels.regression.linear_model import OLS
 
+from treeprobe.tasks.classification.study import uncertainty
 from treeprobe.tasks.classification.study.uncertainty import accuracy, difference
+from treeprobe.tasks.labels.metrics import label_scores
 
 
 def test_a_difference_matches_a_plain_jackknife_with_a_margin_for_each_source():
@@ -52,3 +55,13 @@ def test_a_perfect_score_is_still_uncertain_and_one_document_gives_no_interval()
     assert (lone_singular.value, lone_singular.low) == (0.5, None)
     same = difference(np.zeros((3, 50)), np.zeros(50, int), np.arange(50))
     assert (same.p, same.high) == (1, pytest.approx(0.04, abs=0.001))
+
+
+def test_macro_f1s_credit_has_its_value_as_the_mean_and_the_jackknifes_spread():
+    draw = np.random.default_rng(0)
+    targets = draw.choice([0, 2, 5], 300, p=[0.7, 0.2, 0.1])
+    predicted = np.where(draw.random(300) < 0.6, targets, draw.choice([0, 1, 2, 5], 300))
+    credit = uncertainty.f1_credit(targets, predicted)
+    assert credit.mean() == pytest.approx(f1_score(targets, predicted, average="macro"))
+    left_out = [label_scores(np.delete(targets, n), np.delete(predicted, n))["macro_f1"] for n in range(300)]
+    assert credit.std() / 300**0.5 == pytest.approx((299 * np.var(left_out)) ** 0.5, rel=0.03)
