@@ -13,7 +13,7 @@ from treeprobe.tasks.agreement.settings import Settings
 from treeprobe.tasks.agreement.task import AGREEMENT
 from treeprobe.tasks.classification.study import config
 from treeprobe.tasks.classification.study.config import Seed, Vectors, short_for
-from treeprobe.tasks.running.configs import DATA, Alternatives, BadKey, Located, Several, Table, blaming, locate
+from treeprobe.tasks.running.configs import Alternatives, BadKey, Located, Several, Table, blaming, locate
 
 BASELINES = ("bag of words", "nearest noun")
 MAX_GENERATED = 10_000_000
@@ -35,10 +35,6 @@ def _tenses(names: list[str]) -> list[str]:
 def _without_zero(sizes: Any) -> Any:
     """Every study has the models before augmentation."""
     return [size for size in sizes if size != 0] if isinstance(sizes, list) else sizes
-
-
-def _language_model(name: Any, info: ValidationInfo) -> Any:
-    return name if isinstance(name, str) and not name.startswith((".", "/", "~", DATA)) else locate(name, info)
 
 
 GrammarName = Annotated[str | Path, BeforeValidator(_grammar)]
@@ -134,7 +130,7 @@ class Study(config.Study[Choices, Model, Settings]):
     augmentation: Augmentation | None = None
     nouns: Sources = Field(default_factory=list)
     """Items from which the nearest-noun baseline learns to find nouns; by default the training items."""
-    yardsticks: Several[Annotated[str | Path, BeforeValidator(_language_model)]] = Field(default_factory=list)
+    yardsticks: Several[Annotated[str | Path, BeforeValidator(config.name_or_folder)]] = Field(default_factory=list)
     """Language models: Hugging Face names, or folders if they start with a dot or a slash."""
     errors_from: list[str] | None = None
     """The tests whose sentences the report may quote; by default all."""

@@ -2,21 +2,26 @@
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
-from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, WrapValidator, model_validator
 
+from treeprobe.graphs.corpus import Corpus
 from treeprobe.graphs.errors import InputError, quote, unknown_name
 from treeprobe.models.encoders import find_encoder
 from treeprobe.models.encoders.options import complete_options
 from treeprobe.models.encoders.registry import split_name
+from treeprobe.models.words.contextual_cache import ContextualCache
 from treeprobe.tasks.classification.evaluation import Predictions
 from treeprobe.tasks.classification.settings import S
 from treeprobe.tasks.classification.study import grid
 from treeprobe.tasks.classification.study.grid import Candidate
 from treeprobe.tasks.classification.task import Task
 from treeprobe.tasks.running.configs import (
+    DATA,
     OR_ALTERNATIVES,
+    Alternatives,
     BadKey,
     Located,
     Plain,
@@ -27,12 +32,29 @@ from treeprobe.tasks.running.configs import (
     optional_fields,
 )
 
+_ALL = "all"
+_CHECKED_BY_MODEL = (grid.OPTIONS, "layer", "contextual_dtype")
+"""The shared settings that mean something only with a model's own encoder or transformer."""
+
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
 def _encoder(name: Any, info: ValidationInfo) -> Any:
     file, inside = split_name(name if isinstance(name, str) else "")
     return f"{locate(name, info, file.as_posix())}:{inside}" if file else name
+
+
+def name_or_folder(name: Any, info: ValidationInfo) -> Any:
+    """A pretrained model's name as it is, or its folder if it starts as a path does."""
+    return name if isinstance(name, str) and not name.startswith((".", "/", "~", DATA)) else locate(name, info)
+
+
+def _transformer(name: Any, info: ValidationInfo) -> Any:
+    return str(name_or_folder(name, info)) if isinstance(name, str) else name
+
+
+def _or_all(layer: Any, check: Callable[[Any], Any]) -> Any:
+    return _ALL if layer == _ALL else check(layer)
 
 
 def _listed(seeds: Any) -> Any:
@@ -66,6 +88,8 @@ class Choices(Table):
 
     encoder: Annotated[str | None, BeforeValidator(_encoder), OR_ALTERNATIVES] = None
     encoder_options: dict[str, Plain] | None = None
+    contextual: Annotated[str | None, BeforeValidator(_transformer), OR_ALTERNATIVES] = None
+    layer: Annotated[int | None, OR_ALTERNATIVES, WrapValidator(_or_all)] = None
 
     def given(self) -> dict[str, Any]:
         return {key: value for key, value in self if value is not None and key not in ("name", "preset")}
@@ -106,7 +130,24 @@ class Study(Table, Generic[C, M, S]):
     tests: Mapping[str, Any]
 
     def _choices(self, model: Model) -> dict[str, Any]:
-        return self.settings.given() | model.given()
+        choices = self.settings.given() | model.given()
+        if choices.get("layer") == _ALL:
+            if not isinstance(name := choices.get("contextual"), str):
+                raise InputError(f'layer = "{_ALL}" needs one transformer; name it as contextual')
+            if name not in self._depths:
+                self._depths[name] = ContextualCache(name).shape.depth
+            choices["layer"] = Alternatives(range(self._depths[name] + 1))
+        return choices
+
+    @cached_property
+    def _depths(self) -> dict[str, int]:
+        return {}
+
+    @classmethod
+    def corpus(cls, files: list[Path], settings: S, training: bool) -> Corpus:
+        """The words of these items as a model with these settings reads them."""
+        corpus: Corpus = cls.task.examples(files, find_encoder("linear"), settings, training).corpus
+        return corpus
 
     def _combinations(self, model: Model) -> list[dict[str, Any]]:
         usual = self.task.choose_settings(model.preset or self.preset)
@@ -164,7 +205,7 @@ class Study(Table, Generic[C, M, S]):
         with blaming("preset"):
             self.task.choose_settings(self.preset)
         with blaming("settings"):
-            shared = {key: value for key, value in self.settings.given().items() if key != grid.OPTIONS}
+            shared = {key: value for key, value in self.settings.given().items() if key not in _CHECKED_BY_MODEL}
             for values in grid.combinations(shared, ""):
                 self.task.choose_settings(**shared | values)
         names = [*self.baselines, "Items", "majority"]

@@ -9,19 +9,23 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from treeprobe.graphs.io.files import write_bytes
+from treeprobe.graphs.io.files import write_bytes, write_text
 from treeprobe.models.devices import using_threads
+from treeprobe.models.words.contextual import sentences_of
+from treeprobe.models.words.contextual_cache import ContextualCache
 from treeprobe.models.words.vectors import write_vectors
 from treeprobe.models.words.word2vec import train_vectors
 from treeprobe.tasks.classification import runs, training
 from treeprobe.tasks.classification.evaluation import Predictions
 from treeprobe.tasks.classification.examples import UnlabelledError
 from treeprobe.tasks.classification.model import WORD_INPUT
+from treeprobe.tasks.classification.study.config import Study
 from treeprobe.tasks.classification.task import Task
 from treeprobe.tasks.running.runs import CHECKPOINT, RECORD
 from treeprobe.tasks.running.steps import Job
 
 ITEMS, VECTORS, RUN, ANSWERS = "items.jsonl", "vectors.txt", "run", "log-odds.npy"
+REVISION = "revision.txt"
 
 Predict = Callable[[runs.Run, list[Path]], Predictions]
 EncoderFile = Sequence[Path | str]
@@ -58,9 +62,27 @@ def make_vectors(job: Job, text: list[Path]) -> None:
     write_vectors(train_vectors(text), job.folder / VECTORS, overwrite=True)
 
 
+def cache_layers(
+    study: type[Study[Any, Any]],
+    job: Job,
+    model: str | Path,
+    layers: list[int | None],
+    items: list[Path],
+    **recipe: Any,
+) -> None:
+    """One pass of a transformer serves every layer. The job keeps only its revision, on which later jobs depend."""
+    training = recipe.pop("training")
+    settings = study.task.choose_settings(**recipe, contextual=str(model))
+    cache = ContextualCache(model, settings.contextual_dtype, job.device)
+    with using_threads(job.threads):
+        cache.fill(sentences_of(study.corpus(items, settings, training)), layers)
+    write_text(job.folder / REVISION, cache.revision, overwrite=True)
+
+
 def train(task: Task, job: Job, choices: dict[str, Any], **sources: Any) -> Trained:
     out, own = job.folder / RUN, _own_encoder(sources.pop("encoder_file", ()))
     sources.pop("applied_options", None)  # it is only part of the key
+    sources.pop("cached", None)
     vectors = next(iter(sources.pop("vectors", ())), None)  # the others are the files that the first is read with
     if (out / RECORD).exists():  # perhaps from another device, which ``train`` would count as another recipe
         (out / CHECKPOINT).unlink(missing_ok=True)
@@ -78,7 +100,13 @@ def save_answers(job: Job, log_odds: NDArray[np.float64]) -> None:
 
 
 def _predictions(
-    task: Task, predict: Predict, job: Job, run: Path, items: list[Path], encoder_file: EncoderFile = ()
+    task: Task,
+    predict: Predict,
+    job: Job,
+    run: Path,
+    items: list[Path],
+    encoder_file: EncoderFile = (),
+    cached: Any = None,
 ) -> Predictions:
     with using_threads(job.threads):
         found = predict(runs.load_run(task, run, job.device, encoder=_own_encoder(encoder_file)), items)

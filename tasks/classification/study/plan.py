@@ -2,20 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.models.encoders.options import once_ignored
 from treeprobe.models.encoders.registry import split_name
 from treeprobe.models.words.vectors import vector_files
 from treeprobe.tasks.classification.settings import Settings
 from treeprobe.tasks.classification.study import jobs
 from treeprobe.tasks.classification.study.config import Study, Vectors
 from treeprobe.tasks.classification.study.grid import Candidate
-from treeprobe.tasks.classification.study.jobs import ANSWERS, ITEMS, RUN, VECTORS
+from treeprobe.tasks.classification.study.jobs import ANSWERS, ITEMS, REVISION, RUN, VECTORS
 from treeprobe.tasks.running.steps import Branch, Output, Step
 
 
@@ -61,6 +60,16 @@ def _encoder_file(settings: Settings) -> dict[str, Any]:
     return {"encoder_file": [file, name]} if file else {}
 
 
+def _departures(settings: Settings, usual: Settings, *but: str) -> dict[str, Any]:
+    """Only what differs from the usual, so that a setting which a later release adds changes no job's key."""
+    return {key: value for key, value in asdict(settings).items() if value != getattr(usual, key) and key not in but}
+
+
+def _transformer_input(settings: Settings) -> tuple[object, ...]:
+    """Recipes that agree in these share their cached vectors."""
+    return settings.contextual, settings.contextual_dtype, settings.hide_punctuation
+
+
 @dataclass
 class Plan:
     study: Study[Any, Any]
@@ -72,6 +81,8 @@ class Plan:
     """By seed. Of a grid, only the chosen candidate's."""
     answers: dict[tuple[Condition, int | None, str], Step] = field(default_factory=dict)
     """By seed, which a baseline lacks, and test."""
+    passes: dict[tuple[object, ...], Step] = field(default_factory=dict)
+    """Each pass of a transformer over a set."""
 
     def steps(self) -> list[Step]:
         """The longest work comes first, so that no worker is left with it at the end."""
@@ -90,6 +101,33 @@ class Plan:
         title, choose = f"choosing the settings of {trained}", partial(best_candidate, self.study.choose_by)
         return Branch("choose", title, choose, evidence, steps)
 
+    @cached_property
+    def _recipes(self) -> list[Settings]:
+        return [candidate.settings for model in self.study.encoders for candidate in self.study.candidates(model)]
+
+    def _cached(self, settings: Settings, *sets: list[Output], training: bool = False) -> dict[str, Any]:
+        """The argument by which a step waits until its transformer has read the sets, for all the study's layers."""
+        if not settings.contextual:
+            return {}
+        steps = []
+        for place, items in enumerate(filter(None, sets)):
+            if (key := (_transformer_input(settings), *items)) not in self.passes:
+                alike = [each for each in self._recipes if _transformer_input(each) == _transformer_input(settings)]
+                model = settings.contextual
+                arguments = {
+                    **_departures(
+                        settings, self.study.task.settings(), "encoder", "encoder_options", "contextual", "layer"
+                    ),
+                    "model": Path(model) if Path(model).is_absolute() else model,
+                    "layers": list(dict.fromkeys(each.layer for each in alike)),
+                    "items": items,
+                    "training": training and place == 0,
+                }
+                work = partial(jobs.cache_layers, type(self.study))
+                self.passes[key] = Step("contextual", f"reading sentences with {model}", work, arguments)
+            steps.append(self.passes[key] / REVISION)
+        return {"cached": steps}
+
     def _training(
         self, kind: str, title: str, seed: int, sources: dict[str, Any], choices: dict[str, Any], settings: Settings
     ) -> Step:
@@ -98,17 +136,16 @@ class Plan:
 
     def _scoring(self, kind: str, title: str, run: Step, items: list[Output], settings: Settings) -> Step:
         work = jobs.validate if kind == "validate" else jobs.answer
-        arguments = {"run": run / RUN, "items": items, **_encoder_file(settings)}
+        arguments = {"run": run / RUN, "items": items, **_encoder_file(settings), **self._cached(settings, items)}
         return Step(kind, title, partial(work, self.study.task, self.study.predict), arguments)
 
     def _from_scratch(self, title: str, seed: int, sources: dict[str, Any], settings: Settings) -> Step:
-        # Only what differs from the preset, so that a setting which a later release adds changes no key.
-        usual = asdict(self.study.task.choose_settings(sources["preset"]))
-        choices = {key: value for key, value in asdict(settings).items() if value != usual[key]}
+        choices = _departures(settings, self.study.task.choose_settings(sources["preset"]))
         if _encoder_file(settings):
             del choices["encoder"]
-        if applied := once_ignored(settings.encoder, settings.encoder_options):
-            sources = sources | {"applied_options": applied}  # so that a job which ignored them is not used again
+        if settings.contextual:
+            cached = self._cached(settings, sources["items"], sources["valid"], training=True)
+            sources = {**sources, "vectors": [], **cached}
         return self._training("train", title, seed, sources, choices, settings)
 
     def _validation(self, trained: Condition, seed: int, sources: dict[str, Any], candidate: Candidate) -> Step:

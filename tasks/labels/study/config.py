@@ -5,12 +5,15 @@ from typing import Annotated, Any
 
 from pydantic import Field, model_validator
 
+from treeprobe.graphs.corpus import Corpus
+from treeprobe.models.encoders import find_encoder
 from treeprobe.tasks.classification.baselines import BAG_OF_WORDS
 from treeprobe.tasks.classification.study import config
 from treeprobe.tasks.classification.study.config import Vectors
+from treeprobe.tasks.labels.dataset import pack_entries
 from treeprobe.tasks.labels.evaluation import Predictions, score
 from treeprobe.tasks.labels.settings import READING, Settings
-from treeprobe.tasks.labels.study.sets import STORED_LABELS
+from treeprobe.tasks.labels.study.sets import STORED_LABELS, read_sets
 from treeprobe.tasks.labels.task import Run
 from treeprobe.tasks.running.configs import Alternatives, BadKey, Located, Several, Table
 
@@ -54,6 +57,10 @@ class Study(config.Study[Choices, Model, Settings]):
     @property
     def baselines(self) -> list[str]:
         return [BAG_OF_WORDS]
+
+    @classmethod
+    def corpus(cls, files: list[Path], settings: Settings, training: bool) -> Corpus:
+        return pack_entries(read_sets(files), (), find_encoder("linear"), settings, labelled=False).corpus
 
     @property
     def reading(self) -> dict[str, Any]:

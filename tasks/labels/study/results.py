@@ -24,10 +24,9 @@ class Results(results.Results):
     @cached_property
     def classes(self) -> dict[str, int]:
         """The number of each class that a model or a held-out set has. Training sets can differ in theirs."""
-        scored = (done.result for done in self.outcome.jobs() if isinstance(done.result, dict))
-        names = [
-            name for classes in sorted((each.get("classes", []) for each in scored), key=len)[::-1] for name in classes
-        ]
+        jobs = (done.result for done in self.outcome.jobs() if done.result)
+        orders = sorted((each.get("classes", []) for each in jobs), key=lambda classes: (-len(classes), classes))
+        names = [name for classes in orders for name in classes]
         held_out = (file for role, name in self.plan.sets if role != "train" for file in self.files(role, name))
         names += sorted({entry.label for entry in read_sets(held_out)})
         return {name: number for number, name in enumerate(dict.fromkeys(names))}

@@ -1,13 +1,17 @@
 import json
 import random
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from treeprobe.graphs import InputError
+from treeprobe.models.words.transformer import Transformer
 from treeprobe.tasks import labels
+from treeprobe.tasks.classification.study import sweeps
 from treeprobe.tasks.labels.study import report, sets
+from treeprobe.tasks.reporting.pages import Paragraph
 
 CONFIG = """encoders = ["constituency", { encoder = "bilstm", learning_rate = [1e-9, 0.05] }]
 seeds = [0, 1]
@@ -45,11 +49,8 @@ def unreported(monkeypatch):
 def test_the_command_reports_what_evaluate_gives_and_resumes(command, tmp_path, request):
     study = "classify", "study", configure(tmp_path), "--out", "out", "--jobs", 1
     assert "learning_rate 0.05" in command(*study).out
-    page = Path("out/report.html").read_text("utf-8")
-    assert [
-        word for word in ("augment", "plural", "attractor", "verb", "<bad>") if word in page.split("base64")[0]
-    ] == []
-    assert "augment" not in Path("out/report.md").read_text("utf-8")
+    assert "<bad>" not in Path("out/report.html").read_text("utf-8")
+    assert re.findall("augment|plural|attractor|verb", Path("out/report.md").read_text("utf-8")) == []
     assert Path("out/figures/confusion-1.png").exists()
 
     request.getfixturevalue("unreported")
@@ -81,6 +82,37 @@ def test_training_sets_may_differ_in_their_classes_and_an_unseen_label_is_named(
         found = labels.evaluate(tmp_path / "out" / run["run"], tmp_path / "two-test.jsonl")
         assert run["accuracy on two"] == pytest.approx(found["accuracy"], abs=1e-6)
         assert found["accuracy"] > 0.6
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("reported", [True, False])
+def test_the_transformer_reads_each_sentence_once_for_all_layers(tmp_path, bert, monkeypatch, reported):
+    read, figures, call = [], [], Transformer.__call__
+
+    def listening(self, sentences, layers):
+        read.extend((tuple(words), tuple(layers)) for words in sentences)
+        return call(self, sentences, layers)
+
+    def only_sweeps(composer):
+        for plots in (sweeps.reported_plots, sweeps.layer_search_plots):
+            yield from plots(composer.results, "mine", "")
+
+    monkeypatch.setattr(Transformer, "__call__", listening)
+    monkeypatch.setattr(report.Composer, "_blocks", only_sweeps)
+    monkeypatch.setattr(sweeps.Picture, "of", lambda figure, name, _: figures.append(figure) or Paragraph(name))
+    text = f'encoders = {{ encoder = "linear", contextual = "{Path(bert).as_posix()}", layer = "all" }}'
+    text += '\nreport_each = "layer"' * reported
+    config = configure(tmp_path, CONFIG.replace(CONFIG.partition("\n")[0], text))
+    result = labels.run_study(config, tmp_path / "out", jobs=1)
+    assert result["failures"] == []
+    assert (len(set(read)), {layers for _, layers in read}) == (len(read), {(0, 1, 2, 3)})
+
+    rows = result["accuracy"][1:] if reported else result["candidates"]
+    means = [100 * row["accuracy" if reported else "valid_accuracy"] for row in rows]
+    ((axes,),) = (figure.axes for figure in figures)
+    assert list(next(line for line in axes.lines if line.get_marker() == "o").get_ydata()) == pytest.approx(means, 1e-5)
+    assert [len(line.get_ydata()) for line in axes.lines if line.get_marker() == "."] == [2] * 4
+    assert len(result["runs"]) == (8 if reported else 2)
 
 
 def test_a_kept_set_gives_back_its_entries_and_is_parsed_only_once(tmp_path, monkeypatch, unreported):
