@@ -1,6 +1,7 @@
 """A frozen transformer as the word input: a word's vector depends on its whole sentence."""
 
 from collections.abc import Callable, Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ _SAMPLE = 2000
 
 def sentences_of(corpus: Corpus) -> list[list[str]]:
     words, bounds = np.array(corpus.types, object)[corpus.tokens].tolist(), corpus.offsets.tolist()
-    return [words[start:stop] for start, stop in zip(bounds, bounds[1:])]
+    return [words[start:stop] for start, stop in pairwise(bounds)]
 
 
 class _OpenVocabulary(Vocabulary):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -24,7 +25,7 @@ def windows(count: int, room: int) -> list[tuple[int, int, int]]:
     Windows overlap by half, and a piece belongs to the one in which it is most central.
     """
     starts = [*range(0, count - room, max(1, room // 2)), max(0, count - room)]
-    borders = [(first + room + second) // 2 for first, second in zip(starts, starts[1:])]
+    borders = [(first + room + second) // 2 for first, second in pairwise(starts)]
     return list(zip(starts, [0, *borders], [*borders, count]))
 
 

@@ -1,13 +1,14 @@
 import json
 import shutil
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
 import torch
 from language_models import save_bert
 
-from treeprobe.graphs import InputError
+from treeprobe.graphs import Dependencies, InputError, Sentence
 from treeprobe.models import Batcher, ContextualCache, ContextualEmbedding, find_encoder
 from treeprobe.tasks import agreement
 from treeprobe.tasks.agreement.dataset import load_dataset
@@ -27,27 +28,35 @@ def train(train, bert, generated):
     return lambda name="run", **options: train(name, generated / "valid.jsonl", **{"contextual": bert, **options})
 
 
+def parsed_item(subject, other):
+    words = ("the", subject, "to", "the", other, ",", "is", "here")
+    arcs = Dependencies((1, 7, 4, 4, 1, 7, 7, -1), ("det", "nsubj", "case", "det", "nmod", "punct", "cop", "root"))
+    sentence = Sentence(words, arcs, lemmas=tuple(word.removesuffix("s") for word in words))
+    singular, plural = (tuple(n for n in (1, 4) if words[n].endswith("s") == each) for each in (False, True))
+    return agreement.Item(f"{subject} {other}", sentence, 6, 1 in plural, 1, None, None, singular, plural)
+
+
 def respelled(item, place, form):
     words, lemmas = ((*each[:place], form, *each[place + 1 :]) for each in (item.sentence.words, item.sentence.lemmas))
     return replace(item, sentence=replace(item.sentence, words=words, lemmas=lemmas))
 
 
 @pytest.mark.parametrize("hide_punctuation", [False, True])
-def test_the_masked_verbs_form_changes_no_contextual_vector(bert, generated, tmp_path, monkeypatch, hide_punctuation):
-    items = list(agreement.read_items(generated / "test.jsonl"))[:30]
+def test_the_masked_verbs_form_changes_no_contextual_vector(bert, tmp_path, monkeypatch, hide_punctuation):
+    items = [parsed_item(*nouns) for nouns in product(("key", "keys"), ("door", "doors", "box"))]
     settings = Settings(contextual=bert, flips=2, generated=2, hide_punctuation=hide_punctuation)
 
     def vectors(name, items):
         monkeypatch.setenv("TREEPROBE_CACHE", str(tmp_path / name))  # so that the model itself is asked each time
         agreement.write_items(items, tmp_path / f"{name}.jsonl")
         corpus = load_dataset([tmp_path / f"{name}.jsonl"], BILSTM, settings, training=True).corpus
-        assert len(corpus) > 32
+        assert len(corpus) > 8
         return Batcher(corpus, ContextualEmbedding(ContextualCache(bert)))(np.arange(len(corpus))).vectors
 
     original = vectors("original", items)
     forms = ["is", "overgeneralises", "'s", "-LRB-", "\u200b", "***unk***"]
     assert torch.equal(
-        vectors("verbs", [respelled(item, item.verb, form) for item, form in zip(items, forms * 5)]), original
+        vectors("verbs", [respelled(item, item.verb, form) for item, form in zip(items, forms)]), original
     )
     assert not torch.equal(vectors("other", [respelled(item, 0, "a") for item in items]), original)
 
