@@ -177,12 +177,16 @@ def as_paths(paths: Paths) -> list[StrPath]:
     return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
 
 
+def check_rereadable(path: StrPath) -> None:
+    if _is_pipe_or_device(path):
+        raise InputError("is a pipe or a device, and would have to be read twice; save it as a file", path)
+
+
 def digest(path: StrPath) -> str:
     """The SHA-256 of a file's bytes."""
     if isinstance(path, InMemory):
         return path.sha256
-    if _is_pipe_or_device(path):
-        raise InputError("is a pipe or a device, and would have to be read twice; save it as a file", path)
+    check_rereadable(path)
     hasher = hashlib.sha256()
     with _open_raw(path) as stream:
         while block := stream.read(1 << 20):

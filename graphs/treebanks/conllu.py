@@ -23,7 +23,7 @@ _COMMENT = re.compile(r"#\s*(newdoc(?:[ _]id)?|sent_id)\s*(?:=(.*))?$")
 
 
 @dataclass
-class _Block:
+class Block:
     """The word lines of one sentence."""
 
     id: str = ""
@@ -47,12 +47,12 @@ def _misfit(line: str, columns: Columns | None) -> str:
     return f"expected {len(columns.names if columns else STANDARD)} columns, found {found}; {advice}"
 
 
-def conllu_blocks(lines: Iterable[tuple[int, str]], path: StrPath) -> Iterator[_Block]:
+def conllu_blocks(lines: Iterable[tuple[int, str]], path: StrPath) -> Iterator[Block]:
     stem = document = plain_name(path).stem
-    block, count, documents = _Block(), 0, 0
+    block, count, documents = Block(), 0, 0
     columns: Columns | None = None
 
-    def finish() -> _Block:
+    def finish() -> Block:
         block.id, block.document = block.id or str(count), document
         return block
 
@@ -61,7 +61,7 @@ def conllu_blocks(lines: Iterable[tuple[int, str]], path: StrPath) -> Iterator[_
             if block.rows:
                 count += 1
                 yield finish()
-                block = _Block()
+                block = Block()
         elif content[0] == "#":
             block.comments.append((number, content))
             if comment := _COMMENT.match(content):
@@ -110,7 +110,7 @@ def _known(column: tuple[str, ...]) -> tuple[str, ...] | None:
     return None if column.count("_") == len(column) else column
 
 
-def parsed_block(block: _Block, path: StrPath) -> Located:
+def parsed_block(block: Block, path: StrPath) -> Located:
     _, words, lemmas, upos, xpos, features, heads, relations, _, _ = zip(*block.rows)
     positions = tuple(_head(head, path, line) for head, line in zip(heads, block.lines))
     try:

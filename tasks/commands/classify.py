@@ -72,7 +72,7 @@ def _score_lines(result: Mapping[str, Any]) -> list[str]:
     ]
     lines += ["", *table(("class", "items", "precision %", "recall %", "F1 %"), rows), ""]
     if len(classes := result["classes"]) > _MOST_COLUMNS:
-        return [*lines, "pass --json for the confusion matrix"]
+        return lines if result["confusion"] is None else [*lines, "pass --json for the confusion matrix"]
     counts = ((name, *(f"{count:,}" for count in row)) for name, row in zip(classes, result["confusion"]))
     return [*lines, *table(("label \\ prediction", *classes), counts), ""]
 

@@ -1,8 +1,9 @@
 """Labelled sentences packed for an encoder, with every label kept from it."""
 
 import re
+import unicodedata
 import warnings
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -23,6 +24,7 @@ from treeprobe.tasks.labels.settings import Settings
 MAX_CLASSES = 10_000
 
 _NUMBER = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?")
+_MISSING = re.compile(r"n/?a|nan|null|#n/a|#[a-z/0]+[!?]", re.IGNORECASE)
 _ANY_PHRASE = "X"
 
 
@@ -46,6 +48,20 @@ class Dataset:
         return f"Dataset({len(self):,} sentences, {len(self.classes):,} classes)"
 
 
+def _doubts(labels: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """The labels that look like slips, each with the reason."""
+    spellings: dict[str, str] = {}
+    words = [label for label in labels if not _NUMBER.fullmatch(label)]
+    for label in labels:
+        other = spellings.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip(".,;"), label)
+        if other != label:
+            yield label, f"is nearly {quote(other)}"
+        elif _MISSING.fullmatch(label):
+            yield label, "looks like a missing value"
+        elif words == [label] and len(labels) > 2:
+            yield label, "is the only one that is no number"
+
+
 def find_classes(entries: Sequence[Entry], node_labels: bool) -> tuple[str, ...]:
     """The labels that occur, sorted as numbers if all are numbers."""
     found: dict[str, Entry] = {}
@@ -58,11 +74,9 @@ def find_classes(entries: Sequence[Entry], node_labels: bool) -> tuple[str, ...]
     if len(found) == 1:
         cause = f"all {len(entries):,} sentences have the label {quote(entries[0].label)}"
         raise entries[0].error(f"{cause}, and training needs two classes; add sentences of another class")
-    spellings: dict[str, str] = {}
-    for label, entry in found.items():
-        if (other := spellings.setdefault(label.casefold(), label)) != label:
-            cause = f"the labels {quote(label)} and {quote(other)} differ only in case, and count as two classes"
-            warnings.warn(str(entry.error(cause)), stacklevel=2)
+    for label, doubt in _doubts(list(found)):
+        message = f"the label {quote(label)} {doubt}, and counts as a class of its own; check that it is meant to"
+        warnings.warn(str(found[label].error(message)), stacklevel=2)
     return tuple(sorted(found, key=float) if all(map(_NUMBER.fullmatch, found)) else sorted(found))
 
 

@@ -19,7 +19,7 @@ TEXT_COLUMNS = ("tree", "text", "sentence")
 _NO_LABEL = ("", "_", "ROOT")
 """In a tree. The reader calls an outermost bracket that has no label ROOT."""
 _TREE = re.compile(r"\(\s*(?:[^\s()]+\s*)?\(.*\)\s*\)|\([^\s()]+ [^\s()]+\)", re.DOTALL)
-_WHOLE_NUMBER = re.compile(r"(-?[0-9]+)\.0+")
+_WHOLE_NUMBER = re.compile(r"-?[0-9]{1,15}(\.0+|(\.[0-9]+)?[eE]\+0[0-9])")
 
 
 @dataclass(frozen=True)
@@ -40,13 +40,13 @@ class Entry:
 
 
 def as_label(value: object) -> str:
-    """A class's name. Spreadsheets and data frames write the whole number 3 as 3.0 too, and a gap as NaN."""
+    """A class's name. Spreadsheets and data frames write the whole number 3 as 3.0 or 3E+00 too, and a gap as NaN."""
     if value is None or (isinstance(value, Real) and value != value):
         return ""
     text = composed(str(value)).strip()
     if text.lower() in ("true", "false"):  # JSON, Python and Excel each spell them their own way
         return text.lower()
-    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(text)) else text
+    return str(int(float(text))) if _WHOLE_NUMBER.fullmatch(text) and float(text).is_integer() else text
 
 
 def tree_labels(sentence: Sentence) -> list[str]:

@@ -22,6 +22,10 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 
+MAX_MATRIX = 1000
+"""A summary of more classes has no confusion matrix, which would fill the memory."""
+
+
 class Row(TypedDict):
     id: str
     label: str | None
@@ -74,7 +78,9 @@ class Predictions(evaluation.Predictions[Dataset]):
             super().summary(),
             classes=list(classes),
             by_class=dict(zip(classes, class_scores(targets, predicted, len(classes)))),
-            confusion=confusion_matrix(targets, predicted, len(classes)).tolist(),
+            confusion=confusion_matrix(targets, predicted, len(classes)).tolist()
+            if len(classes) <= MAX_MATRIX
+            else None,
         )
 
     def rows(self) -> list[Row]:

@@ -9,12 +9,12 @@ from itertools import islice
 from typing import Any
 
 from treeprobe.graphs.errors import InputError, quote
-from treeprobe.graphs.io.files import InMemory, StrPath, plain_name, read_lines
+from treeprobe.graphs.io.files import InMemory, StrPath, check_rereadable, plain_name, read_lines
 from treeprobe.graphs.io.spreadsheets import column_name, read_any_table
 from treeprobe.graphs.sentence import Located, Sentence
 from treeprobe.graphs.treebanks.brackets import bracket_trees
 from treeprobe.graphs.treebanks.columns import opens_conllu
-from treeprobe.graphs.treebanks.conllu import conllu_blocks, parsed_block
+from treeprobe.graphs.treebanks.conllu import Block, conllu_blocks, parsed_block
 from treeprobe.graphs.treebanks.treebank import CONLLU_SUFFIXES, TREE_SUFFIXES
 from treeprobe.tasks.labels.entries import (
     TEXT_COLUMNS,
@@ -32,17 +32,17 @@ Data = StrPath | Iterable[Any]
 
 Rows = Sequence[tuple[int, Mapping[str, object]]]
 
-_COMMENT = re.compile(r"#\s*([^=]*?)\s*=(.*)")
+_COMMENT = re.compile(r"#([^=]*)=(.*)")
 _TREE_OPENING = re.compile(r"\s*\(\s*([^\s()]+\s*)?(\(|$)")
 
 
-def _as_row(value: Any, name: str, number: int) -> Sentence | dict[str, object]:
+def _as_row(value: Any, name: str, number: int) -> Sentence | dict[str, object] | tuple[object, object]:
     if isinstance(value, Sentence):
         return value
     if isinstance(value, Mapping):
         return {str(key): _plain(cell) for key, cell in value.items()}
     if isinstance(value, tuple | list) and len(value) == 2:
-        return {"": (_plain(value[0]), _plain(value[1]))}
+        return _plain(value[0]), _plain(value[1])
     advice = "give a (sentence, label) pair, a dictionary of columns, or a labelled tree"
     raise InputError(f"{quote(value)} is no labelled sentence; {advice}", name, number)
 
@@ -56,8 +56,10 @@ def as_sources(data: Data, role: str = "sentences") -> list[StrPath]:
     """Paths as they are, and anything else as one source in memory, whose lines are its rows, counted from 1."""
     if isinstance(data, str | os.PathLike):
         return [data]
+    if isinstance(data, Mapping):
+        raise InputError("the sentences are one dictionary; give a DataFrame, or a list with a dictionary for each row")
     if hasattr(data, "notna"):
-        frame: Any = data
+        frame: Any = data.to_frame("text") if hasattr(data, "to_frame") else data
         values = frame.astype(object).where(frame.notna(), None).to_dict("records")
     else:
         values = list(data)
@@ -76,8 +78,9 @@ def _table_entries(rows: Rows, settings: Settings, labelled: bool, path: StrPath
         if tuple(row) not in layouts:
             layouts[tuple(row)] = Columns.among(tuple(row), settings, labelled, path, line)
     # One broken tree must be an error and one remark in brackets must be text, so the whole column decides.
-    texts = [row[layouts[tuple(row)].text] for _, row in rows]
-    mostly_trees = 2 * sum(isinstance(text, str) and looks_like_tree(text) for text in texts) > len(texts)
+    texts = (row[layouts[tuple(row)].text] for _, row in rows)
+    bracketed = [text for text in texts if isinstance(text, str) and looks_like_tree(text)]
+    mostly_trees = 2 * len(bracketed) > len(rows) and any(text.count("(") > 1 for text in bracketed)
     for number, (line, row) in enumerate(rows, 1):
         columns = layouts[tuple(row)]
         trees = mostly_trees or column_name(columns.text) == "tree"
@@ -93,8 +96,8 @@ def _memory_entries(source: InMemory, settings: Settings, labelled: bool) -> Ite
     for number, row in enumerate(source.entries, 1):
         if isinstance(row, Sentence):
             row = {text: row}
-        elif isinstance(row.get(""), tuple):
-            row = dict(zip((text, settings.label_column), row[""]))
+        elif isinstance(row, tuple):
+            row = dict(zip((text, settings.label_column), row))
         rows.append((number, row))
     yield from _table_entries(rows, settings, labelled, source)
 
@@ -120,28 +123,27 @@ def _spreadsheet_entries(path: StrPath, settings: Settings, labelled: bool) -> I
     return _table_entries(list(rows), settings, labelled, path)
 
 
+def _comment(block: Block, name: str, required: bool, path: StrPath) -> tuple[int, str]:
+    """The line and the value of the comment `# name = value`."""
+    wanted = column_name(name)
+    matches = ((line, _COMMENT.fullmatch(text)) for line, text in block.comments)
+    found = [(line, match[2].strip()) for line, match in matches if match and column_name(match[1].strip()) == wanted]
+    if required and not found:
+        raise InputError(f"the sentence has no comment `# {name} = …`; put one above it", path, block.lines[0])
+    if len(found) > 1:
+        raise InputError(f"the sentence has a second comment `# {name}`; keep one", path, found[1][0])
+    return found[0] if found else (block.lines[0], "")
+
+
 def _conllu_entries(path: StrPath, settings: Settings, labelled: bool) -> Iterator[Entry]:
     for block in conllu_blocks(read_lines(path), path):
-        comments: dict[str, list[tuple[int, str]]] = {}
-        for line, text in block.comments:
-            if found := _COMMENT.fullmatch(text):
-                comments.setdefault(column_name(found[1]), []).append((line, found[2].strip()))
-
-        def comment(name: str, required: bool, comments: Any = comments, first: int = block.lines[0]) -> Any:
-            found = comments.get(column_name(name), [])
-            if required and not found:
-                raise InputError(f"the sentence has no comment `# {name} = …`; put one above it", path, first)
-            if len(found) > 1:
-                raise InputError(f"the sentence has a second comment `# {name}`; keep one", path, found[1][0])
-            return found[0] if found else (first, "")
-
         if all(row[6] == "_" for row in block.rows):
-            sentence = Sentence(tuple(row[1] for row in block.rows))
+            sentence = Sentence(tuple(row[1] for row in block.rows), document=block.document)
         else:
             sentence = parsed_block(block, path).sentence
-        line, label = comment(settings.label_column, labelled)
-        focus_line, focus = comment(settings.focus_column or "focus", settings.focus_column is not None)
-        id = comment(settings.id_column, True)[1] if settings.id_column else block.id
+        line, label = _comment(block, settings.label_column, labelled, path)
+        focus_line, focus = _comment(block, settings.focus_column or "focus", bool(settings.focus_column), path)
+        id = _comment(block, settings.id_column, True, path)[1] if settings.id_column else block.id
         place = focus_position(focus, len(sentence.words), path, focus_line)
         yield Entry(sentence, as_label(label), id, path, line, place)
 
@@ -159,6 +161,7 @@ def _format(path: StrPath, settings: Settings, labelled: bool) -> str:
     named = {"conllu": CONLLU_SUFFIXES, "trees": TREE_SUFFIXES, "table": (".csv", ".tsv"), "json": (".jsonl", ".json")}
     if found := next((kind for kind, suffixes in named.items() if suffix in suffixes), None):
         return found
+    check_rereadable(path)
     lines = (line.strip() for _, line in read_lines(path, spreadsheet=True) if line.strip() and line[0] != "#")
     first = "".join(islice(lines, 1))
     if first.startswith("{"):
@@ -169,7 +172,7 @@ def _format(path: StrPath, settings: Settings, labelled: bool) -> str:
         return "conllu"
     headings = {column_name(cell.strip(' "')) for cell in re.split("[\t,;]", first)}
     wanted = {column_name(settings.text_column)} if settings.text_column else set(TEXT_COLUMNS)
-    return "table" if labelled or headings & wanted else "text"
+    return "table" if labelled or "\t" in first or headings & wanted else "text"
 
 
 def read_entries(source: StrPath, settings: Settings, labelled: bool = True) -> list[Entry]:

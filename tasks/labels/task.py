@@ -23,7 +23,7 @@ from treeprobe.tasks.labels.dataset import Dataset, find_classes, pack_entries
 from treeprobe.tasks.labels.entries import Entry
 from treeprobe.tasks.labels.metrics import LabelScores, label_scores
 from treeprobe.tasks.labels.readers import Data, as_sources, read_entries
-from treeprobe.tasks.labels.settings import PRESETS, Settings
+from treeprobe.tasks.labels.settings import PRESETS, READING, Settings
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,13 @@ class Labels(Task[Settings, Dataset]):
     """Whether the training sentences had a focus word."""
     models: StrPath | None = None
     """The folder of the parser's models, for sentences that lack a parse."""
+
+    def choose_settings(self, preset: str | None = None, base: Settings | None = None, **choices: Any) -> Settings:
+        """Fine-tuning reads its files as the first training did, unless it is told otherwise."""
+        if base is not None:
+            names = (*READING, "tokenised", "language")
+            choices |= {name: getattr(base, name) for name in names if choices.get(name) is None}
+        return super().choose_settings(preset, base, **choices)
 
     def examples(
         self,

@@ -1,11 +1,12 @@
 import json
 import random
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from treeprobe.graphs import InputError
+from treeprobe.graphs import Dependencies, InputError
 from treeprobe.models.encoders import ENCODERS, find_encoder
 from treeprobe.tasks import labels
 from treeprobe.tasks.labels.task import LABELS
@@ -31,8 +32,22 @@ def test_each_node_has_the_class_of_the_top_phrase_over_its_words(branching, add
 
 def test_classes_are_sorted_as_numbers_if_all_are(write):
     assert examples(write("a.ptb", "(10 a)", "(-1 a)", "(2 a)")).classes == ("-1", "2", "10")
-    with pytest.warns(UserWarning, match="b.ptb:3: the labels 'Pos' and 'pos' differ only in case"):
-        assert examples(write("b.ptb", "(pos a)", "(neg a)", "(Pos a)")).classes == ("Pos", "neg", "pos")
+    assert examples(write("b.ptb", "(pos a)", "(neg a)")).classes == ("neg", "pos")
+
+
+@pytest.mark.parametrize(
+    ("names", "doubt"),
+    [
+        (["pos", "neg", "Pos."], "is nearly 'pos'"),
+        (["pos", "neg", "NA"], "looks like a missing value"),
+        (["1", "2", "#DIV/0!"], "looks like a missing value"),
+        (["1", "2", "about 2"], "is the only one that is no number"),
+    ],
+)
+def test_a_label_that_looks_like_a_slip_gets_a_warning(names, doubt, write):
+    path = write("a.csv", "text,label", *(f"a,{name}" for name in names))
+    with pytest.warns(UserWarning, match=f"a.csv:4: the label '{names[2]}' {doubt}"):
+        assert len(examples(path, "bilstm").classes) == 3
 
 
 def relabelled(trees, seed):
@@ -89,11 +104,12 @@ def test_nor_does_it_when_the_parser_adds_what_is_lacking(name, encoder, trees, 
     assert_blind(name, trees[:12], write, fit, encoder=encoder, models=models)
 
 
+@pytest.mark.slow
+def test_nor_does_it_with_contextual_vectors(trees, write, fit, bert):
+    assert_blind("a.ptb", trees[:12], write, fit, encoder="labelled", node_labels=True, contextual=bert)
+
+
 def test_what_any_encoder_is_given_is_the_same_whatever_the_labels(trees, write, monkeypatch):
-    from dataclasses import replace
-
-    from treeprobe.graphs import Dependencies
-
     def chained(entries, *_):
         arcs = [
             Dependencies((-1, *range(len(e.sentence.words) - 1)), ("dep",) * len(e.sentence.words)) for e in entries

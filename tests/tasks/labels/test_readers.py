@@ -1,4 +1,5 @@
 import json
+import os
 
 import numpy as np
 import pandas as pd
@@ -31,7 +32,7 @@ FILES = {
     "a.ptb": TREES,
     "trees.txt": TREES,
     "wrapped.ptb": [f"(ROOT {tree})" for tree in TREES],
-    "a.csv": ["text,label", "It's fine.,very-good", "Dull,-1"],
+    "a.csv": ["text,label", "It's fine.,very-good", "Dull,-1.000e+00"],
     "excel.csv": ["My reviews;;", "Label;Note;Sentence", "very-good;;It's fine.", ";;", "-1.0;x;Dull"],
     "a.tsv": ["label\ttext", "very-good\tIt's fine.", "-1\tDull"],
     "table.txt": ["label\ttext", "very-good\tIt's fine.", "-1\tDull"],
@@ -141,6 +142,17 @@ def test_prediction_needs_no_labels(name, lines, write):
 def test_bad_input_gets_its_file_line_and_cause(name, lines, message, write):
     with pytest.raises(InputError, match=name + message):
         read(write(name, *lines))
+
+
+def test_a_series_is_text_and_a_lone_remark_is_no_tree():
+    assert pairs(read(pd.Series(["(so dull)"]), labelled=False)) == [(("(", "so", "dull", ")"), "")]
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="this system has no named pipes")
+def test_a_pipe_is_refused_since_recognising_its_format_would_lose_its_start(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(InputError, match="would have to be read twice"):
+        read(tmp_path / "pipe", labelled=False)
 
 
 def test_bad_input_in_memory_gets_its_row():

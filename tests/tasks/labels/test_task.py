@@ -134,6 +134,7 @@ def test_a_run_remembers_its_columns_unless_others_are_named(write, command):
     columns = ("--text-column", "review", "--label-column", "stars")
     assert command("classify", "train", "--train", path, "--encoder", "bilstm", "--out", "run", *columns).code == 0
     assert command("classify", "evaluate", "run", path, "--json").json["items"] == 2
+    assert command("classify", "train", "--train", path, "--init", "run", "--out", "tuned").code == 0
     other = write("b.csv", "review,y", "fine,5")
     assert "b.csv:1: there is no column 'stars'" in command("classify", "evaluate", "run", other).refusal
     assert command("classify", "evaluate", "run", other, "--label-column", "y", "--json").json["items"] == 1
