@@ -44,8 +44,11 @@ def train(
         list[Path] | None, Option(metavar="FILE", help="Sentences for early stopping; may repeat.")
     ] = None,
     node_labels: Annotated[
-        bool, Option("--node-labels", help="Learn from the label of every phrase of a labelled tree.")
-    ] = False,
+        bool | None,
+        Option(
+            "--node-labels/--no-node-labels", help="Learn from the label of every phrase of a labelled tree, or not."
+        ),
+    ] = None,
     preset: Annotated[str | None, Option(metavar="NAME", help="sst: the recipe for the Sentiment Treebank.")] = None,
     text_column: TextColumn = None,
     label_column: LabelColumn = None,
@@ -57,7 +60,7 @@ def train(
 ) -> None:
     """Train a classifier of labelled sentences. Repeat the command to resume it."""
     training.run(
-        labels.train, files, out, valid=valid or (), node_labels=node_labels or None, preset=preset,
+        labels.train, files, out, valid=valid or (), node_labels=node_labels, preset=preset,
         text_column=text_column, label_column=label_column, id_column=id_column, focus_column=focus_column,
         tokenised=tokenised or None, models=models, language=language,
     )  # fmt: skip

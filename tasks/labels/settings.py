@@ -35,5 +35,9 @@ class Settings(settings.Settings):
 READING = ("label_column", "text_column", "id_column", "focus_column")
 """The settings that may differ from one file to the next."""
 
-PRESETS: dict[str, dict[str, Any]] = {}
+PRESETS: dict[str, dict[str, Any]] = {
+    "sst": {
+        "node_labels": True, "hidden_size": 150, "word_dropout": 0.25, "averaging": 0.998, "epochs": 8, "patience": 2,
+    },
+}  # fmt: skip
 """A study's jobs know a preset by its name alone, so a changed recipe needs a new name."""
