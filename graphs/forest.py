@@ -58,6 +58,14 @@ class Forest:
     def roots(self) -> Indices:
         return (self.parent < 0).nonzero()[0]
 
+    @cached_property
+    def depth(self) -> Indices:
+        """The frontier in which each node fires in a downward sweep: 0 for a root, else one more than its parent's."""
+        depth, above = np.append(self.parent >= 0, False).astype(np.int64), np.append(self.parent, -1)
+        for _ in range(int(self.height.max(initial=0)).bit_length()):  # each round doubles the distance to ``above``
+            depth, above = depth + depth[above], above[above]
+        return depth[:-1]
+
     def edges(self) -> tuple[Indices, Indices]:
         """Each edge's child and parent."""
         children = (self.parent >= 0).nonzero()[0]

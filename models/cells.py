@@ -11,7 +11,7 @@ Fields = dict[str, Tensor]
 
 
 class TreeCell(nn.Module):
-    """What the ``dgl`` and ``torch`` back ends run, children before parents.
+    """What a ``TreeLayer`` computes at each node, children before parents.
 
     ``edges`` has ``src``, ``dst`` and ``data`` (with "slot" and "relation", where the graph has
     them). ``nodes`` has ``data`` and, in ``reduce``, a ``mailbox`` of [nodes, children, ...] tensors

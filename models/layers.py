@@ -12,13 +12,12 @@ from torch.compiler import disable, is_dynamo_compiling
 from treeprobe.graphs.dgl_graphs import DGLGraph, as_forest, integer_array
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.forest import Forest, Indices
-from treeprobe.models.backends.base import Backend
-from treeprobe.models.backends.choice import BACKENDS, FUSED, TRITON, backend_for, find_backend
+from treeprobe.models.backends.base import Interpreter
+from treeprobe.models.backends.compiled import CompiledBackend
+from treeprobe.models.backends.choice import FUSED, TRITON, backend_for, find_backend
 from treeprobe.models.backends.torch import TORCH
 from treeprobe.models.cells import BinaryCell, ChildSumCell, LSTMCell, TreeCell
 from treeprobe.models.device_forest import DeviceForest
-
-_ONLY_STOCK_CELLS = "the {} back end runs only the two built-in layers and their own cells; choose torch or dgl"
 
 
 def _indices(values: ArrayLike | Tensor | None, name: str) -> Indices | None:
@@ -31,20 +30,18 @@ def _indices(values: ArrayLike | Tensor | None, name: str) -> Indices | None:
 
 
 class TreeLayer(nn.Module):
-    """Runs any ``TreeCell`` from the leaves to the roots, on the ``dgl`` or ``torch`` back end."""
+    """Runs any ``TreeCell`` over trees, from the leaves to the roots or the other way.
+
+    ``backend`` is "dgl", "torch", "fused" or "triton"; None takes the fastest for the input's device. The last two
+    compile the cell on first use. A cell that cannot be compiled runs on "torch", after one warning that says why.
+    """
 
     def __init__(self, cell: TreeCell, backend: str | None = None):
         super().__init__()
         self.cell = cell
         self.backend = backend
-        self._check_backend()
-
-    def _can_use(self, backend: Backend) -> bool:
-        return not backend.compiled
-
-    def _check_backend(self) -> None:
-        if self.backend is not None and not self._can_use(find_backend(self.backend)):
-            raise InputError(_ONLY_STOCK_CELLS.format(self.backend))
+        if backend is not None:
+            find_backend(backend)
 
     def forward(
         self,
@@ -53,6 +50,7 @@ class TreeLayer(nn.Module):
         *,
         rows: ArrayLike | Tensor | None = None,
         at: ArrayLike | Tensor | None = None,
+        downward: bool = False,
     ) -> Tensor:
         """Each node's h, [nodes, hidden], in the graph's own node order.
 
@@ -61,31 +59,42 @@ class TreeLayer(nn.Module):
             x: [nodes, input], or any number of rows if ``rows`` is given.
             rows: for each node, its row of ``x``, or -1 for zeros. Nodes that share a row share its products.
             at: the nodes whose states to return, if not all of them.
+            downward: send the messages from parent to child instead. The roots then skip ``reduce``, and every other
+                node's mailbox holds one message, whose edge has that node's own slot and relation.
         """
         if is_dynamo_compiling():  # torch.compile would trace into the back ends' own compilers
-            eager: Tensor = disable(TreeLayer.forward)(self, graph, x, rows=rows, at=at)
+            eager: Tensor = disable(TreeLayer.forward)(self, graph, x, rows=rows, at=at, downward=downward)
             return eager
         if isinstance(graph, DeviceForest):
-            return self._run_on_device(graph, x, rows, at)
+            return self._run_on_device(graph, x, rows, at, downward)
         forest = as_forest(graph)
         if x.dim() != 2:
             raise InputError(f"expected x of shape [nodes, input], received {list(x.shape)}")
         inputs = _indices(rows, "rows")
         if (count := x.shape[0] if inputs is None else len(inputs)) != len(forest):
             raise InputError(f"the graph has {len(forest)} nodes, but there are inputs for {count}")
-        wanted, backend = _indices(at, "at"), self._choose(forest, x)
-        if not backend.checks_indices:
-            self._check(forest, x, inputs, wanted)
-        try:
-            return backend.run(self.cell, forest, x, inputs, wanted)
-        except ValueError:
-            self._check(forest, x, inputs, wanted)  # a back end makes these checks faster, but cannot word them
-            raise
+        wanted, backend = _indices(at, "at"), backend_for(self.backend, x.device)
+        if isinstance(backend, CompiledBackend):
+            try:
+                h = self._run_compiled(backend, forest, x, inputs, wanted, downward)
+            except ValueError:
+                self._check(forest, x, inputs, wanted)  # a back end makes these checks faster, but cannot word them
+                raise
+            if h is not None:
+                return h
+        self._check(forest, x, inputs, wanted)
+        interpreter = backend if isinstance(backend, Interpreter) else TORCH
+        return interpreter.run(self.cell, forest, x, inputs, wanted, downward)
 
-    def _run_on_device(self, forest: DeviceForest, x: Tensor, rows: Any, at: Any) -> Tensor:
+    def _run_compiled(
+        self, backend: CompiledBackend, forest: Forest, x: Tensor, rows: Indices | None, at: Indices | None, downward: bool
+    ) -> Tensor | None:
+        return backend.run(self.cell, forest, x, rows, at, downward)
+
+    def _run_on_device(self, forest: DeviceForest, x: Tensor, rows: Any, at: Any, downward: bool) -> Tensor:
         """A layout's forest and indices were checked when they were packed, and cannot be looked at now."""
-        if not (self._can_use(TRITON) and TRITON.takes(self.cell)):
-            raise InputError(_ONLY_STOCK_CELLS.format(TRITON.name))
+        if downward or not getattr(self, "has_stock_cell", False):
+            raise InputError("only the two built-in layers run on a forest that is on the device")
         if (count := x.shape[0] if rows is None else len(rows)) != len(forest):
             raise InputError(f"the graph has {len(forest)} nodes, but there are inputs for {count}")
         return TRITON.run_on_device(self.cell, forest, x, rows, at)
@@ -94,10 +103,6 @@ class TreeLayer(nn.Module):
         for name, values, low, high in (("rows", rows, -1, len(x) - 1), ("at", at, 0, len(forest) - 1)):
             if values is not None and len(values) and (values.min() < low or values.max() > high):
                 raise InputError(f"{name} must lie from {low} to {high}, but spans {values.min()} to {values.max()}")
-
-    def _choose(self, forest: Forest, x: Tensor) -> Backend:
-        backend = BACKENDS.get(self.backend or "", TORCH)
-        return backend if self._can_use(backend) else TORCH
 
 
 class _TreeLSTM(TreeLayer):
@@ -117,21 +122,30 @@ class _TreeLSTM(TreeLayer):
     def extra_repr(self) -> str:
         return f"{self.input_size}, {self.hidden_size}, backend={self.backend!r}"
 
-    def _can_use(self, backend: Backend) -> bool:
-        return backend.takes(self.cell) if self.has_stock_cell else super()._can_use(backend)
+    def _run_compiled(
+        self, backend: CompiledBackend, forest: Forest, x: Tensor, rows: Indices | None, at: Indices | None, downward: bool
+    ) -> Tensor | None:
+        cell = self.cell
+        if downward or type(cell) is not self._cell_class:  # a subclass may compute something else
+            self._check(forest, x, rows, at)
+            return super()._run_compiled(backend, forest, x, rows, at, downward)
+        if x.shape[1] != self.input_size or not self._has_its_sizes(cell):
+            return None  # and ``_check`` says which
+        return backend.run_tree_lstm(cell, forest, x, rows, at)
 
-    def _choose(self, forest: Forest, x: Tensor) -> Backend:
-        cell, size = self.cell, self.hidden_size
-        if type(cell) is not self._cell_class:
-            self._check_backend()
-            return super()._choose(forest, x)
-        if x.shape[1] != self.input_size:
-            raise InputError(f"expected x with {self.input_size} columns, received {x.shape[1]}")
+    def _check(self, forest: Forest, x: Tensor, rows: Indices | None, at: Indices | None) -> None:
+        cell = self.cell
+        if type(cell) is self._cell_class:
+            if x.shape[1] != self.input_size:
+                raise InputError(f"expected x with {self.input_size} columns, received {x.shape[1]}")
+            if not self._has_its_sizes(cell):
+                raise InputError("the cell's weights no longer have the layer's sizes")
+        super()._check(forest, x, rows, at)
+
+    def _has_its_sizes(self, cell: LSTMCell) -> bool:
+        size = self.hidden_size
         shapes = (4 * size, self.input_size), self._cell_class.recurrent_shape(size), (4 * size,)
-        if (cell.W.shape, cell.U.shape, cell.b.shape) != shapes:
-            raise InputError("the cell's weights no longer have the layer's sizes")
-        backend = backend_for(self.backend, x.device)
-        return backend if backend.takes(cell) and backend.takes_input(cell, forest, x) else TORCH
+        return (cell.W.shape, cell.U.shape, cell.b.shape) == shapes
 
 
 class BinaryTreeLSTM(_TreeLSTM):
@@ -181,17 +195,13 @@ def using_backend(module: nn.Module, name: str) -> Iterator[None]:
             layer.backend = backend
 
 
-def _compiled_layers(module: nn.Module) -> list[_TreeLSTM]:
-    return [layer for layer in module.modules() if isinstance(layer, _TreeLSTM) and layer.has_stock_cell]
-
-
 def has_compiled_layers(module: nn.Module) -> bool:
     """Whether any part of a module can run on the fused and triton back ends."""
-    return bool(_compiled_layers(module))
+    return any(isinstance(layer, TreeLayer) for layer in module.modules())
 
 
 def is_all_fused(module: nn.Module) -> bool:
     """Whether all of a module's weights are in Tree-LSTM layers that will run on the fused back end."""
-    layers = _compiled_layers(module)
+    layers = [layer for layer in module.modules() if isinstance(layer, _TreeLSTM) and layer.has_stock_cell]
     fused = [layer for layer in layers if backend_for(layer.backend, layer.cell.W.device) is FUSED]
     return {weight for layer in fused for weight in layer.parameters()} == set(module.parameters())

@@ -14,9 +14,8 @@ from treeprobe.models.devices import send
 class Backend(ABC):
     name: ClassVar[str]
     compiled: ClassVar[bool] = False
-    """Whether it runs kernels of its own, which rely on the layer to have checked the weights' sizes."""
-    checks_indices: ClassVar[bool] = False
-    """Whether ``run`` itself raises ValueError for a bad index, so that the layer need not look first."""
+    """Whether it runs kernels of its own. Its ``run`` then raises ValueError for a bad index, so that the layer need
+    not look first, and relies on the layer to have checked the sizes of a built-in cell's weights."""
 
     def why_absent(self, device: torch.device) -> str | None:
         """Why it cannot run on this device and machine, if it cannot."""
@@ -26,29 +25,22 @@ class Backend(ABC):
         """The back end that runs when this one is asked for by name. It may warn or refuse."""
         return self
 
-    def takes(self, cell: TreeCell) -> bool:
-        return True
-
-    def takes_input(self, cell: TreeCell, forest: Forest, x: Tensor) -> bool:
-        """Whether it can run this call of a cell that it takes. If not, the ``torch`` back end does."""
-        return True
-
     @abstractmethod
-    def run(self, cell: TreeCell, forest: Forest, x: Tensor, rows: Indices | None, at: Indices | None) -> Tensor:
-        """h at the nodes ``at``. The arguments are those of ``TreeLayer.forward``."""
+    def run(self, cell: TreeCell, forest: Forest, x: Tensor, rows: Indices | None, at: Indices | None, downward: bool) -> Tensor | None:
+        """h at the nodes ``at``, or None to leave this call to ``torch``. The arguments are ``TreeLayer.forward``'s."""
 
 
 class Interpreter(Backend):
-    """A back end that calls the cell's own functions, and so takes any cell."""
+    """A back end that calls the cell's own functions."""
 
     @abstractmethod
-    def states(self, cell: TreeCell, forest: Forest, x: Tensor) -> Tensor:
+    def states(self, cell: TreeCell, forest: Forest, x: Tensor, downward: bool) -> Tensor:
         """Every node's h, from a row of ``x`` for each node. The forest is not empty."""
 
-    def run(self, cell: TreeCell, forest: Forest, x: Tensor, rows: Indices | None, at: Indices | None) -> Tensor:
+    def run(self, cell: TreeCell, forest: Forest, x: Tensor, rows: Indices | None, at: Indices | None, downward: bool) -> Tensor:
         if rows is not None:
             x = nn.functional.embedding(send(x.device, rows + 1)[0], nn.functional.pad(x, (0, 0, 1, 0)))
-        h = self.states(cell, forest, x) if len(forest) else cell.prepare(x)["h"]
+        h = self.states(cell, forest, x, downward) if len(forest) else cell.prepare(x)["h"]
         if len(forest) == len(forest.roots):
             # No edge used the recurrent weights. They get zeros, not None, as on the compiled back ends.
             h = h + sum(parameter.flatten()[:0].sum() for parameter in cell.parameters())

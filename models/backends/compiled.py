@@ -15,7 +15,7 @@ from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.forest import Forest, Indices
 from treeprobe.models.backends.base import Backend
 from treeprobe.models.backends.torch import TORCH
-from treeprobe.models.cells import BinaryCell, ChildSumCell, TreeCell
+from treeprobe.models.cells import BinaryCell
 from treeprobe.models.device_forest import DeviceForest
 from treeprobe.models.internals import is_transformed
 
@@ -28,37 +28,52 @@ def _has_triton() -> bool:
 
 
 @cache
-def _function(backend: str) -> Any:
-    return import_module(f"treeprobe.models.backends.{backend}.function")
+def _module(name: str) -> Any:
+    return import_module(f"treeprobe.models.backends.{name}")
 
 
-class _Compiled(Backend):
-    """Runs the two Tree-LSTM cells in float32, through ``tree_lstm`` in the folder of the back end's name."""
+class CompiledBackend(Backend):
+    """Runs cells in float32. The two Tree-LSTMs' upward sweeps are written by hand, and all else is generated."""
 
-    compiled = checks_indices = True
-
-    def takes(self, cell: TreeCell) -> bool:
-        return type(cell) in (BinaryCell, ChildSumCell)  # a subclass may compute something else
+    compiled = True
 
     def takes_input(self, cell: Any, forest: Forest, x: Tensor) -> bool:
+        """Whether the hand-written kernels can run this call."""
         w, u, b = cell.W, cell.U, cell.b
         is_float32 = x.dtype == w.dtype == u.dtype == b.dtype == torch.float32
         return is_float32 and len(forest) > 0 and not is_transformed(x, w, u, b)
 
-    def run(self, cell: Any, forest: Forest, x: Tensor, rows: Indices | None, at: Indices | None) -> Tensor:
+    def run(
+        self, cell: Any, forest: Forest, x: Tensor, rows: Indices | None, at: Indices | None, downward: bool
+    ) -> Tensor | None:
+        """Any cell, on generated kernels."""
+        generated = _module("generated")
+        if not (found := generated.checked(self.name, cell, forest, x, downward)):
+            return None
+        h: Tensor = generated.run(self.name, cell, found, forest, x, _or_all(rows, forest), _or_all(at, forest))
+        return h
+
+    def run_tree_lstm(
+        self, cell: Any, forest: Forest, x: Tensor, rows: Indices | None, at: Indices | None
+    ) -> Tensor | None:
+        if not self.takes_input(cell, forest, x):
+            return None
         w, u, b, binary = cell.W, cell.U, cell.b, isinstance(cell, BinaryCell)
         all_on_cpu = x.is_cpu and w.is_cpu and u.is_cpu and b.is_cpu  # quicker to ask than their devices
         if not (all_on_cpu or x.device == w.device == u.device == b.device):
             raise InputError(f"x is on {x.device} but the layer is on {w.device}; move one of them")
         if binary and forest.slot is None:
             forest.check_binary()
-        rows = np.arange(len(forest)) if rows is None else rows
-        at = np.arange(len(forest)) if at is None else at
-        h: Tensor = _function(self.name).tree_lstm(x, w, u, b, forest, rows, at, binary)
+        function = _module(f"{self.name}.function")
+        h: Tensor = function.tree_lstm(x, w, u, b, forest, _or_all(rows, forest), _or_all(at, forest), binary)
         return h
 
 
-class FusedBackend(_Compiled):
+def _or_all(nodes: Indices | None, forest: Forest) -> Indices:
+    return np.arange(len(forest)) if nodes is None else nodes
+
+
+class FusedBackend(CompiledBackend):
     name = "fused"
 
     def why_absent(self, device: torch.device) -> str | None:
@@ -71,7 +86,7 @@ class FusedBackend(_Compiled):
         return self
 
 
-class TritonBackend(_Compiled):
+class TritonBackend(CompiledBackend):
     name = "triton"
     checked_on = ("cuda",)
     """The interpreter is left unchecked, as it is slow and the same everywhere."""
@@ -111,5 +126,5 @@ class TritonBackend(_Compiled):
         if (binary := isinstance(cell, BinaryCell)) and not forest.binary:
             raise InputError("the graph is not binary; binarise it, or use ChildSumTreeLSTM")
         rows = torch.arange(len(forest), dtype=torch.int32, device=x.device) if rows is None else rows
-        h: Tensor = _function(self.name).tree_lstm_on_device(x, cell.W, cell.U, cell.b, forest, rows, at, binary)
+        h: Tensor = _module("triton.function").tree_lstm_on_device(x, cell.W, cell.U, cell.b, forest, rows, at, binary)
         return h

@@ -42,7 +42,7 @@ class DGLBackend(Interpreter):
         import_dgl()  # so that a command fails before it has read its inputs
         return self
 
-    def states(self, cell: TreeCell, forest: Forest, x: Tensor) -> Tensor:
+    def states(self, cell: TreeCell, forest: Forest, x: Tensor, downward: bool) -> Tensor:
         dgl = import_dgl()
         try:
             graph = to_dgl(forest).to(x.device)
@@ -53,7 +53,7 @@ class DGLBackend(Interpreter):
                 raise InputError('DGL cannot run inside torch.func.grad or its like; use backend="torch"') from error
             raise
         try:
-            return propagate(cell, graph, x)
+            return propagate(cell, dgl.reverse(graph, copy_edata=True) if downward else graph, x)
         except KeyError as error:
             cause = f"{type(cell).__name__} reads the field {error}, which is missing"
             raise InputError(f"{cause}; its prepare must give every node field that the cell uses") from error

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from treeprobe.graphs.forest import Forest, Indices
+from treeprobe.graphs.forest import Forest, Indices, starts
 from treeprobe.models.backends.base import Interpreter
 from treeprobe.models.cells import Fields, TreeCell
 from treeprobe.models.devices import send
@@ -56,10 +56,35 @@ def _runs(values: Indices) -> tuple[list[int], list[int]]:
     return distinct.tolist(), counts.tolist()
 
 
+def _edge_labels(forest: Forest, children: Indices) -> dict[str, Indices]:
+    labels = {name: getattr(forest, name) for name in ("slot", "relation")}
+    return {name: values[children] for name, values in labels.items() if values is not None}
+
+
 class TorchBackend(Interpreter):
     name = "torch"
 
-    def states(self, cell: TreeCell, forest: Forest, x: Tensor) -> Tensor:
+    def states(self, cell: TreeCell, forest: Forest, x: Tensor, downward: bool) -> Tensor:
+        return self._downwards(cell, forest, x) if downward else self._upwards(cell, forest, x)
+
+    def _downwards(self, cell: TreeCell, forest: Forest, x: Tensor) -> Tensor:
+        depth, order = forest.depth, np.argsort(forest.depth, kind="stable")
+        rank, sizes, labels = np.argsort(order), np.bincount(depth), _edge_labels(forest, order)
+        parents = forest.parent[order]
+        senders = rank[parents] - starts(sizes)[depth[parents]]
+        to_order, to_rank, *edge_data = send(x.device, order, rank, senders, *labels.values())
+        frontiers = _split(cell.prepare(x.index_select(0, to_order)), sizes.tolist())
+        incoming = _split(dict(zip(["from", *labels], edge_data)), sizes.tolist())
+        for level, (data, edge) in enumerate(zip(frontiers, incoming)):
+            if level:
+                source, target = _take(frontiers[level - 1], edge.pop("from")), _Lazy(data, torch.clone)
+                messages = cell.message(SimpleNamespace(src=source, dst=target, data=edge))
+                mailbox = {name: tensor[:, None] for name, tensor in messages.items()}
+                data.update(cell.reduce(SimpleNamespace(data=dict(data), mailbox=mailbox)))
+            data.update(cell.apply_node(SimpleNamespace(data=data)))
+        return torch.cat([data["h"] for data in frontiers]).index_select(0, to_rank)
+
+    def _upwards(self, cell: TreeCell, forest: Forest, x: Tensor) -> Tensor:
         height = forest.height
         children, parents = forest.edges()
         degree = np.bincount(parents, minlength=len(forest))
@@ -73,8 +98,7 @@ class TorchBackend(Interpreter):
         arrived = parents[np.argsort(height[parents], kind="stable")]
         sent, received = (np.bincount(height[ends], minlength=len(sizes)) for ends in (children, parents))
         sorting = np.argsort(rank[arrived], kind="stable") - np.repeat(np.cumsum(received) - received, received)
-        labels = {name: getattr(forest, name) for name in ("slot", "relation")}
-        labels = {name: values[children] for name, values in labels.items() if values is not None}
+        labels = _edge_labels(forest, children)
 
         to_order, to_rank, senders, receivers, sortings, *edge_data = send(
             x.device, order, rank, rank[children] - first[height[children]], rank[parents], sorting, *labels.values()

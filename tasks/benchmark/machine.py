@@ -91,7 +91,7 @@ def peak_bytes(work: Callable[[], object], device: torch.device) -> int | None:
         return int(torch.cuda.max_memory_allocated(device) - before)
     if device.type != "cpu" or sys.platform != "linux":
         return None
-    from treeprobe.models.backends.fused.function import release_workspaces
+    from treeprobe.models.backends.fused.shares import release_workspaces
 
     release_workspaces()
     try:

@@ -9,10 +9,11 @@ import numba
 from numba.extending import register_jitable
 
 from treeprobe.models import internals
+from treeprobe.models.backends.programs import values
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), Path(internals.__file__)]
+_SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), Path(internals.__file__), Path(values.__file__)]
 """All that a kernel may be compiled from. A change to any of these files discards the cached code."""
 _DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, _SOURCES))).hexdigest()
 
@@ -29,3 +30,13 @@ def kernel(function: Function) -> Function:
     dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     internals.cache_on_disk(dispatcher, _DIGEST)
     return cast(Function, dispatcher)
+
+
+def callback(function: Any, signature: Any, digest: str) -> Any:
+    """Compile a generated function that kernels call by its ``address``, and cache it on disk under its digest."""
+    # Numba names a cache file after the function, so no two programs, or versions of this folder, can share one.
+    function.__qualname__ = f"cell_{hashlib.sha256((_DIGEST + digest).encode()).hexdigest()[:32]}"
+    try:
+        return numba.cfunc(signature, cache=True, error_model="numpy")(function)
+    except (RuntimeError, OSError):  # no folder can be written, or the disk is full
+        return numba.cfunc(signature, error_model="numpy")(function)

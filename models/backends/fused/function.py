@@ -9,63 +9,32 @@ from torch.compiler import disable, is_dynamo_compiling
 
 from treeprobe.graphs.forest import Forest, Indices
 from treeprobe.models.backends.fused import sweeps
-from treeprobe.models.backends.fused.plan import Plan, make_plan
+from treeprobe.models.backends.fused.plan import make_plan
+from treeprobe.models.backends.fused.shares import Share, floats, share_count, sum_inputs
 from treeprobe.models.backends.fused.sweeps import Floats
-from treeprobe.models.backends.fused.threads import run_shares, thread_count
+from treeprobe.models.backends.fused.threads import run_shares
 from treeprobe.models.internals import graph_is_kept
-
-_SHARE_WORK = 1_500_000
-"""The least nodes x hidden size squared that repays waking another thread."""
-
-_spare_workspaces: list[Floats] = []
-"""Reused, because the first touch of fresh memory costs about as much as the arithmetic done in it."""
-
-
-class _Share:
-    """One thread's trees, and the workspace that holds their activations while autograd holds this."""
-
-    def __init__(self, plan: Plan):
-        self.plan = plan
-        self._spares = _spare_workspaces
-        try:
-            self.workspace = self._spares.pop()
-        except IndexError:
-            self.workspace = np.empty((1, 0), np.float32)
-
-    def __del__(self) -> None:
-        if len(self._spares) < 64:
-            self._spares.append(self.workspace)
-
-
-def release_workspaces() -> None:
-    """Give back the memory that is kept between steps."""
-    _spare_workspaces.clear()
-
-
-def _floats(tensor: Tensor) -> Floats:
-    return tensor.contiguous().numpy()  # only ever called with gradients off, or for a tensor that has none
 
 
 def _sweep_up(
     x: Tensor, w: Tensor, u: Tensor, b: Tensor, forest: Forest, rows: Indices, at: Indices, binary: bool,
     training: bool,
-) -> tuple[Tensor, list[_Share]]:  # fmt: skip
+) -> tuple[Tensor, list[Share]]:  # fmt: skip
     size = w.shape[0] // 4
-    trees = len(forest.roots)
-    count = 1 if trees == 1 else max(1, min(thread_count(), trees, len(forest) * size * size // _SHARE_WORK))
+    count = share_count(forest, size)
     slot = forest.height if forest.slot is None else forest.slot  # without slots, any array of that length
     out = np.empty((len(at), size), np.float32)
-    arrays = _floats(x), _floats(w), _floats(u), _floats(b)[None]
+    arrays = floats(x), floats(w), floats(u), floats(b)[None]
 
-    def sweep(number: int) -> _Share:
+    def sweep(number: int) -> Share:
         plan = make_plan(
-            forest.parent, slot, forest.height, forest.tree, rows, at, len(arrays[0]), binary, number, count
+            forest.parent, slot, forest.height, forest.tree, rows, at, len(arrays[0]), binary, number, count, False
         )
-        share = _Share(plan)
+        share = Share(plan)
         while (
             needed := sweeps.forward(plan, share.workspace, *arrays, at, out, binary, training)
         ) > share.workspace.size:
-            share.workspace = np.empty((1, needed + needed // 4), np.float32)
+            share.grow(needed)
         return share
 
     shares = run_shares(sweep, count)
@@ -90,8 +59,8 @@ class _TreeLSTM(torch.autograd.Function):
             return eager
         if torch.is_grad_enabled():
             raise RuntimeError('the fused back end has no second derivatives; use backend="torch"')
-        w, u = map(_floats, ctx.saved_tensors)
-        shares, at, binary, gradient = ctx.shares, ctx.at, ctx.binary, _floats(d_out)
+        w, u = map(floats, ctx.saved_tensors)
+        shares, at, binary, gradient = ctx.shares, ctx.at, ctx.binary, floats(d_out)
         wants_dx = ctx.needs_input_grad[0]
 
         def sweep(number: int) -> tuple[Floats, Floats, Floats, Floats]:
@@ -107,12 +76,7 @@ class _TreeLSTM(torch.autograd.Function):
         for result in results[1:]:
             for total, part in zip(results[0][1:], result[1:]):
                 total += part
-        dx = None
-        if wants_dx:
-            summed = np.zeros(ctx.x_shape, np.float32)
-            for share, result in zip(shares, results):
-                summed[share.plan.inputs] += result[0]
-            dx = torch.from_numpy(summed)
+        dx = sum_inputs(shares, [result[0] for result in results], ctx.x_shape) if wants_dx else None
         return dx, *map(torch.from_numpy, results[0][1:]), None
 
 

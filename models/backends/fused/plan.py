@@ -19,6 +19,8 @@ class Plan(NamedTuple):
     """State s has the edges from ``first_edge[s]`` to ``first_edge[s + 1]``."""
     child: Indices
     """Each edge's child. A binary cell always has two; a missing one is the zero state after the last."""
+    edge_node: Indices
+    """For each edge, the node of the forest that has its slot and relation."""
     source: Indices
     """Each state's place in ``inputs``, or its length for no input."""
     inputs: Indices
@@ -30,9 +32,12 @@ class Plan(NamedTuple):
 @kernel
 def make_plan(
     parent: Indices, slot: Indices, height: Indices, tree: Indices, rows: Indices, at: Indices, row_count: int,
-    binary: bool, share: int, shares: int,
+    binary: bool, share: int, shares: int, downward: bool,
 ) -> Plan:  # fmt: skip
     """Plan one of ``shares`` runs of whole trees, each with about as many nodes as the others.
+
+    For a ``downward`` sweep, ``height`` is each node's depth. The plan's leaves are then the roots, and a node's one
+    child is its parent.
 
     The sweeps use raw addresses, so every index that reaches them is checked here.
     """
@@ -43,19 +48,24 @@ def make_plan(
         if not 0 <= node < nodes:
             raise ValueError("a node to return is outside the forest")
     # One allocation compiles, and runs, faster than several.
-    memory = np.zeros(9 * nodes + 2 * row_count + 8, np.int64)
+    memory = np.zeros(11 * nodes + 2 * row_count + 8, np.int64)
     state, owner, frontiers = memory[:nodes], memory[nodes : 2 * nodes], memory[2 * nodes : 3 * nodes + 2]
     rest = memory[3 * nodes + 2 :]
     first_edge, source, inputs = rest[: nodes + 2], rest[nodes + 2 : 2 * nodes + 2], rest[2 * nodes + 2 :]
     rest = rest[3 * nodes + 2 :]
     child, cursor, rest = rest[: 2 * nodes], rest[2 * nodes : 3 * nodes + 2], rest[3 * nodes + 2 :]
+    edge_node, rest = rest[: 2 * nodes], rest[2 * nodes :]
     place, leaf = rest[: row_count + 1], rest[row_count + 1 :]  # by row + 1, and counted from 1
 
     for node in range(nodes):
         above = parent[node]
         if not (0 <= tree[node] < nodes and 0 <= height[node] < nodes and above < nodes):
             raise ValueError("the forest has an index out of range; build it with Forest.from_parents")
-        if above >= 0 and (height[above] <= height[node] or tree[above] != tree[node]):
+        if downward:
+            is_ordered = height[node] == (height[above] + 1 if above >= 0 else 0)
+        else:
+            is_ordered = above < 0 or height[above] > height[node]
+        if not is_ordered or (above >= 0 and tree[above] != tree[node]):
             raise ValueError("the forest's heights or trees contradict its parents")
         if not -1 <= rows[node] < row_count:
             raise ValueError("a node's row is outside x")
@@ -95,7 +105,7 @@ def make_plan(
 
     for node in range(nodes):
         if state[node] >= 0 and parent[node] >= 0:
-            first_edge[state[parent[node]] + 1] += 1
+            first_edge[state[node if downward else parent[node]] + 1] += 1
     for number in range(states):
         degree = 2 if binary and number >= frontiers[1] else first_edge[number + 1]
         first_edge[number + 1] = first_edge[number] + degree
@@ -104,13 +114,14 @@ def make_plan(
         child[edge] = states
     for node in range(nodes):
         if state[node] >= 0 and parent[node] >= 0:
-            above = state[parent[node]]
+            below, above = (state[parent[node]], state[node]) if downward else (state[node], state[parent[node]])
             position = slot[node] if binary else cursor[above]
             if (binary and not 0 <= position < 2) or child[first_edge[above] + position] != states:
                 raise ValueError("the forest is not binary")
-            child[first_edge[above] + position] = state[node]
+            child[first_edge[above] + position] = below
+            edge_node[first_edge[above] + position] = node
             cursor[above] += 1
     return Plan(
-        state, frontiers[: levels + 1], first_edge[: states + 1], child[: first_edge[states]], source[:states],
-        inputs[:input_count], inner_inputs,
+        state, frontiers[: levels + 1], first_edge[: states + 1], child[: first_edge[states]],
+        edge_node[: first_edge[states]], source[:states], inputs[:input_count], inner_inputs,
     )  # fmt: skip

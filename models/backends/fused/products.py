@@ -4,12 +4,16 @@ A BLAS call repacks the weights for every frontier and brings a thread pool of i
 right-hand matrix is packed once a sweep, into panels of ``PANEL`` columns that lie one below another.
 """
 
+import numpy as np
+from numpy.typing import NDArray
+
 from treeprobe.models.backends.fused.compiler import routine
 from treeprobe.models.backends.fused.simd import (
     LANES,
     PANEL,
     TILE_ROWS,
     Matrix,
+    add_to,
     load,
     part,
     splat,
@@ -17,6 +21,9 @@ from treeprobe.models.backends.fused.simd import (
     tile,
     transpose,
 )
+
+BLOCK = 96
+"""Rows that go through a product and its gates together, while they are in the second-level cache."""
 
 _DEPTH_BLOCK = 4096 // PANEL
 """How much of a panel stays in the first-level cache while rows stream past it."""
@@ -36,6 +43,21 @@ def packed_size(depth: int, columns: int) -> int:
 def _panel(packed: Matrix, depth: int, column: int) -> Matrix:
     panel: Matrix = part(Matrix(packed.address, PANEL), column // PANEL * round_up(depth, LANES), column % PANEL)
     return panel
+
+
+@routine
+def view(array: NDArray[np.float32]) -> Matrix:
+    return Matrix(np.int64(array.ctypes.data).item(), array.shape[1])
+
+
+@routine
+def move(target: Matrix, row: int, source: Matrix, source_row: int, columns: int, add: bool) -> None:
+    for j in range(0, columns, LANES):
+        value = load(source, source_row, j, columns - j)
+        if add:
+            add_to(target, row, j, columns - j, value)
+        else:
+            store(target, row, j, columns - j, value)
 
 
 @routine

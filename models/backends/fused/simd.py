@@ -14,6 +14,7 @@ from numba import config, types
 from numba.core import cgutils  # part of the documented way to extend Numba
 from numba.extending import intrinsic, models, overload, register_model
 
+from treeprobe.models.backends.fused import elementary
 from treeprobe.models.backends.fused.compiler import routine
 from treeprobe.models.internals import cpu_features
 
@@ -35,6 +36,12 @@ class Matrix(NamedTuple):
 
     address: int
     stride: int
+
+
+@routine
+def row_stride(columns: int) -> int:
+    """An odd number of cache lines from row to row keeps a column from crowding into a few cache sets."""
+    return (columns + 15) // 16 * 16 | 16
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
@@ -135,6 +142,12 @@ def add_to(builder: Any, matrix: Any, row: Any, column: Any, left: Any, value: A
     _store(builder, pointer, left, builder.fadd(_load(builder, pointer, left), value))
 
 
+@_operation(types.void(_int, _int, _int, _int, _int))
+def call(builder: Any, address: Any, *arguments: Any) -> None:
+    """Call the C function of four integers at an address."""
+    builder.call(builder.inttoptr(address, ir.FunctionType(ir.VoidType(), [_LONG] * 4).as_pointer()), arguments)
+
+
 @_operation(_vector(types.float64))
 def splat(builder: Any, value: Any) -> Any:
     return _broadcast(builder, builder.fptrunc(value, _FLOAT))
@@ -146,21 +159,14 @@ def sqrt(builder: Any, value: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, f"llvm.sqrt.v{LANES}f32"), [value])
 
 
-@_operation(_vector(_vector, _vector))
-def _clamp(builder: Any, value: Any, bound: Any) -> Any:
-    value = builder.select(builder.fcmp_ordered("<", bound, value), bound, value)
-    floor = builder.fneg(bound)
-    return builder.select(builder.fcmp_ordered(">", floor, value), floor, value)
+@_operation(_vector(_vector))
+def flush(builder: Any, value: Any) -> Any:
+    return elementary.flush(elementary.Floats(builder, value)).value
 
 
 @_operation(_vector(_vector))
-def flush(builder: Any, value: Any) -> Any:
-    """Zero whatever is under 1e-30. Gradients fade up a deep tree, and subnormals are slow on many CPUs."""
-    tiny = builder.and_(
-        builder.fcmp_ordered("<", value, _broadcast(builder, _FLOAT(1e-30))),
-        builder.fcmp_ordered(">", value, _broadcast(builder, _FLOAT(-1e-30))),
-    )
-    return builder.select(tiny, _VECTOR(None), value)
+def tanh(builder: Any, value: Any) -> Any:
+    return elementary.tanh(elementary.Floats(builder, value)).value
 
 
 def _define_arithmetic(symbol: Callable[[Any, Any], Any], instruction: str) -> None:
@@ -179,16 +185,6 @@ _define_arithmetic(operator.add, "fadd")
 _define_arithmetic(operator.sub, "fsub")
 _define_arithmetic(operator.mul, "fmul")
 _define_arithmetic(operator.truediv, "fdiv")
-
-
-@routine
-def tanh(x: Vector) -> Vector:
-    """A minimax rational fit on [-9, 9], within 2.2e-8 of tanh (relative) before rounding."""
-    x = _clamp(x, splat(9.0))
-    s, one = x * x, splat(1.0)
-    p = (splat(1.3419824238440816e-08) * s + splat(2.0661263994695283e-05)) * s + splat(0.0034989961528886153)
-    q = (splat(7.804730251531734e-07) * s + splat(0.0003291038504773337)) * s + splat(0.02589020665413228)
-    return x * ((p * s + splat(0.13383980332038348)) * s + one) / ((q * s + splat(0.46717301813929457)) * s + one)
 
 
 @routine

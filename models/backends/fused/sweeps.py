@@ -18,7 +18,10 @@ from treeprobe.graphs.forest import Indices
 from treeprobe.models.backends.fused.compiler import kernel, routine
 from treeprobe.models.backends.fused.plan import Plan
 from treeprobe.models.backends.fused.products import (
+    BLOCK,
     clear,
+    move,
+    view,
     multiply,
     outer,
     pack,
@@ -26,12 +29,9 @@ from treeprobe.models.backends.fused.products import (
     packed_size,
     round_up,
 )
-from treeprobe.models.backends.fused.simd import LANES, Matrix, add_to, flush, load, part, sigmoid, splat, store, tanh
+from treeprobe.models.backends.fused.simd import LANES, Matrix, add_to, flush, load, part, row_stride, sigmoid, splat, store, tanh
 
 Floats = NDArray[np.float32]
-
-_BLOCK = 96
-"""Rows that go through a product and its gates together, while they are in the second-level cache."""
 
 
 class _Buffers(NamedTuple):
@@ -62,8 +62,7 @@ class _Buffers(NamedTuple):
 
 @routine
 def _take(address: int, rows: int, columns: int) -> tuple[Matrix, int]:
-    # An odd number of cache lines from row to row keeps a column from crowding into a few cache sets.
-    stride = round_up(columns, 16) | 16
+    stride = row_stride(columns)
     return Matrix(address, stride), address + 4 * rows * stride
 
 
@@ -80,30 +79,15 @@ def _lay_out(plan: Plan, address: int, width: int, size: int, binary: bool, trai
     lifted, end = _take(end, 0 if binary else states, size)
     dh, end = _take(end, kept * states, size)
     dc, end = _take(end, kept * states, size)
-    children, end = _take(end, _BLOCK, operand + LANES)
-    recurrent, end = _take(end, _BLOCK, product)
+    children, end = _take(end, BLOCK, operand + LANES)
+    recurrent, end = _take(end, BLOCK, product)
     longest, widest = max(5 * size, width), max(2 * size, width)
     packed, end = _take(end, 1, max(packed_size(longest, widest), packed_size(widest, longest)))
     packed_forget, end = _take(end, 1, packed_size(size, size))
-    scratch, end = _take(end, 1, packed_size(_BLOCK, widest))
+    scratch, end = _take(end, 1, packed_size(BLOCK, widest))
     return _Buffers(
         x, h, c, gates, forget, projected, lifted, dh, dc, children, recurrent, packed, packed_forget, scratch, end
     )
-
-
-@routine
-def _view(array: Floats) -> Matrix:
-    return Matrix(np.int64(array.ctypes.data).item(), array.shape[1])
-
-
-@routine
-def _move(target: Matrix, row: int, source: Matrix, source_row: int, columns: int, add: bool) -> None:
-    for j in range(0, columns, LANES):
-        value = load(source, source_row, j, columns - j)
-        if add:
-            add_to(target, row, j, columns - j, value)
-        else:
-            store(target, row, j, columns - j, value)
 
 
 @routine
@@ -113,7 +97,7 @@ def _gather_children(plan: Plan, m: _Buffers, start: int, stop: int, size: int, 
         for k in range(plan.first_edge[state + 1] - first):
             # The left child's padding is overwritten by the right child.
             target = part(m.children, 0, k * size if binary else 0)
-            _move(target, state - start, m.h, plan.child[first + k], round_up(size, LANES), k > 0 and not binary)
+            move(target, state - start, m.h, plan.child[first + k], round_up(size, LANES), k > 0 and not binary)
 
 
 @routine
@@ -195,33 +179,33 @@ def forward(
     """
     width, size = w.shape[1], w.shape[0] // 4
     operand, product = (2 * size, 5 * size) if binary else (size, 3 * size)
-    address = _view(workspace).address
+    address = view(workspace).address
     m = _lay_out(plan, address, width, size, binary, training)
     needed = (m.end - address) // 4
     if needed > workspace.size:
         return needed
     inputs, states = len(plan.inputs), len(plan.source)
 
-    pack_transposed(m.packed, _view(w), width, (4 if plan.inner_inputs else 3) * size)
+    pack_transposed(m.packed, view(w), width, (4 if plan.inner_inputs else 3) * size)
     start = 0
     while start < inputs:
         stop, gates = _input_block(plan, start)
         for row in range(start, stop):
-            _move(m.x, row, _view(x), plan.inputs[row], width, False)
-            _move(m.projected, row, _view(b), 0, gates * size, False)
+            move(m.x, row, view(x), plan.inputs[row], width, False)
+            move(m.projected, row, view(b), 0, gates * size, False)
         block = part(m.projected, start, 0)
         multiply(block, part(m.x, start, 0), m.packed, stop - start, gates * size, width, True)
         start = stop
-    _move(m.projected, inputs, _view(b), 0, 4 * size, False)
+    move(m.projected, inputs, view(b), 0, 4 * size, False)
 
     clear(part(m.h, states, 0), 1, round_up(size, LANES))
     clear(part(m.c, states, 0), 1, round_up(size, LANES))
-    pack_transposed(m.packed, _view(u), operand, product)
+    pack_transposed(m.packed, view(u), operand, product)
     if not binary:
-        pack_transposed(m.packed_forget, part(_view(u), product, 0), size, size)
+        pack_transposed(m.packed_forget, part(view(u), product, 0), size, size)
     for level in range(len(plan.frontiers) - 1):
-        for start in range(plan.frontiers[level], plan.frontiers[level + 1], _BLOCK):
-            stop = min(start + _BLOCK, plan.frontiers[level + 1])
+        for start in range(plan.frontiers[level], plan.frontiers[level + 1], BLOCK):
+            stop = min(start + BLOCK, plan.frontiers[level + 1])
             if level:
                 _gather_children(plan, m, start, stop, size, binary)
                 multiply(m.recurrent, m.children, m.packed, stop - start, product, operand, False)
@@ -233,7 +217,7 @@ def forward(
 
     for row in range(len(at)):
         if plan.state[at[row]] >= 0:
-            _move(_view(out), row, m.h, plan.state[at[row]], size, False)
+            move(view(out), row, m.h, plan.state[at[row]], size, False)
     return needed
 
 
@@ -241,8 +225,8 @@ def forward(
 def _input_block(plan: Plan, start: int) -> tuple[int, int]:
     """Where a block of inputs ends, and how many gates it feeds: a leaf has no forget gate."""
     if start < plan.inner_inputs:
-        return min(start + _BLOCK, plan.inner_inputs), 4
-    return min(start + _BLOCK, len(plan.inputs)), 3
+        return min(start + BLOCK, plan.inner_inputs), 4
+    return min(start + BLOCK, len(plan.inputs)), 3
 
 
 @kernel
@@ -253,31 +237,31 @@ def backward(
     """Write this plan's gradients. ``dx`` has a row for each of its inputs, or none if it is not wanted."""
     width, size = w.shape[1], w.shape[0] // 4
     operand, product = (2 * size, 5 * size) if binary else (size, 3 * size)
-    m = _lay_out(plan, _view(workspace).address, width, size, binary, True)
+    m = _lay_out(plan, view(workspace).address, width, size, binary, True)
     inputs, states, padded = len(plan.inputs), len(plan.source), round_up(size, LANES)
 
     # The first block of each product writes its rows of dw or du, so only the other rows are cleared.
     dw_rows = _input_block(plan, 0)[1] * size if inputs else 0
     du_rows = du.shape[0] if len(plan.frontiers) > 2 else 0
     for matrix, rows, columns in (
-        (part(_view(dw), dw_rows, 0), dw.shape[0] - dw_rows, width),
-        (_view(du), du.shape[0] - du_rows, operand), (_view(db), 1, 4 * size),
+        (part(view(dw), dw_rows, 0), dw.shape[0] - dw_rows, width),
+        (view(du), du.shape[0] - du_rows, operand), (view(db), 1, 4 * size),
         (m.projected, inputs + 1, 4 * size), (m.dh, states + 1, padded), (m.dc, states + 1, padded),
         (m.lifted, 0 if binary else states, padded),
     ):  # fmt: skip
         clear(matrix, rows, columns)
     for row in range(len(at)):
         if plan.state[at[row]] >= 0:
-            _move(m.dh, plan.state[at[row]], _view(d_out), row, size, True)
+            move(m.dh, plan.state[at[row]], view(d_out), row, size, True)
 
-    pack(m.packed, _view(u), product, operand)
+    pack(m.packed, view(u), product, operand)
     if not binary:
-        pack(m.packed_forget, part(_view(u), product, 0), size, size)
+        pack(m.packed_forget, part(view(u), product, 0), size, size)
     # Blocks span frontiers, so that the weights' gradients are large products even for one sentence.
     level, top = len(plan.frontiers) - 2, states
     while top > 0:
         leaves = plan.frontiers[1]
-        bottom = max(top - _BLOCK, leaves if top > leaves else 0)
+        bottom = max(top - BLOCK, leaves if top > leaves else 0)
         stop = top
         while stop > bottom:
             start = max(bottom, plan.frontiers[level])
@@ -293,27 +277,27 @@ def backward(
                     first = plan.first_edge[state]
                     for k in range(plan.first_edge[state + 1] - first):
                         source = part(m.children, 0, k * size if binary else 0)
-                        _move(m.dh, plan.child[first + k], source, state - start, padded, True)
+                        move(m.dh, plan.child[first + k], source, state - start, padded, True)
             if start == plan.frontiers[level]:
                 level -= 1
             stop = start
         if top > leaves:
             _gather_children(plan, m, bottom, top, size, binary)
-            outer(_view(du), m.recurrent, m.children, m.scratch, product, operand, top - bottom, top < states)
+            outer(view(du), m.recurrent, m.children, m.scratch, product, operand, top - bottom, top < states)
         if not binary:
-            du_f, lifted = part(_view(du), product, 0), part(m.lifted, bottom, 0)
+            du_f, lifted = part(view(du), product, 0), part(m.lifted, bottom, 0)
             outer(du_f, lifted, part(m.h, bottom, 0), m.scratch, size, size, top - bottom, top < states)
         top = bottom
 
     if len(dx):
-        pack(m.packed, _view(w), 4 * size, width)
+        pack(m.packed, view(w), 4 * size, width)
     start = 0
     while start < inputs:
         stop, count = _input_block(plan, start)
         block = part(m.projected, start, 0)
-        outer(_view(dw), block, part(m.x, start, 0), m.scratch, count * size, width, stop - start, start > 0)
+        outer(view(dw), block, part(m.x, start, 0), m.scratch, count * size, width, stop - start, start > 0)
         if len(dx):
-            multiply(part(_view(dx), start, 0), block, m.packed, stop - start, width, 4 * size, False)
+            multiply(part(view(dx), start, 0), block, m.packed, stop - start, width, 4 * size, False)
         start = stop
     for row in range(inputs + 1):
-        _move(_view(db), 0, m.projected, row, 4 * size, True)
+        move(view(db), 0, m.projected, row, 4 * size, True)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Literal
 
 from treeprobe.models.backends.programs.steps import Block, Limit, Loop, Product, Step, Write
-from treeprobe.models.backends.programs.values import ZERO, Buffer, Place, Value, depends_on_labels_alone, read
+from treeprobe.models.backends.programs.values import ZERO, Buffer, Place, Value, depends_on_labels_alone, number, read
 
 Pieces = Sequence[tuple[Value, int]]
 """Values side by side, each with the number of columns that it fills."""
@@ -52,8 +52,9 @@ class Definitions:
 
     def across(self, mode: Literal["add", "max"], pieces: Pieces) -> Value:
         """The sum or maximum of all the columns."""
-        if all(value is ZERO for value, _ in pieces):
-            return ZERO
+        if all(value.op == "number" for value, _ in pieces):
+            total = sum(value.number * width for value, width in pieces)
+            return number(total if mode == "add" else max(value.number for value, _ in pieces))
         place = self._place(value for value, _ in pieces)
 
         def steps(whole: Value) -> list[Step]:

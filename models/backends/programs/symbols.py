@@ -24,6 +24,9 @@ _COLUMN, _CHILD, _NODE, _VALUE = (1 << bit for bit in (0, 32, 38, 42))
 _MOST_VALUES = 1500
 """A cell that needs more works on its columns almost one by one, and would be slow both to compile and to run."""
 
+_LONGEST_STACK = 8
+"""Up to this many vectors that are reduced column by column are combined one by one."""
+
 Operand: TypeAlias = "Symbol | float"
 Reduction: TypeAlias = Literal["add", "max"]
 
@@ -206,9 +209,9 @@ class Symbol:
                 lambda value: table.definitions.over_children(mode, value), found[..., 0].reshape(1, -1), owner
             )
             return table.symbol(results.reshape(*ids.shape[:-1], 1))
-        if (np.diff(found) == 1).any():
+        if (np.diff(found) == 1).any() or ids.shape[-1] > _LONGEST_STACK:
             return table.by_row(lambda row: table.keys_of(table.definitions.across(mode, table.pieces(row))), ids)
-        total, *rest = (table.symbol(ids[..., [place]]) for place in range(ids.shape[-1]))  # such as a stack's axis
+        total, *rest = (table.symbol(ids[..., [place]]) for place in range(ids.shape[-1]))
         for other in rest:
             total = total + other if mode == "add" else ((total < other) + 1 - other.equals(other)).where(other, total)
         return total

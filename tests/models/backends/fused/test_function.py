@@ -8,7 +8,7 @@ from oracle import LAYERS, assert_close, assert_matches_equations, forest_of
 
 from treeprobe.graphs import Forest
 from treeprobe.models import ChildSumTreeLSTM
-from treeprobe.models.backends.fused import function
+from treeprobe.models.backends.fused import shares
 
 cells = pytest.mark.parametrize("cell", LAYERS)
 
@@ -56,8 +56,8 @@ def test_fused_sees_weights_changed_in_place_and_passes_nan_on(cell):
 
 
 def test_a_kept_loss_does_not_keep_its_workspace():
-    function.release_workspaces()
+    shares.release_workspaces()
     loss = ChildSumTreeLSTM(3, 3)(Forest.from_chains([4]), torch.randn(4, 3)).sum()
-    assert len(function._spare_workspaces) == 0
+    assert len(shares._spare_workspaces) == 0
     loss.backward()
-    assert len(function._spare_workspaces) == 1
+    assert len(shares._spare_workspaces) == 1

@@ -3,7 +3,7 @@ import pytest
 import torch
 from oracle import FORESTS, LAYERS, assert_matches_equations, forest_of
 
-from treeprobe.models.backends.fused import function, threads
+from treeprobe.models.backends.fused import function, shares, threads
 
 cells = pytest.mark.parametrize("cell", LAYERS)
 
@@ -13,7 +13,7 @@ cells = pytest.mark.parametrize("cell", LAYERS)
 @pytest.mark.parametrize("trees", [FORESTS["mixed"], [("chain", 60), ("chain", 1), ("chain", 1)]])
 def test_fused_on_several_threads(cell, pool, trees, monkeypatch):
     torch.set_num_threads(3)
-    monkeypatch.setattr(function, "_SHARE_WORK", 1)
+    monkeypatch.setattr(shares, "_SHARE_WORK", 1)
     if pool == "its own":
         monkeypatch.setattr(threads, "_openmp_parallel", lambda: None)
     forest = forest_of(cell, trees)

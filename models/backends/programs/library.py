@@ -1,0 +1,88 @@
+"""The programs of the cells in use, each kept for as long as its cell stays as it was traced."""
+
+import warnings
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
+
+import torch
+from torch import Tensor
+
+from treeprobe.models.backends.programs.recording import CannotCompile
+from treeprobe.models.backends.programs.steps import Program
+from treeprobe.models.backends.programs.tracing import Call, trace, weights_of
+from treeprobe.models.backends.programs.watching import Watch
+from treeprobe.models.cells import TreeCell
+from treeprobe.models.internals import has_call_hooks
+
+_KEPT = 8
+"""Traces kept for one cell, such as those for training and for evaluation."""
+
+_MOST_TRACES = 40
+
+
+class UncompiledCellWarning(UserWarning):
+    """A cell runs on the slower ``torch`` back end, because it cannot be compiled."""
+
+
+@dataclass(frozen=True, eq=False)
+class Traced:
+    program: Program
+    weights: tuple[Tensor, ...]
+    """The cell's tensors, in the order of the program's weights."""
+    shapes: tuple[torch.Size, ...]
+    verdicts: dict[str, bool] = field(default_factory=dict)
+    """For each back end that has been checked on this cell, whether it agreed with ``torch``."""
+
+
+@dataclass
+class _History:
+    traces: list[tuple[Call, Watch, Traced | None]] = field(default_factory=list)
+    count: int = 0
+    warned: bool = False
+
+
+_histories: WeakKeyDictionary[TreeCell, _History] = WeakKeyDictionary()
+
+
+def warn_uncompiled(cell: TreeCell, cause: str) -> None:
+    """Say once for each cell why it is not compiled."""
+    history = _histories.setdefault(cell, _History())
+    if not history.warned:
+        history.warned = True
+        message = f'{type(cell).__name__} runs on the slower torch back end: {cause}. Pass backend="torch" to accept this'
+        warnings.warn(message, UncompiledCellWarning, stacklevel=2)
+
+
+def _trace(cell: TreeCell, call: Call, watch: Watch) -> Traced:
+    if any(has_call_hooks(module) for module in cell.modules() if module is not cell):
+        raise CannotCompile("one of its modules has a hook, which compiled code would not call")
+    try:
+        program = trace(cell, call)
+    finally:
+        if has_changed := not watch.holds():
+            watch.undo()
+    if has_changed:
+        raise CannotCompile("its functions change an attribute or a global, which compiled code would not do")
+    named = weights_of(cell)
+    weights = tuple(named[weight.name] for weight in program.weights)
+    return Traced(program, weights, tuple(weight.shape for weight in weights))
+
+
+def traced(cell: TreeCell, call: Call) -> Traced | None:
+    """The cell's program as it is now, or None after a warning."""
+    history = _histories.get(cell) or _histories.setdefault(cell, _History())
+    for known, watch, found in history.traces:
+        if known == call and watch.holds():
+            if found is None or tuple(weight.shape for weight in found.weights) == found.shapes:
+                return found
+    if history.count == _MOST_TRACES:
+        warn_uncompiled(cell, "its attributes keep changing; keep a changing number in a buffer, and set it with fill_")
+        return None
+    history.count += 1
+    watch, found = Watch(cell), None
+    try:
+        found = _trace(cell, call, watch)
+    except CannotCompile as cause:
+        warn_uncompiled(cell, str(cause))
+    history.traces = [(call, watch, found), *history.traces[: _KEPT - 1]]
+    return found
