@@ -13,8 +13,8 @@ from treeprobe.graphs.dgl_graphs import DGLGraph, as_forest, integer_array
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.forest import Forest, Indices
 from treeprobe.models.backends.base import Interpreter
-from treeprobe.models.backends.compiled import CompiledBackend
 from treeprobe.models.backends.choice import FUSED, TRITON, backend_for, find_backend
+from treeprobe.models.backends.compiled import CompiledBackend
 from treeprobe.models.backends.torch import TORCH
 from treeprobe.models.cells import BinaryCell, ChildSumCell, LSTMCell, TreeCell
 from treeprobe.models.device_forest import DeviceForest
@@ -87,7 +87,13 @@ class TreeLayer(nn.Module):
         return interpreter.run(self.cell, forest, x, inputs, wanted, downward)
 
     def _run_compiled(
-        self, backend: CompiledBackend, forest: Forest, x: Tensor, rows: Indices | None, at: Indices | None, downward: bool
+        self,
+        backend: CompiledBackend,
+        forest: Forest,
+        x: Tensor,
+        rows: Indices | None,
+        at: Indices | None,
+        downward: bool,
     ) -> Tensor | None:
         return backend.run(self.cell, forest, x, rows, at, downward)
 
@@ -123,7 +129,13 @@ class _TreeLSTM(TreeLayer):
         return f"{self.input_size}, {self.hidden_size}, backend={self.backend!r}"
 
     def _run_compiled(
-        self, backend: CompiledBackend, forest: Forest, x: Tensor, rows: Indices | None, at: Indices | None, downward: bool
+        self,
+        backend: CompiledBackend,
+        forest: Forest,
+        x: Tensor,
+        rows: Indices | None,
+        at: Indices | None,
+        downward: bool,
     ) -> Tensor | None:
         cell = self.cell
         if downward or type(cell) is not self._cell_class:  # a subclass may compute something else

@@ -13,9 +13,6 @@ from treeprobe.models.devices import send
 
 class Backend(ABC):
     name: ClassVar[str]
-    compiled: ClassVar[bool] = False
-    """Whether it runs kernels of its own. Its ``run`` then raises ValueError for a bad index, so that the layer need
-    not look first, and relies on the layer to have checked the sizes of a built-in cell's weights."""
 
     def why_absent(self, device: torch.device) -> str | None:
         """Why it cannot run on this device and machine, if it cannot."""
@@ -26,7 +23,9 @@ class Backend(ABC):
         return self
 
     @abstractmethod
-    def run(self, cell: TreeCell, forest: Forest, x: Tensor, rows: Indices | None, at: Indices | None, downward: bool) -> Tensor | None:
+    def run(
+        self, cell: TreeCell, forest: Forest, x: Tensor, rows: Indices | None, at: Indices | None, downward: bool
+    ) -> Tensor | None:
         """h at the nodes ``at``, or None to leave this call to ``torch``. The arguments are ``TreeLayer.forward``'s."""
 
 
@@ -37,7 +36,9 @@ class Interpreter(Backend):
     def states(self, cell: TreeCell, forest: Forest, x: Tensor, downward: bool) -> Tensor:
         """Every node's h, from a row of ``x`` for each node. The forest is not empty."""
 
-    def run(self, cell: TreeCell, forest: Forest, x: Tensor, rows: Indices | None, at: Indices | None, downward: bool) -> Tensor:
+    def run(
+        self, cell: TreeCell, forest: Forest, x: Tensor, rows: Indices | None, at: Indices | None, downward: bool
+    ) -> Tensor:
         if rows is not None:
             x = nn.functional.embedding(send(x.device, rows + 1)[0], nn.functional.pad(x, (0, 0, 1, 0)))
         h = self.states(cell, forest, x, downward) if len(forest) else cell.prepare(x)["h"]

@@ -33,9 +33,11 @@ def _module(name: str) -> Any:
 
 
 class CompiledBackend(Backend):
-    """Runs cells in float32. The two Tree-LSTMs' upward sweeps are written by hand, and all else is generated."""
+    """Runs cells in float32. The two Tree-LSTMs' upward sweeps are written by hand, and all else is generated.
 
-    compiled = True
+    It raises ValueError for a bad index, so that the layer need not look first. It relies on the layer to have checked
+    the sizes of a built-in cell's weights.
+    """
 
     def takes_input(self, cell: Any, forest: Forest, x: Tensor) -> bool:
         """Whether the hand-written kernels can run this call."""

@@ -134,7 +134,7 @@ def within_limits(program: Program, forest: Forest) -> bool:
 
 
 def _example(program: Program, like: Forest) -> Forest:
-    """A small forest with the kinds of label that ``like`` has: the bushiest that the program takes, or else ``like``."""
+    """A small forest with the kinds of label that ``like`` has, if the program takes one. Else ``like``."""
     bushy = Forest.from_parents([4, 4, 4, 4, 7, 6, 7, -1, -1, 11, 11, -1], [0, 1, 2, 3, 0, 0, 1, 0, 0, 0, 1, 0])
     binary = Forest.from_parents([2, 2, 5, 4, 5, -1, -1], [0, 1, 0, 0, 1, 0, 0])
     for forest in (bushy, binary):

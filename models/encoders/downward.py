@@ -1,6 +1,7 @@
 """Tree-LSTMs that run from the root down, and are read at the mask.
 
-A node's downward state depends only on the path above it. So that path is a chain, which rides the fast back ends.
+A node's downward state depends only on the path above it. So the mask's state needs that path alone, as a chain,
+and only the states of all the nodes need a downward sweep.
 """
 
 from collections.abc import Mapping
@@ -32,17 +33,15 @@ def _paths(forest: Forest, rows: Indices, targets: Indices, source: str | None =
     return Layout(Forest.from_chains(lengths), _seen(forest, rows, nodes), source=source)
 
 
-def _descend(
-    layer: ChildSumTreeLSTM, stack: Stack, values: Tensor, paths: Layout, steps: Indices | None = None
-) -> Tensor:
-    """The state at the end of each path. ``steps`` names each step's row of the layout, where paths share rows."""
+def _descend(layer: ChildSumTreeLSTM, stack: Stack, values: Tensor, paths: Layout) -> Tensor:
+    """The state at the end of each path."""
     x = lookup(values, paths.rows.ravel()).view(len(paths.rows), -1)
-    return stack.run(layer, paths.forest, x, steps, paths.forest.roots)
+    return stack.run(layer, paths.forest, x, at=paths.forest.roots)
 
 
 def _descend_to_all(layer: ChildSumTreeLSTM, stack: Stack, forest: Forest, values: Tensor, rows: Indices) -> Tensor:
-    steps, lengths = paths_down(forest, nodes := np.arange(len(forest)))
-    return _descend(layer, stack, values, Layout(Forest.from_chains(lengths), _seen(forest, rows, nodes)), steps)
+    x = lookup(values, _seen(forest, rows, np.arange(len(forest))).ravel()).view(len(forest), -1)
+    return stack.run(layer, forest, x, downward=True)
 
 
 class TopDownEncoder(LayoutEncoder):

@@ -6,16 +6,17 @@ import torch
 from torch import Tensor, nn
 
 from treeprobe.models.cells import Fields, TreeCell
+from treeprobe.models.layers import TreeLayer
 
 
 class GRUCell(TreeCell):
     """The child-sum Tree-GRU of Zhou et al. (2016)::
 
-        s   = sum of the children's h_k
-        r_k = sigmoid(W_r x + U_r h_k + b_r)                   for each child k
-        z   = sigmoid(W_z x + U_z s + b_z)
-        u   = tanh(W_u x + U_u (sum of r_k * h_k) + b_u)
-        h   = z * s + (1 - z) * u
+    s   = sum of the children's h_k
+    r_k = sigmoid(W_r x + U_r h_k + b_r)                   for each child k
+    z   = sigmoid(W_z x + U_z s + b_z)
+    u   = tanh(W_u x + U_u (sum of r_k * h_k) + b_u)
+    h   = z * s + (1 - z) * u
     """
 
     def __init__(self, input_size: int, hidden_size: int):
@@ -76,3 +77,13 @@ class AttentiveCell(TreeCell):
         i, o, u = nodes.data["iou"].chunk(3, dim=1)
         c = torch.sigmoid(i) * torch.tanh(u) + nodes.data["c"]
         return {"h": torch.sigmoid(o) * torch.tanh(c), "c": c}
+
+
+class TreeGRU(TreeLayer):
+    def __init__(self, input_size: int, hidden_size: int, backend: str | None = None):
+        super().__init__(GRUCell(input_size, hidden_size), backend)
+
+
+class AttentiveTreeLSTM(TreeLayer):
+    def __init__(self, input_size: int, hidden_size: int, backend: str | None = None):
+        super().__init__(AttentiveCell(input_size, hidden_size), backend)

@@ -33,6 +33,8 @@ ENCODERS: dict[str, type[Encoder]] = {
     "ordered": dependents.OrderedEncoder,
     "rerooted": dependents.RerootedEncoder,
     "labelled": tree.LabelledEncoder,
+    "tree-gru": tree.TreeGRUEncoder,
+    "attentive": tree.AttentiveEncoder,
     "top-down": down.TopDownEncoder,
     "bidirectional": down.BidirectionalEncoder,
     "bilstm-tree": stacked.BiLSTMTreeEncoder,

@@ -1,4 +1,4 @@
-"""Tree-LSTMs over one kind of graph, read at the root: the paper's three, and one with phrase labels."""
+"""Tree-LSTMs over one kind of graph, read at the root: the paper's three, and their variants."""
 
 from collections.abc import Mapping
 from typing import ClassVar
@@ -10,12 +10,13 @@ from treeprobe.graphs.forest import Forest, Indices
 from treeprobe.models.batch import Batch
 from treeprobe.models.encoders.base import EncoderConfig, lookup
 from treeprobe.models.encoders.layouts import Layout, LayoutEncoder
+from treeprobe.models.encoders.other_cells import AttentiveTreeLSTM, TreeGRU
 from treeprobe.models.encoders.stacks import STACK_OPTIONS, Stack
 from treeprobe.models.layers import BinaryTreeLSTM, ChildSumTreeLSTM
 
 
 class _TreeEncoder(LayoutEncoder):
-    layer_class: ClassVar[type[BinaryTreeLSTM | ChildSumTreeLSTM]]
+    layer_class: ClassVar[type[BinaryTreeLSTM | ChildSumTreeLSTM | TreeGRU | AttentiveTreeLSTM]]
     stack_options = STACK_OPTIONS
 
     def __init__(self, config: EncoderConfig):
@@ -71,6 +72,20 @@ class DependencyEncoder(_TreeEncoder):
 
     graphs = ("dependency",)
     layer_class = ChildSumTreeLSTM
+
+
+class TreeGRUEncoder(_TreeEncoder):
+    """A child-sum Tree-GRU over the dependency tree."""
+
+    graphs = ("dependency",)
+    layer_class = TreeGRU
+
+
+class AttentiveEncoder(_TreeEncoder):
+    """A child-sum Tree-LSTM over the dependency tree, in which each word attends to its dependents."""
+
+    graphs = ("dependency",)
+    layer_class = AttentiveTreeLSTM
 
 
 class ConstituencyEncoder(_TreeEncoder):

@@ -9,6 +9,7 @@ from torch import Tensor
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.forest import Indices
 from treeprobe.models.backends.choice import BACKENDS
+from treeprobe.models.backends.compiled import CompiledBackend
 from treeprobe.models.batch import Batcher
 from treeprobe.models.encoders.convolution import GraphEncoder
 from treeprobe.models.layers import TreeLayer, has_compiled_layers, using_backend
@@ -56,7 +57,7 @@ def implements(name: str, encoder: str, model: Classifier) -> bool:
     if name == RESIDENT:
         with using_backend(model, "triton"):
             return model.can_be_resident()
-    return has_compiled_layers(model) or not BACKENDS[name].compiled
+    return has_compiled_layers(model) or not isinstance(BACKENDS[name], CompiledBackend)
 
 
 class GaveWay(InputError):

@@ -114,7 +114,17 @@ class Kernels:
 
         def sweep(number: int) -> tuple[Share, Indices]:
             plan = make_plan(
-                forest.parent, levels, levels, forest.tree, rows, at, len(inputs), False, number, count, program.downward
+                forest.parent,
+                levels,
+                levels,
+                forest.tree,
+                rows,
+                at,
+                len(inputs),
+                False,
+                number,
+                count,
+                program.downward,
             )
             share, addresses = Share(plan), common.copy()
             while (
@@ -146,5 +156,9 @@ class Kernels:
             total += together
         parts = zip(offsets, offsets[1:], weights)
         gradients = [torch.from_numpy(total[start:stop].reshape(weight.shape)) for start, stop, weight in parts]
-        dx = sum_inputs([share for share, _ in kept.shares], [result[0] for result in results], x.shape) if wants_dx else None
+        dx = (
+            sum_inputs([share for share, _ in kept.shares], [result[0] for result in results], x.shape)
+            if wants_dx
+            else None
+        )
         return dx, gradients

@@ -86,7 +86,9 @@ class _Row:
         self.starts[value] = builder.gep(start, [builder.add(offset, _LONG(value.offset))])
 
     def pointer(self, value: Value, column: Any, lanes: int) -> Any:
-        return self.builder.bitcast(self.builder.gep(self.starts[value], [column]), ir.VectorType(_FLOAT, lanes).as_pointer())
+        return self.builder.bitcast(
+            self.builder.gep(self.starts[value], [column]), ir.VectorType(_FLOAT, lanes).as_pointer()
+        )
 
     def compute(self, value: Value, known: dict[Value, Floats], column: Any, lanes: int) -> Floats:
         builder, kind = self.builder, ir.VectorType(_FLOAT, lanes)
@@ -206,4 +208,6 @@ def compile_loops(program: Program, loops: Sequence[tuple[Loop, bool]]) -> Any:
     def body(context: Any, number: Any, addresses: Any, start: Any, stop: Any) -> Any:
         return signature, generate
 
-    return callback(FunctionType(_run.__code__, {"body": intrinsic(body), "__name__": __name__}), signature, program.digest)
+    return callback(
+        FunctionType(_run.__code__, {"body": intrinsic(body), "__name__": __name__}), signature, program.digest
+    )

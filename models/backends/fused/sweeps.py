@@ -21,15 +21,27 @@ from treeprobe.models.backends.fused.products import (
     BLOCK,
     clear,
     move,
-    view,
     multiply,
     outer,
     pack,
     pack_transposed,
     packed_size,
     round_up,
+    view,
 )
-from treeprobe.models.backends.fused.simd import LANES, Matrix, add_to, flush, load, part, row_stride, sigmoid, splat, store, tanh
+from treeprobe.models.backends.fused.simd import (
+    LANES,
+    Matrix,
+    add_to,
+    flush,
+    load,
+    part,
+    row_stride,
+    sigmoid,
+    splat,
+    store,
+    tanh,
+)
 
 Floats = NDArray[np.float32]
 

@@ -10,7 +10,7 @@ Pieces = Sequence[tuple[Value, int]]
 """Values side by side, each with the number of columns that it fills."""
 
 
-class NotCovered(Exception):  # noqa: N818  # no error of the user's
+class NotCovered(Exception):  # no error of the user's
     """Something in a cell that cannot be compiled. The message continues a sentence whose subject is that thing."""
 
 

@@ -33,6 +33,10 @@ class Traced:
     verdicts: dict[str, bool] = field(default_factory=dict)
     """For each back end that has been checked on this cell, whether it agreed with ``torch``."""
 
+    def has_its_shapes(self) -> bool:
+        """Assigning to a weight's ``data`` can change its shape, and leaves it the same object."""
+        return tuple(weight.shape for weight in self.weights) == self.shapes
+
 
 @dataclass
 class _History:
@@ -49,7 +53,9 @@ def warn_uncompiled(cell: TreeCell, cause: str) -> None:
     history = _histories.setdefault(cell, _History())
     if not history.warned:
         history.warned = True
-        message = f'{type(cell).__name__} runs on the slower torch back end: {cause}. Pass backend="torch" to accept this'
+        message = (
+            f'{type(cell).__name__} runs on the slower torch back end: {cause}. Pass backend="torch" to accept this'
+        )
         warnings.warn(message, UncompiledCellWarning, stacklevel=2)
 
 
@@ -72,9 +78,8 @@ def traced(cell: TreeCell, call: Call) -> Traced | None:
     """The cell's program as it is now, or None after a warning."""
     history = _histories.get(cell) or _histories.setdefault(cell, _History())
     for known, watch, found in history.traces:
-        if known == call and watch.holds():
-            if found is None or tuple(weight.shape for weight in found.weights) == found.shapes:
-                return found
+        if known == call and watch.holds() and (found is None or found.has_its_shapes()):
+            return found
     if history.count == _MOST_TRACES:
         warn_uncompiled(cell, "its attributes keep changing; keep a changing number in a buffer, and set it with fill_")
         return None

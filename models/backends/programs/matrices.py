@@ -37,13 +37,15 @@ def _block(table: Table, ids: Indices) -> Block | None:
 def _times_weights(rows: Symbol, weights: Indices) -> Symbol:
     table = rows.table
     # Weights that the cell joined side by side are multiplied one by one.
-    seams = [] if _block(table, weights[:1]) else np.flatnonzero(abs(np.diff(weights[0])) >= 1 << 31) + 1
+    seams = table.seams(weights[0])
 
     def multiply(row: Indices) -> Indices:
         pieces, results = table.pieces(row), []
         for part in np.split(weights, seams, 1):
             terms = []
-            for (value, _), ids in zip(pieces, np.split(part, np.cumsum([width for _, width in pieces[:-1]], dtype=int))):
+            for (value, _), ids in zip(
+                pieces, np.split(part, np.cumsum([width for _, width in pieces[:-1]], dtype=int))
+            ):
                 if not (block := _block(table, ids)):
                     raise NotCovered("multiplies by a matrix that is computed, not a parameter or a slice of one")
                 terms.append((value, block))
@@ -91,7 +93,9 @@ def matmul(left: Symbol, right: Symbol) -> Symbol:
             return finish(_times_weights(rows, weights))
         if product := _times_chosen(rows, matrices):
             return finish(product)
-    return _contracted(left.moved(lambda ids: ids[..., None, :]), _swapped(right).moved(lambda ids: ids[..., None, :, :]))
+    return _contracted(
+        left.moved(lambda ids: ids[..., None, :]), _swapped(right).moved(lambda ids: ids[..., None, :, :])
+    )
 
 
 def _contracted(left: Symbol, right: Symbol) -> Symbol:
@@ -111,12 +115,16 @@ def einsum(equation: str, left: Symbol, right: Symbol) -> Symbol:
     rows, columns = ("".join(index for index in kept if index not in other) for other in (second, first))
     sizes = dict(zip(first + second, left.shape + right.shape, strict=True))
     outer = [sizes[index] for index in shared]
-    left = left.moved(lambda ids: torch.einsum(f"{first}->{shared}{rows}{inner}", ids).reshape(*outer, -1, sizes[inner]))
+    left = left.moved(
+        lambda ids: torch.einsum(f"{first}->{shared}{rows}{inner}", ids).reshape(*outer, -1, sizes[inner])
+    )
     right = right.moved(
         lambda ids: torch.einsum(f"{second}->{shared}{inner}{columns}", ids).reshape(*outer, sizes[inner], -1)
     )
     order = shared + rows + columns
-    return matmul(left, right).moved(lambda ids: torch.einsum(f"{order}->{kept}", ids.reshape([*map(sizes.get, order)])))
+    return matmul(left, right).moved(
+        lambda ids: torch.einsum(f"{order}->{kept}", ids.reshape([sizes[index] for index in order]))
+    )
 
 
 def _limit(position: Symbol, bound: int, distinct: bool = False) -> None:
@@ -150,7 +158,9 @@ def rows_of(source: Symbol, position: Symbol) -> Symbol:
     _limit(position, count)
 
     def look_up(row: Indices) -> Indices:
-        return table.keys_of(lookup(block.weight, table.at(int(row[0])), block.offset, block.columns, block.down, count))
+        return table.keys_of(
+            lookup(block.weight, table.at(int(row[0])), block.offset, block.columns, block.down, count)
+        )
 
     found = table.by_row(look_up, position.array[..., None])
     return found.moved(lambda ids: ids.reshape(position.shape + source.shape[1:]))

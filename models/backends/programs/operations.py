@@ -222,9 +222,9 @@ LOGICAL: dict[str, Callable[..., Symbol]] = {
     "le": _binary("le"),
     "gt": _binary("lt", swapped=True),
     "ge": _binary("le", swapped=True),
-    **dict.fromkeys(("invert", "logical_not"), lambda input: input.equals(0)),
-    **dict.fromkeys(("and", "logical_and"), lambda input, other: input.where(1 - other.equals(0), 0)),
-    **dict.fromkeys(("or", "logical_or"), lambda input, other: input.where(1, 1 - other.equals(0))),
+    "invert": lambda input: input.equals(0),
+    "and": lambda input, other: input.where(1 - other.equals(0), 0),
+    "or": lambda input, other: input.where(1, 1 - other.equals(0)),
 }
 """The rules that give truth values. They give nothing else, and no other rule gives them."""
 
@@ -304,20 +304,26 @@ SYNONYMS = {
     "truediv": "div", "rtruediv": "rdiv", "true_divide": "div", "divide": "div", "multiply": "mul", "subtract": "sub",
     "negative": "neg", "absolute": "abs", "clip": "clamp", "special_expit": "sigmoid",
     "bitwise_and": "and", "bitwise_or": "or", "bitwise_not": "invert",
+    "logical_and": "and", "logical_or": "or", "logical_not": "invert",
 }  # fmt: skip
 
-MOVES = frozenset(
-    "cat concat concatenate stack hstack chunk split split_with_sizes tensor_split unbind narrow select view view_as "
-    "reshape reshape_as flatten unflatten squeeze unsqueeze expand expand_as broadcast_to repeat tile t T mT transpose "
-    "swapaxes permute movedim contiguous clone".split()
-)
+MOVES = frozenset({
+    "cat", "concat", "concatenate", "stack", "hstack", "chunk", "split", "split_with_sizes", "tensor_split", "unbind",
+    "narrow", "select", "view", "view_as", "reshape", "reshape_as", "flatten", "unflatten", "squeeze", "unsqueeze",
+    "expand", "expand_as", "broadcast_to", "repeat", "tile", "t", "T", "mT", "transpose", "swapaxes", "permute",
+    "movedim", "contiguous", "clone",
+})  # fmt: skip
 """The functions that only move elements, and are applied to the ids."""
 
-CASTS = frozenset("to type type_as float long int bool".split())
+CASTS = frozenset(["to", "type", "type_as", "float", "long", "int", "bool"])
 
-CONSTANTS = frozenset("zeros ones full tensor arange new_zeros new_ones new_full new_tensor".split())
+CONSTANTS = frozenset({
+    "zeros", "ones", "full", "tensor", "arange", "new_zeros", "new_ones", "new_full", "new_tensor",
+})  # fmt: skip
 
-FILLS = frozenset("zeros_like ones_like full_like".split())
+FILLS = frozenset(["zeros_like", "ones_like", "full_like"])
 
-QUESTIONS = frozenset("shape size dim ndim len numel dtype device is_cuda is_floating_point is_contiguous".split())
+QUESTIONS = frozenset({
+    "shape", "size", "dim", "ndim", "len", "numel", "dtype", "device", "is_cuda", "is_floating_point", "is_contiguous",
+})  # fmt: skip
 """What a cell may ask about a tensor. Sizes are safe because a cell is traced at several, and the traces compared."""

@@ -31,7 +31,7 @@ _KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
 _KNOWN = {*_RULES, *MOVES, *CASTS, *CONSTANTS, *FILLS, "getitem", "setitem"}
 
 
-class CannotCompile(Exception):  # noqa: N818  # no error of the user's
+class CannotCompile(Exception):  # no error of the user's
     """Why a cell is left to the torch back end, as a clause that can stand alone."""
 
 
@@ -71,7 +71,7 @@ class Recorder(TorchFunctionMode):
     """Runs each call as it stands, so that torch checks it, and gives each resulting tensor a symbol."""
 
     def __init__(self, table: Table, weights: Mapping[str, Tensor]):
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self.table = table
         self.refusal: CannotCompile | None = None
         """Kept in case the cell catches it."""

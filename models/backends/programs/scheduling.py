@@ -135,13 +135,17 @@ def schedule(definitions: Definitions, x: Buffer, h: Buffer, limits: Iterable[Li
     weights = tuple(sorted({buffer for buffer in used if buffer.place == Place.WEIGHT}, key=lambda each: each.name))
 
     gradient = cache(lambda buffer: Buffer(buffer.place, buffer.width))
-    gradients = {buffer: gradient(buffer) for buffer in (*weights, x, *(each for each in definitions if each in needed))}
+    gradients = {
+        buffer: gradient(buffer) for buffer in (*weights, x, *(each for each in definitions if each in needed))
+    }
     forward: Stages = {}
     backward: Stages = {}
     for stage, ordered in plain.items():
         own = {target.memory for step in ordered for target in targets(step) if stage_of(target.memory.place) == stage}
         forward[stage] = _initialised(ordered, own)
-        undone = _pruned((each for step in ordered[::-1] for each in backward_steps(step, gradient)), {*gradients.values()})
+        undone = _pruned(
+            (each for step in ordered[::-1] for each in backward_steps(step, gradient)), {*gradients.values()}
+        )
         undone.sort(key=lambda step: isinstance(step, Outer))
         backward[stage] = _initialised(undone, {gradients[buffer] for buffer in own if buffer.place in _OWN})
     return Program(x, h, weights, gradients, forward, backward, tuple(limits), downward)

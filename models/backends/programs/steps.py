@@ -63,7 +63,7 @@ class Product(NamedTuple):
 
 
 class Outer(NamedTuple):
-    """``block += left.T @ right``, a weight's gradient. No step reads it, so it may be put off until the sweep's end."""
+    """``block += left.T @ right``, a weight's gradient. No step reads it, so it may wait until the sweep's end."""
 
     rows: Place
     left: Value

@@ -75,6 +75,10 @@ class Table:
         """The ``width`` columns that start at an id."""
         return cut(self._values[key // _VALUE], key % _CHILD, width)
 
+    def seams(self, row: Indices) -> Indices:
+        """Where a row of ids goes on to another value."""
+        return np.flatnonzero(np.diff(row // _VALUE)) + 1
+
     def runs(self, found: Indices) -> Iterator[tuple[list[Value], int]]:
         """Cut [operands, elements] keys into runs, in which each operand moves along its columns or stands still.
 

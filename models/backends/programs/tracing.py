@@ -75,7 +75,9 @@ class _Tracer:
         fields = {}
         for key, tensor in results.items():
             try:
-                fields[key] = _Field(self.table.shared_row(self.recorder.symbol(tensor), self.nodes, per_edge), tensor.dtype)
+                fields[key] = _Field(
+                    self.table.shared_row(self.recorder.symbol(tensor), self.nodes, per_edge), tensor.dtype
+                )
             except NotCovered as fault:
                 code = getattr(function, "__code__", None)
                 line = f" at {code.co_filename}:{code.co_firstlineno}" if code else ""

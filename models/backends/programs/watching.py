@@ -69,7 +69,9 @@ class Watch:
         if isinstance(item, type):
             return [vars(item), *item.__bases__] if _is_users(item) else []
         is_plain = isinstance(item, nn.Module | SimpleNamespace | Namespace) or _is_users(type(item))
-        return [vars(item), type(item)] if is_plain and hasattr(item, "__dict__") and not isinstance(item, Tensor) else []
+        return (
+            [vars(item), type(item)] if is_plain and hasattr(item, "__dict__") and not isinstance(item, Tensor) else []
+        )
 
     def _watch_function(self, function: FunctionType) -> list[object]:
         loaded, names = _names(function.__code__)

@@ -55,7 +55,7 @@ def _compare(problem: Problem, device: torch.device) -> None:
     nodes, inputs = np.arange(len(forest)), (x, cell.W, cell.U, cell.b)
     rows = nodes % 7 % 6 - 1
     found = tree_lstm(*inputs, forest, rows, nodes, problem.slots == 2)
-    expected = TORCH.run(cell, forest, x, rows, None)
+    expected = TORCH.run(cell, forest, x, rows, None, downward=False)
     require_close("states", [found], [expected])
     for ours, theirs in zip(*(torch.autograd.grad(h, inputs, weights) for h in (found, expected))):
         require_close("gradients", [ours], [theirs])

@@ -3,7 +3,7 @@ import pytest
 import torch
 from oracle import FORESTS, LAYERS, assert_matches_equations, forest_of
 
-from treeprobe.models.backends.fused import function, shares, threads
+from treeprobe.models.backends.fused import shares, threads
 
 cells = pytest.mark.parametrize("cell", LAYERS)
 
