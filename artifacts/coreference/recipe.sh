@@ -6,7 +6,7 @@ set -euo pipefail
 here="$(cd "$(dirname "$0")" && pwd)" data="$(cd "$1" && pwd)"
 mkdir -p "$2" && cd "$2" && shift 2
 export OMP_NUM_THREADS=1
-parser="$(python -c 'from treeprobe.tasks.running.storage import cache_folder; print(cache_folder() / "parser")')"
+parser="$(python -c 'from treeprobe.graphs.io.files import cache_folder; print(cache_folder() / "parser")')"
 wikipedia="$data/wikipedia/articles.txt.xz" transformers=(distilbert/distilgpt2 openai-community/gpt2)
 
 treeprobe() { python -m treeprobe.cli "$@"; }

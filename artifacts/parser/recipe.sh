@@ -3,7 +3,7 @@
 # Usage: recipe.sh DATA WORK [MODELS]. DATA holds the corpora (see docs/data.md). Repeat the command to resume it.
 set -euo pipefail
 here="$(cd "$(dirname "$0")" && pwd)" data="$1" work="$2"
-models="${3:-$(python -c 'from treeprobe.tasks.running.storage import cache_folder; print(cache_folder() / "parser")')}"
+models="${3:-$(python -c 'from treeprobe.graphs.io.files import cache_folder; print(cache_folder() / "parser")')}"
 export OMP_NUM_THREADS=1
 mkdir -p "$work"
 

@@ -32,7 +32,9 @@ class Splitter:
         self._tokenizer = tokenizer
         stand_ins = (tokenizer.unk_token_id, tokenizer.eos_token_id, tokenizer.pad_token_id, 0)
         self._unknown = [next(piece for piece in stand_ins if piece is not None)]
-        self._known = {MASK: [tokenizer.mask_token_id], UNKNOWN: self._unknown}
+        # A masked model has learned to read round its mask, and has hardly ever seen its unknown token.
+        hidden = self._unknown if tokenizer.mask_token_id is None else [tokenizer.mask_token_id]
+        self._known = {MASK: hidden, UNKNOWN: hidden}
         self._plain, marked = self._encoded("a"), tokenizer("a")["input_ids"]
         place = marked.index(self._plain[0])
         self.opening: list[int] = marked[:place]

@@ -78,11 +78,11 @@ def test_words_are_read_as_running_text():
     assert "".join(as_written(words)) == f"\"He didn't (a/b),\"{MASK} caf\u00e9's."
 
 
-def test_every_word_has_a_piece_and_only_the_mask_is_a_mask(bert):
+def test_every_word_has_a_piece_and_only_a_hidden_word_is_a_mask(bert):
     tokenizer = transformers.AutoTokenizer.from_pretrained(bert)
     pieces = Splitter(tokenizer)([MASK, UNKNOWN, "\u200b", "[MASK]", "-LRB-"])
     spelled = [" ".join(tokenizer.convert_ids_to_tokens(word)) for word in pieces]
-    assert spelled == ["[MASK]", "[UNK]", "[UNK]", "[ m ##a ##s ##k ]", "("]
+    assert spelled == ["[MASK]", "[MASK]", "[UNK]", "[ m ##a ##s ##k ]", "("]
 
 
 @given(st.integers(1, 200), st.integers(1, 40))
