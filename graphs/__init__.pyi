@@ -1,7 +1,7 @@
+from .conversion import as_forest as as_forest
 from .corpus import Corpus as Corpus
 from .corpus import CorpusBuilder as CorpusBuilder
 from .corpus import pack as pack
-from .dgl_graphs import as_forest as as_forest
 from .dgl_graphs import build_graph as build_graph
 from .dgl_graphs import from_dgl as from_dgl
 from .dgl_graphs import import_dgl as import_dgl
@@ -12,6 +12,9 @@ from .errors import InputError as InputError
 from .export import to_networkx as to_networkx
 from .forest import Forest as Forest
 from .forest import GraphError as GraphError
+from .io.memory import in_memory as in_memory
+from .pyg_graphs import from_pyg as from_pyg
+from .pyg_graphs import to_pyg as to_pyg
 from .sentence import Constituency as Constituency
 from .sentence import Dependencies as Dependencies
 from .sentence import Sentence as Sentence
@@ -24,6 +27,7 @@ from .text.passages import read_passages as read_passages
 from .text.passages import read_words as read_words
 from .treebanks.stanford import to_ud as to_ud
 from .treebanks.treebank import read_treebank as read_treebank
+from .treebanks.treebank import sentence_from as sentence_from
 from .treebanks.writers import bracket_text as bracket_text
 from .treebanks.writers import conllu_text as conllu_text
 from .trees import GRAPH_KINDS as GRAPH_KINDS

@@ -3,7 +3,6 @@
 import os
 import sys
 import warnings
-from dataclasses import replace
 from functools import cache
 from importlib import metadata
 from types import ModuleType
@@ -11,8 +10,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from treeprobe.graphs.edge_lists import EDGE_FIELDS, NODE_FIELDS, forest_from_edges, integer_array
 from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.forest import Forest, GraphError, Indices
+from treeprobe.graphs.forest import Forest, GraphError
 from treeprobe.graphs.sentence import Sentence
 from treeprobe.graphs.trees import build_tree
 
@@ -51,22 +51,13 @@ def to_dgl(forest: Forest) -> DGLGraph:
         sizes = torch.tensor(np.bincount(forest.tree))
         graph.set_batch_num_nodes(sizes)
         graph.set_batch_num_edges(sizes - 1)
-    for name in ("word", "label"):
+    for name in NODE_FIELDS:
         if (values := getattr(forest, name)) is not None:
             graph.ndata[name] = torch.tensor(values)
-    for name in ("slot", "relation"):
+    for name in EDGE_FIELDS:
         if (values := getattr(forest, name)) is not None:
             graph.edata[name] = torch.tensor(values[children])
     return graph
-
-
-def integer_array(tensor: Any) -> Indices:
-    """A tensor's values on the host. Inside ``torch.func.grad``, a tensor does not share its memory."""
-    try:
-        values: Indices = tensor.cpu().numpy()
-    except RuntimeError:
-        values = np.array(tensor.tolist(), None if tensor.numel() else np.int64)
-    return values
 
 
 def from_dgl(graph: DGLGraph) -> Forest:
@@ -82,31 +73,7 @@ def from_dgl(graph: DGLGraph) -> Forest:
             f"the graph is not a forest: node {degrees.argmax()} has {degrees.max()} parents; "
             "edges must point from child to parent, without self-loops or reverse edges"
         )
-
-    def field(data: Any, name: str, nodes: Indices | slice) -> Indices | None:
-        if name not in data:
-            return None
-        given = data[name].detach().cpu()
-        if given.numel() != len(given) or (given != given.long()).any():
-            if name == "slot":
-                raise GraphError('edata["slot"] must hold one whole number for each edge')
-            return None  # the caller's own feature, which happens to have one of our names
-        values = np.zeros(count, np.int64)
-        values[nodes] = integer_array(given.long().reshape(-1))
-        return values
-
-    parent = np.full(count, -1, np.int64)
-    parent[children] = parents
-    return replace(
-        Forest.from_parents(parent, field(graph.edata, "slot", children)),
-        word=field(graph.ndata, "word", slice(None)),
-        label=field(graph.ndata, "label", slice(None)),
-        relation=field(graph.edata, "relation", children),
-    )
-
-
-def as_forest(graph: Forest | DGLGraph) -> Forest:
-    return graph if isinstance(graph, Forest) else from_dgl(graph)
+    return forest_from_edges(children, parents, count, graph.ndata, graph.edata, 'edata["slot"]')
 
 
 def build_graph(sentence: Sentence, kind: str, branching: str = "right") -> DGLGraph:

@@ -89,7 +89,8 @@ class Forest:
                 "binarise it, or use ChildSumTreeLSTM"
             )
         if self.slot is None:
-            raise GraphError('the graph has no edata["slot"]; give 0 for a left child and 1 for a right one')
+            advice = "give 0 for a left child and 1 for a right one, in PyG as Data(edge_index=..., slot=...)"
+            raise GraphError(f'the graph has no edata["slot"]; {advice}')
         slots = self.slot[children]
         if len(wrong := children[(slots < 0) | (slots > 1)]):
             raise GraphError(

@@ -144,6 +144,14 @@ class Sentence:
             if column is not None and len(column) != count:
                 raise ParseError(f"{count} words but {len(column)} {name}")
 
+    def _repr_svg_(self) -> str | None:
+        """In a notebook: its phrases as they were parsed, or else its dependencies."""
+        from treeprobe.graphs.trees import as_parsed, dependency_tree  # which imports this module
+
+        if self.constituency:
+            return as_parsed(self.constituency, self.words)._repr_svg_()
+        return dependency_tree(self.dependencies, self.words)._repr_svg_() if self.dependencies else None
+
 
 @dataclass(frozen=True)
 class Located:

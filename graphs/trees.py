@@ -1,7 +1,7 @@
 """The three graphs of a sentence: binarised constituency, head-lexicalised and dependency."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
 from treeprobe.graphs.errors import InputError, require_known
 from treeprobe.graphs.sentence import Constituency, Dependencies, Sentence
@@ -29,9 +29,28 @@ class Tree:
     """The phrase label, or "". Words carry no tag, since tags tell number."""
     relations: list[str]
     """The label of the edge to the parent, or ""."""
+    forms: Sequence[str] = field(default=(), compare=False, repr=False)
+    """The sentence's words, for drawing."""
+
+    def _repr_svg_(self) -> str:
+        from treeprobe.graphs.drawing import draw_svg  # which imports this module
+
+        return draw_svg(self, self.forms or [str(word) for word in range(max(self.words) + 1)])
 
 
-def binarise(constituency: Constituency, branching: str = "right") -> Tree:
+def as_parsed(constituency: Constituency, forms: Sequence[str] = ()) -> Tree:
+    """The tree with its wide phrases and unary chains."""
+    nodes, count = range(len(constituency.parents)), constituency.word_count
+    slots, heights = [0] * len(nodes), [0] * len(nodes)
+    for node, children in enumerate(constituency.children()):
+        for slot, child in enumerate(children):
+            slots[child], heights[node] = slot, max(heights[node], heights[child] + 1)
+    words = [node if node < count else -1 for node in nodes]
+    labels = list(map(constituency.label, nodes))
+    return Tree(list(constituency.parents), slots, heights, words, labels, [""] * len(nodes), forms)
+
+
+def binarise(constituency: Constituency, branching: str = "right", forms: Sequence[str] = ()) -> Tree:
     """Collapse unary chains, keeping their top label, and split wide phrases into pairs labelled ``@X``."""
     require_known("branching", branching, BRANCHINGS)
     count = constituency.word_count
@@ -54,7 +73,7 @@ def binarise(constituency: Constituency, branching: str = "right") -> Tree:
             new += 1
         labels[node] = label
         stands_for.append(node)
-    return Tree(parents, slots, heights, [*range(count), *[-1] * (count - 1)], labels, [""] * size)
+    return Tree(parents, slots, heights, [*range(count), *[-1] * (count - 1)], labels, [""] * size, forms)
 
 
 def with_heads(tree: Tree, dependencies: Dependencies) -> Tree:
@@ -68,7 +87,7 @@ def with_heads(tree: Tree, dependencies: Dependencies) -> Tree:
     return replace(tree, words=words)
 
 
-def dependency_tree(dependencies: Dependencies) -> Tree:
+def dependency_tree(dependencies: Dependencies, forms: Sequence[str] = ()) -> Tree:
     heads, count = dependencies.heads, len(dependencies.heads)
     slots, dependents, heights = [0] * count, [0] * count, [0] * count
     for word, head in enumerate(heads):
@@ -83,7 +102,7 @@ def dependency_tree(dependencies: Dependencies) -> Tree:
                 heights[head] = heights[word] + 1
                 ready.append(head)
     relations = list(dependencies.relations or [""] * count)
-    return Tree(list(heads), slots, heights, list(range(count)), [""] * count, relations)
+    return Tree(list(heads), slots, heights, list(range(count)), [""] * count, relations, forms)
 
 
 def _constituency(sentence: Sentence) -> Constituency:
@@ -99,10 +118,10 @@ def _dependencies(sentence: Sentence) -> Dependencies:
 
 
 _BUILDERS: dict[str, Callable[[Sentence, str], Tree]] = {
-    "constituency": lambda sentence, branching: binarise(_constituency(sentence), branching),
-    "dependency": lambda sentence, _: dependency_tree(_dependencies(sentence)),
+    "constituency": lambda sentence, branching: binarise(_constituency(sentence), branching, sentence.words),
+    "dependency": lambda sentence, _: dependency_tree(_dependencies(sentence), sentence.words),
     "head": lambda sentence, branching: with_heads(
-        binarise(_constituency(sentence), branching), _dependencies(sentence)
+        binarise(_constituency(sentence), branching, sentence.words), _dependencies(sentence)
     ),
 }
 GRAPH_KINDS = tuple(_BUILDERS)

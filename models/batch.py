@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
+from treeprobe.graphs.conversion import as_forest
 from treeprobe.graphs.corpus import NO_FOCUS, Corpus
-from treeprobe.graphs.dgl_graphs import DGLGraph, as_forest, to_dgl
+from treeprobe.graphs.dgl_graphs import DGLGraph, to_dgl
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.forest import Forest, Indices
 from treeprobe.graphs.walks import word_nodes

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from torch.compiler import disable, is_dynamo_compiling
 
-from treeprobe.graphs.dgl_graphs import DGLGraph, as_forest, integer_array
+from treeprobe.graphs.conversion import Graph, as_forest
+from treeprobe.graphs.edge_lists import integer_array
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.forest import Forest, Indices
 from treeprobe.models.backends.base import Interpreter
@@ -45,7 +46,7 @@ class TreeLayer(nn.Module):
 
     def forward(
         self,
-        graph: Forest | DGLGraph,
+        graph: Graph,
         x: Tensor,
         *,
         rows: ArrayLike | Tensor | None = None,
@@ -55,7 +56,8 @@ class TreeLayer(nn.Module):
         """Each node's h, [nodes, hidden], in the graph's own node order.
 
         Args:
-            graph: a DGL graph or batch of trees with edges from child to parent, or a ``Forest``.
+            graph: trees with edges from child to parent: a DGL graph or batch, a PyTorch Geometric ``Data``, ``Batch``
+                or ``edge_index``, or a ``Forest``.
             x: [nodes, input], or any number of rows if ``rows`` is given.
             rows: for each node, its row of ``x``, or -1 for zeros. Nodes that share a row share its products.
             at: the nodes whose states to return, if not all of them.
@@ -67,11 +69,11 @@ class TreeLayer(nn.Module):
             return eager
         if isinstance(graph, DeviceForest):
             return self._run_on_device(graph, x, rows, at, downward)
-        forest = as_forest(graph)
         if x.dim() != 2:
             raise InputError(f"expected x of shape [nodes, input], received {list(x.shape)}")
         inputs = _indices(rows, "rows")
-        if (count := x.shape[0] if inputs is None else len(inputs)) != len(forest):
+        forest = as_forest(graph, count := x.shape[0] if inputs is None else len(inputs))
+        if count != len(forest):
             raise InputError(f"the graph has {len(forest)} nodes, but there are inputs for {count}")
         wanted, backend = _indices(at, "at"), backend_for(self.backend, x.device)
         if isinstance(backend, CompiledBackend):

@@ -24,9 +24,10 @@ def blocks(page, language):
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
 def test_python_examples_run(page, monkeypatch, capsys):
     monkeypatch.chdir(ROOT)
+    notebook = {}
     for block in blocks(page, "python"):
         if "import_dgl" not in block or find_spec("dgl"):
-            exec(block, {})
+            exec(block, notebook if page.name == "notebooks.md" else {})
     assert capsys.readouterr().err == ""
     if any("import_dgl" in block for block in blocks(page, "python")) and not find_spec("dgl"):
         pytest.skip("DGL is not installed, so only the examples without it ran")

@@ -28,13 +28,15 @@ Paths = StrPath | Sequence[StrPath]
 """One file or several."""
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class InMemory:
     """Entries that stand where a file's path would. A run records their ``name`` and ``sha256`` as it does a file's."""
 
     name: str
     entries: Sequence[Any]
     sha256: str
+    content: bytes = b""
+    """What reading it as a file gives, where it holds text and not ``entries``."""
 
     def __fspath__(self) -> str:
         return self.name
@@ -67,6 +69,8 @@ _UNDECODED = re.compile("[\ud800-\udfff]")
 
 
 def _open_raw(path: StrPath) -> IO[bytes]:
+    if isinstance(path, InMemory):
+        return io.BufferedReader(io.BytesIO(path.content))
     try:
         return open(path, "rb")
     except FileNotFoundError:

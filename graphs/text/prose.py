@@ -3,11 +3,15 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
+from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.io.files import StrPath, read_lines
+from treeprobe.graphs.io.memory import Source, as_files
+from treeprobe.graphs.sentence import Sentence
 from treeprobe.graphs.text.paragraphs import DOCUMENT_MARK, END, paragraphs
 from treeprobe.graphs.text.passages import is_conllu, read_words
 from treeprobe.graphs.text.spelling import composed
 from treeprobe.graphs.text.splitting import sentence_breaks, tokenise
+from treeprobe.graphs.treebanks.writers import conllu_text
 
 
 def _is_tokenised(line: str, tokenised: bool) -> bool:
@@ -62,3 +66,15 @@ def read_sentences(
     for _, passage, line in passage_lines(path, layout):
         for words in split_line(composed(line), tokenised):
             yield passage, words
+
+
+def text_files(text: Source, role: str = "text") -> list[StrPath]:
+    """Paths as they are, and sentences, each a ``Sentence`` or a list of words, as one file in memory."""
+    return as_files(text, role, _as_conllu)
+
+
+def _as_conllu(sentence: object) -> str:
+    words = sentence.words if isinstance(sentence, Sentence) else sentence
+    if not isinstance(words, list | tuple) or not words or not all(isinstance(word, str) and word for word in words):
+        raise InputError(f"{quote(sentence)} is no sentence; give a Sentence or a list of words")
+    return conllu_text(Sentence(tuple(words)))

@@ -1,14 +1,16 @@
 """Treebanks: one parse or both, from files or from folders of files paired by stem."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
+from textwrap import dedent
 from typing import Any
 
 from treeprobe.graphs.errors import InputError, quote
-from treeprobe.graphs.io.files import StrPath, plain_name
+from treeprobe.graphs.io.files import InMemory, StrPath, plain_name
+from treeprobe.graphs.io.memory import in_memory
 from treeprobe.graphs.sentence import Located, Sentence
 from treeprobe.graphs.text.spelling import composed
 from treeprobe.graphs.treebanks.brackets import Markup, read_brackets, unescape
@@ -21,13 +23,13 @@ TREE_SUFFIXES = (".ptb", ".mrg", ".tree", ".trees", ".parse", ".penn", ".psd")
 
 def _entries(conllu: StrPath | None, trees: StrPath | None) -> Iterator[Sentence | Markup]:
     if conllu is not None and trees is not None:
-        for dependency_file, tree_file in _pair_files(Path(conllu), Path(trees)):
+        for dependency_file, tree_file in _pair_files(conllu, trees):
             yield from _read_pair(dependency_file, tree_file)
     elif conllu is not None:
-        for path in _files(Path(conllu), CONLLU_SUFFIXES).values():
+        for path in _files(conllu, CONLLU_SUFFIXES).values():
             yield from (located.sentence for located in read_conllu(path))
     elif trees is not None:
-        for path in _files(Path(trees), TREE_SUFFIXES).values():
+        for path in _files(trees, TREE_SUFFIXES).values():
             yield from (tree if isinstance(tree, Markup) else tree.sentence for tree in read_brackets(path))
     else:
         raise InputError("no treebank was named; pass --conllu, --trees or both")
@@ -46,6 +48,15 @@ def read_treebank(conllu: StrPath | None = None, trees: StrPath | None = None) -
             yield entry
     if skipped:
         warnings.warn(f"{trees}: skipped {skipped:,} of its trees for holding only markup, such as CODE", stacklevel=2)
+
+
+def sentence_from(conllu: str | None = None, trees: str | None = None) -> Sentence:
+    """The one sentence in a string of CoNLL-U, a string of brackets, or both."""
+    texts = {"<conllu>": conllu, "<trees>": trees}
+    files = [None if text is None else in_memory(dedent(text), name) for name, text in texts.items()]
+    if len(found := list(read_treebank(*files))) != 1:
+        raise InputError(f"the text holds {len(found):,} sentences; read it with read_treebank and in_memory")
+    return found[0]
 
 
 def describe_treebank(conllu: StrPath | None = None, trees: StrPath | None = None) -> dict[str, Any]:
@@ -82,9 +93,11 @@ def find_tree(
     raise InputError(f"has no sentence {number:,}; choose one from 1 to {count:,}", conllu or trees)
 
 
-def _files(source: Path, suffixes: tuple[str, ...]) -> dict[str, Path]:
+def _files(given: StrPath, suffixes: tuple[str, ...]) -> Mapping[str, StrPath]:
     """A source's files by stem. A folder gives those with a usual suffix, from its subfolders too."""
-    if not source.is_dir():
+    if isinstance(given, InMemory):
+        return {"": given}
+    if not (source := Path(given)).is_dir():
         return {"": source}
     found: dict[str, Path] = {}
     for path in sorted(source.rglob("*")):
@@ -100,12 +113,12 @@ def _files(source: Path, suffixes: tuple[str, ...]) -> dict[str, Path]:
     return found
 
 
-def _pair_files(conllu: Path, trees: Path) -> list[tuple[Path, Path]]:
-    if conllu.exists() and trees.exists() and conllu.is_dir() != trees.is_dir():
-        raise InputError(f"cannot be paired with {trees}; name two files or two folders", conllu)
+def _pair_files(conllu: StrPath, trees: StrPath) -> list[tuple[StrPath, StrPath]]:
     for source in (conllu, trees):
-        if not source.exists():
+        if not (isinstance(source, InMemory) or Path(source).exists()):
             raise InputError("no such file or folder; check the path", source)
+    if Path(conllu).is_dir() != Path(trees).is_dir():
+        raise InputError(f"cannot be paired with {trees}; name two files or two folders", conllu)
     left, right = _files(conllu, CONLLU_SUFFIXES), _files(trees, TREE_SUFFIXES)
     for own, other, folder in ((left, right, trees), (right, left, conllu)):
         for stem in own:
@@ -120,7 +133,7 @@ def _spelling(word: str) -> str:
     return '"' if word in ("``", "''", "“", "”") else "'" if word in ("`", "‘", "’") else word  # noqa: RUF001
 
 
-def _partners(conllu: Path, trees: Path) -> Iterator[tuple[Located | None, Located | None] | Markup]:
+def _partners(conllu: StrPath, trees: StrPath) -> Iterator[tuple[Located | None, Located | None] | Markup]:
     """Sentences side by side. Some converters keep a tree of markup as a sentence, which is then skipped with it."""
     sentences = read_conllu(conllu)
     waiting = next(sentences, None)
@@ -132,7 +145,7 @@ def _partners(conllu: Path, trees: Path) -> Iterator[tuple[Located | None, Locat
         yield waiting, None
 
 
-def _read_pair(conllu: Path, trees: Path) -> Iterator[Sentence | Markup]:
+def _read_pair(conllu: StrPath, trees: StrPath) -> Iterator[Sentence | Markup]:
     number = 0
     for entry in _partners(conllu, trees):
         if isinstance(entry, Markup):

@@ -9,7 +9,7 @@ from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.files import StrPath
 from treeprobe.models.devices import find_device
 from treeprobe.models.encoders import PAPER_ENCODERS
-from treeprobe.tasks.agreement.evaluation import Summary, evaluate
+from treeprobe.tasks.agreement.evaluation import evaluate
 from treeprobe.tasks.agreement.generation import draw_items
 from treeprobe.tasks.agreement.grammar import paper_grammar
 from treeprobe.tasks.agreement.items import Item, write_items
@@ -17,6 +17,7 @@ from treeprobe.tasks.agreement.metrics import ATTRACTOR_GROUPS
 from treeprobe.tasks.agreement.task import train
 from treeprobe.tasks.classification.trainer import Progress
 from treeprobe.tasks.reporting.figures import new_figure, series_styles, write_figure
+from treeprobe.tasks.reporting.results import Results
 from treeprobe.tasks.running.storage import sole_writer, write_json
 
 _MARK = ".treeprobe-demo"
@@ -31,7 +32,7 @@ _SETS = {
 
 
 class Demo(TypedDict):
-    encoders: dict[str, Summary]
+    encoders: dict[str, Results]
     figure: str
 
 
@@ -49,7 +50,7 @@ def _draw(name: str, seed: int, exclude: list[Item]) -> list[Item]:
     return items
 
 
-def _plot(results: dict[str, Summary], path: Path) -> None:
+def _plot(results: dict[str, Results], path: Path) -> None:
     groups = [key for key in ATTRACTOR_GROUPS if key != "any"]
     with new_figure(6.4, 3.9) as figure:
         axes = figure.subplots()

@@ -1,20 +1,20 @@
 """Scoring items with a trained run."""
 
-from typing import TypedDict, cast
+from typing import TYPE_CHECKING, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
-from treeprobe.graphs.io.files import Paths, StrPath, as_paths
+from treeprobe.graphs.io.files import StrPath
+from treeprobe.graphs.io.memory import Source
 from treeprobe.tasks.agreement.dataset import Dataset, load_dataset
-from treeprobe.tasks.agreement.items import LABELS
-from treeprobe.tasks.agreement.metrics import AttractorScores
+from treeprobe.tasks.agreement.items import LABELS, item_files
 from treeprobe.tasks.agreement.task import AGREEMENT, Run, load_run
 from treeprobe.tasks.classification import evaluation
+from treeprobe.tasks.reporting.results import Results, frame
 
-
-class Summary(evaluation.Summary, AttractorScores):
-    items_left_out: int
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 class Row(TypedDict):
@@ -35,9 +35,9 @@ class Predictions(evaluation.Predictions[Dataset]):
         probability: NDArray[np.float64] = np.exp(-np.logaddexp(0, -self.log_odds))
         return probability
 
-    def summary(self) -> Summary:
+    def summary(self) -> Results:  # type: ignore[override]
         """Accuracy, balanced accuracy and the majority baseline, overall and by attractor count."""
-        return cast(Summary, {**super().summary(), "items_left_out": self.dataset.left_out})
+        return Results({**super().summary(), "items_left_out": self.dataset.left_out}, "by_attractors")
 
     def rows(self) -> list[Row]:
         """An entry for each item, in the files' order."""
@@ -54,13 +54,19 @@ class Predictions(evaluation.Predictions[Dataset]):
             for id, plural, predicted, probability, attractors in zip(dataset.ids, *(c.tolist() for c in columns))
         ]
 
+    def to_frame(self) -> "DataFrame":
+        return frame(self.rows())
 
-def predict(run: Run | StrPath, items: Paths, *, only_attractors: bool = False) -> Predictions:
+    def __repr__(self) -> str:
+        return f"Predictions({len(self.dataset):,} items)"
+
+
+def predict(run: Run | StrPath, items: Source, *, only_attractors: bool = False) -> Predictions:
     """Score the pooled items. ``only_attractors`` keeps those whose intervening nouns are all attractors."""
     run = run if isinstance(run, Run) else load_run(run)
-    dataset = load_dataset(as_paths(items), type(run.model.encoder), run.settings, only_attractors=only_attractors)
+    dataset = load_dataset(item_files(items), type(run.model.encoder), run.settings, only_attractors=only_attractors)
     return Predictions.of(run, dataset)
 
 
-def evaluate(run: Run | StrPath, items: Paths, *, only_attractors: bool = False) -> Summary:
+def evaluate(run: Run | StrPath, items: Source, *, only_attractors: bool = False) -> Results:
     return predict(run, items, only_attractors=only_attractors).summary()

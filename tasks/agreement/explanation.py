@@ -11,13 +11,14 @@ from sklearn.preprocessing import StandardScaler
 
 from treeprobe.graphs.drawing import draw_svg, save_svg
 from treeprobe.graphs.errors import InputError, quote
-from treeprobe.graphs.io.files import Paths, StrPath, as_paths
+from treeprobe.graphs.io.files import StrPath
+from treeprobe.graphs.io.memory import Source
 from treeprobe.graphs.trees import MissingParseError, Tree, build_tree
 from treeprobe.models.encoders import Encoder
 from treeprobe.models.words.embedding import MASK
 from treeprobe.tasks.agreement.dataset import DatasetBuilder
 from treeprobe.tasks.agreement.evaluation import Predictions
-from treeprobe.tasks.agreement.items import LABELS, Item, read_item_files
+from treeprobe.tasks.agreement.items import LABELS, Item, item_files, read_item_files
 from treeprobe.tasks.agreement.settings import Settings
 from treeprobe.tasks.agreement.task import Run
 from treeprobe.tasks.classification.examples import apply_controls
@@ -58,6 +59,12 @@ class Explanation:
     probe_accuracy: float
     """Balanced, over all the nodes of items that the probe did not learn from."""
 
+    def __repr__(self) -> str:
+        return f"Explanation({self.item.id!r}, plural_probability={self.plural_probability:.4g})"
+
+    def _repr_svg_(self) -> str:
+        return self.svg()
+
     def svg(self) -> str:
         key = [
             f"Green: the probe reads {self.item.label}, the subject's number.",
@@ -84,9 +91,9 @@ def _node_states(run: Run, items: list[Item]) -> tuple[NDArray[np.float32], NDAr
     return states["nodes"].numpy(), dataset.plural.repeat(states["node_offsets"].diff().numpy()), predictions
 
 
-def explain(run: Run, items: Paths, item: int | str = 1) -> Explanation:
+def explain(run: Run, items: Source, item: int | str = 1) -> Explanation:
     """Explain the item with this id, or this number from 1. The probe learns from the others."""
-    paths = as_paths(items)
+    paths = item_files(items)
     pooled, where = list(read_item_files(paths)), ", ".join(map(str, paths))
     chosen = next((each for each in pooled if each.id == item), None)
     if chosen is None and str(item).isdecimal() and 1 <= int(item) <= len(pooled):

@@ -8,11 +8,12 @@ from itertools import accumulate
 from pathlib import Path
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.io.files import Paths, StrPath, as_paths, check_output
+from treeprobe.graphs.io.files import StrPath, check_output
+from treeprobe.graphs.io.memory import Source
 from treeprobe.graphs.sentence import Constituency, Dependencies, Sentence
 from treeprobe.tasks.agreement.extraction import Written, extract_items
 from treeprobe.tasks.agreement.grammar import Expansion, Grammar, load_grammar
-from treeprobe.tasks.agreement.items import Item, read_item_files, write_items
+from treeprobe.tasks.agreement.items import Item, item_files, read_item_files, write_items
 
 MAX_DRAWN_SYMBOLS = 1000
 """A draw that has used this many symbols is abandoned."""
@@ -139,11 +140,11 @@ def generate_items(
 
 
 def generate(
-    grammar: StrPath, count: int, out: StrPath, *, seed: int = 0, exclude: Paths = (),
+    grammar: StrPath, count: int, out: StrPath, *, seed: int = 0, exclude: Source = (),
     overwrite: bool = False,
 ) -> Written:  # fmt: skip
     """Write items from "test", "augmentation" or a grammar file."""
     check_output(out, overwrite)
     skipped: Counter[str] = Counter()
-    items = generate_items(load_grammar(grammar), count, seed, read_item_files(as_paths(exclude)), skipped)
+    items = generate_items(load_grammar(grammar), count, seed, read_item_files(item_files(exclude)), skipped)
     return Written(write_items(items, out, overwrite), dict(skipped.most_common()))

@@ -7,6 +7,7 @@ from typing import Any
 
 from treeprobe.graphs.errors import InputError, check_version, quote
 from treeprobe.graphs.io.files import StrPath, read_lines, write_bytes
+from treeprobe.graphs.io.memory import Source, as_files
 from treeprobe.graphs.sentence import Constituency, Dependencies, Sentence
 
 FORMAT_VERSION = 1
@@ -56,6 +57,9 @@ class Item:
     def renamed(self, id: str, document: str) -> "Item":
         return replace(self, id=id, sentence=replace(self.sentence, document=document))
 
+    def _repr_svg_(self) -> str | None:
+        return self.sentence._repr_svg_()
+
 
 def _record(item: Item) -> dict[str, Any]:
     sentence = item.sentence
@@ -77,12 +81,28 @@ def _record(item: Item) -> dict[str, Any]:
     }
 
 
+def _line(item: object) -> str:
+    if not isinstance(item, Item):
+        raise InputError(f"{quote(item)} is no item; make items with extract_items, generate_items or Item")
+    return json.dumps(_record(item), ensure_ascii=False, separators=(",", ":"), default=_python_number) + "\n"
+
+
+def _python_number(value: Any) -> Any:
+    """A position that was computed with NumPy."""
+    return value.item()
+
+
+def item_files(items: Source, role: str = "items") -> list[StrPath]:
+    """Paths as they are, and ``Item`` objects as the file in memory that ``write_items`` would make of them."""
+    return as_files(items, role, _line)
+
+
 def write_items(items: Iterable[Item], path: StrPath, overwrite: bool = False) -> int:
     """Write the items whole or not at all, and return how many there were."""
     count = 0
     with write_bytes(path, overwrite) as stream:
         for item in items:
-            stream.write(json.dumps(_record(item), ensure_ascii=False, separators=(",", ":")).encode() + b"\n")
+            stream.write(_line(item).encode())
             count += 1
     return count
 

@@ -8,11 +8,12 @@ from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from treeprobe.graphs.io.files import Paths, StrPath, as_paths, check_input
+from treeprobe.graphs.io.files import StrPath, check_input
+from treeprobe.graphs.io.memory import Source
 from treeprobe.graphs.text.parser_models import find_models
 from treeprobe.graphs.text.passages import Passage
 from treeprobe.tasks.agreement.extraction import Written
-from treeprobe.tasks.agreement.items import Item, read_item_files, write_items
+from treeprobe.tasks.agreement.items import Item, item_files, read_item_files, write_items
 from treeprobe.tasks.parsing.annotation import Options, Outcome, Skip
 from treeprobe.tasks.parsing.neutral import VerbPassage
 from treeprobe.tasks.parsing.progress import Report, make_recipe, open_progress
@@ -55,7 +56,7 @@ def _rereadable(paths: list[StrPath]) -> Iterator[list[StrPath]]:
 
 
 def reparse(
-    items: Paths,
+    items: Source,
     out: StrPath,
     *,
     models: StrPath | None = None,
@@ -71,7 +72,7 @@ def reparse(
     With ``neutral`` the parser does not see the number of the item's verb.
     """
     skipped: Counter[str] = Counter()
-    with _rereadable(as_paths(items)) as paths:
+    with _rereadable(item_files(items)) as paths:
 
         def groups() -> Groups:
             return groupby(read_item_files(paths), lambda item: _passage(item, neutral))

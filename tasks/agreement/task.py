@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 from treeprobe.graphs.io.files import StrPath
+from treeprobe.graphs.io.memory import Source
 from treeprobe.models.encoders import Encoder
 from treeprobe.models.words.embedding import Vocabulary
 from treeprobe.tasks.agreement.dataset import Dataset, load_dataset
-from treeprobe.tasks.agreement.items import LABELS
+from treeprobe.tasks.agreement.items import LABELS, item_files
 from treeprobe.tasks.agreement.metrics import attractor_groups
 from treeprobe.tasks.agreement.nouns import noun_swaps
 from treeprobe.tasks.agreement.settings import PRESETS, Settings
@@ -25,6 +26,9 @@ class Agreement(Task[Settings, Dataset]):
     protocols: Mapping[str, str] = {"paper": "the paper's protocol"}
     train = training.train
     load_run = runs.load_run
+
+    def files(self, given: Source, role: str) -> list[StrPath]:
+        return item_files(given, role)
 
     def examples(
         self, paths: Sequence[StrPath], encoder: type[Encoder], settings: Settings, training: bool = False

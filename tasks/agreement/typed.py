@@ -10,11 +10,12 @@ from treeprobe.graphs.text.parser import load_parser
 from treeprobe.graphs.text.splitting import ABBREVIATION, tokenise
 from treeprobe.graphs.trees import MissingParseError
 from treeprobe.tasks.agreement.dataset import DatasetBuilder
-from treeprobe.tasks.agreement.evaluation import Predictions, Row, Summary
+from treeprobe.tasks.agreement.evaluation import Predictions, Row
 from treeprobe.tasks.agreement.items import Item
 from treeprobe.tasks.agreement.task import Run, load_run
 from treeprobe.tasks.parsing.annotation import Options, Skip, parse_passages
 from treeprobe.tasks.parsing.neutral import VerbPassage
+from treeprobe.tasks.reporting.results import Results
 
 _GAP = re.compile(r"\[mask\]|\*\*\*mask\*\*\*|<mask>", re.IGNORECASE)
 _ABBREVIATION = re.compile(rf"\b((?:[A-Za-z]\.){{2,}}|(?:{ABBREVIATION})\.)")
@@ -26,7 +27,7 @@ class TypedPredictions(Predictions):
     def rows(self) -> list[Row]:
         return [{**row, "label": None} for row in super().rows()]
 
-    def summary(self) -> Summary:
+    def summary(self) -> Results:  # type: ignore[override]
         raise InputError("typed sentences have no labels to be scored against; evaluate items")
 
 

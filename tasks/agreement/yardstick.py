@@ -7,16 +7,18 @@ from numpy.typing import NDArray
 from scipy.special import logsumexp
 
 from treeprobe.graphs.errors import InputError, quote
-from treeprobe.graphs.io.files import Paths, StrPath, as_paths
+from treeprobe.graphs.io.files import StrPath
+from treeprobe.graphs.io.memory import Source
 from treeprobe.models.finite import require_finite
 from treeprobe.models.language.masked import MaskedModel
 from treeprobe.models.language.regions import written
-from treeprobe.models.language.scoring import Conventions, LanguageModel
+from treeprobe.models.language.scoring import LanguageModel
 from treeprobe.models.language.vocabulary import UNKNOWN as LSTM_UNKNOWN
 from treeprobe.models.words.embedding import UNKNOWN
-from treeprobe.tasks.agreement.items import Item, read_item_files
-from treeprobe.tasks.agreement.metrics import AttractorScores, summarise
+from treeprobe.tasks.agreement.items import Item, item_files, read_item_files
+from treeprobe.tasks.agreement.metrics import summarise
 from treeprobe.tasks.language.loading import load_model
+from treeprobe.tasks.reporting.results import Results
 
 _ITEMS_AT_ONCE = 200
 _REGULAR = (
@@ -65,29 +67,24 @@ def plural_log_odds(
     return log_odds
 
 
-class YardstickScores(AttractorScores):
-    model: str
-    conventions: Conventions
-
-
 def evaluate_language_model(
     model: str,
-    items: Paths,
+    items: Source,
     *,
     device: str = "cpu",
     report: Callable[[str, int, int], None] = lambda *_: None,
     start_token: str | None = None,
     dtype: str = "float32",
     vocabulary: StrPath | None = None,
-) -> YardstickScores:
+) -> Results:
     """As ``evaluate`` scores a run. ``model`` is any that ``load_model`` opens."""
-    if not (pooled := list(read_item_files(as_paths(items)))):
+    if not (pooled := list(read_item_files(item_files(items)))):
         raise InputError("there are no items to score; name a file that has some")
     opened = load_model(model, device, vocabulary, start_token, dtype)
     log_odds = plural_log_odds(opened, model, pooled, lambda done: report("scoring", done, len(pooled)))
     attractors = np.array([-1 if item.attractors is None else item.attractors for item in pooled])
     scores = summarise(np.array([item.plural for item in pooled]), log_odds > 0, attractors)
-    return {"model": model, **scores, "conventions": opened.conventions()}
+    return Results({"model": model, **scores, "conventions": opened.conventions()}, "by_attractors")
 
 
 evaluate_masked_model = evaluate_language_model

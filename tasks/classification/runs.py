@@ -40,6 +40,9 @@ class Run(Generic[S]):
     task: Task | None = field(default=None, repr=False)
     """The task as training left it, which knows the classes."""
 
+    def __repr__(self) -> str:
+        return f"Run({str(self.folder)!r}, encoder={self.settings.encoder!r}, hidden_size={self.settings.hidden_size})"
+
 
 def run_store(task: Task, folder: StrPath) -> RunStore:
     return RunStore(Path(folder), f"treeprobe {task.name} run", f"{task.name} train", task.settings, _TRAINING)

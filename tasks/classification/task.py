@@ -8,6 +8,7 @@ from typing import Any, Generic
 from typing_extensions import Self
 
 from treeprobe.graphs.io.files import StrPath
+from treeprobe.graphs.io.memory import Source, listed
 from treeprobe.models.encoders import Encoder
 from treeprobe.models.words.embedding import Vocabulary
 from treeprobe.tasks.classification.examples import E, NodeTargets
@@ -50,6 +51,10 @@ class Task(ABC, Generic[S, E]):
             inherited = inherit(base, INHERITED, choices)
             settings = replace(settings, **_FINE_TUNING, **inherited, tune_vectors=base.tune_vectors)
         return replace(settings, **choices)
+
+    def files(self, given: Source, role: str) -> list[StrPath]:
+        """The files that ``examples`` reads. A task that takes its items in memory too turns them into one here."""
+        return listed(given)
 
     @abstractmethod
     def examples(self, paths: Sequence[StrPath], encoder: type[Encoder], settings: S, training: bool = False) -> E:

@@ -12,7 +12,8 @@ import torch
 
 from treeprobe.graphs.corpus import Corpus
 from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.io.files import Paths, StrPath, as_paths, check_folder
+from treeprobe.graphs.io.files import StrPath, check_folder
+from treeprobe.graphs.io.memory import Source
 from treeprobe.models.backends.choice import choose_backend
 from treeprobe.models.backends.fused.threads import reserving_threads
 from treeprobe.models.devices import find_device, using_precision, using_threads
@@ -43,10 +44,10 @@ Reporter = Callable[[Progress, int], None]
 
 def train(
     task: Task[S],
-    items: Paths,
+    items: Source,
     out: StrPath,
     *,
-    valid: Paths = (),
+    valid: Source = (),
     vectors: StrPath | None = None,
     init: StrPath | None = None,
     preset: str | None = None,
@@ -66,7 +67,7 @@ def train(
         cause = f"{task.protocols[preset]} needs both --vectors and --valid"
         warnings.warn(f"{cause}; this run departs from it", stacklevel=2)
     folder, target = Path(out), find_device(device)
-    items, valid = as_paths(items), as_paths(valid)
+    items, valid = task.files(items, "items"), task.files(valid, "valid")
     chosen_backend = choose_backend(backend, target)
     check_folder(folder)
     if init is not None and vectors is not None:

@@ -29,7 +29,7 @@ from treeprobe.tasks.coreference.wording import cautions, change_verdict, verdic
 from treeprobe.tasks.reporting.tables import interval, p_value, table
 
 if TYPE_CHECKING:
-    from treeprobe.tasks.coreference.auditing import Audit
+    from treeprobe.tasks.reporting.results import Results
 
 app = Typer(no_args_is_help=True, help="Binding principles: probe language models, and audit and rewrite corpora.")
 
@@ -198,7 +198,7 @@ def _chosen(pronouns: list[str] | None) -> dict[str, Any]:
     return {"pronouns": [word.strip().lower() for each in pronouns for word in each.split(",")]} if pronouns else {}
 
 
-def _audit_lines(found: "Audit") -> list[str]:
+def _audit_lines(found: "Results") -> list[str]:
     pairs = found["pairs"]
     lines = [f"{len(pairs):,} pairs of a pronoun and a later name in {found['sentences']:,} sentences"]
     if not pairs:

@@ -1,21 +1,26 @@
 """The pronoun and name pairs of a treebank, and a drawing of any one of them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from os import PathLike
 from pathlib import Path
 from typing import TypedDict, cast
 
 from treeprobe.graphs.drawing import draw_svg, draw_text
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.files import StrPath, check_output, write_text
-from treeprobe.graphs.sentence import Constituency
+from treeprobe.graphs.io.memory import Source
+from treeprobe.graphs.sentence import Constituency, Sentence
 from treeprobe.graphs.syntax.c_command import CCommand
 from treeprobe.graphs.treebanks.treebank import read_treebank
-from treeprobe.graphs.trees import Tree
-from treeprobe.tasks.coreference.evidence import Evidence, corpus_interaction
+from treeprobe.graphs.trees import as_parsed
+from treeprobe.tasks.coreference.evidence import corpus_interaction
 from treeprobe.tasks.coreference.materials import PRONOUNS, read_names
 from treeprobe.tasks.coreference.pairs import Pair, Search
+from treeprobe.tasks.reporting.results import Results
 
 _PRONOUN, _DOMAIN, _COMMANDED, _FREE = "#f6d58e", "#fbeed0", "#f4b49b", "#a9dfcf"
+_GIVEN = "<sentences>"
+"""How a message names sentences that are in memory."""
 
 
 class ListedPair(TypedDict):
@@ -33,30 +38,9 @@ class ListedPair(TypedDict):
     name_place: int
 
 
-class Audit(Evidence):
-    command: str
-    sentences: int
-    no_person: int
-    pairs: list[ListedPair]
-    drawing: str | None
-
-
-def _as_parsed(constituency: Constituency) -> Tree:
-    """The tree with its wide phrases and unary chains, on which command is decided."""
-    nodes, count = range(len(constituency.parents)), constituency.word_count
-    slots, heights = [0] * len(nodes), [0] * len(nodes)
-    for node, children in enumerate(constituency.children()):
-        for slot, child in enumerate(children):
-            slots[child], heights[node] = slot, max(heights[node], heights[child] + 1)
-    words = [node if node < count else -1 for node in nodes]
-    return Tree(
-        list(constituency.parents), slots, heights, words, list(map(constituency.label, nodes)), [""] * len(nodes)
-    )
-
-
 def draw_pair(words: Sequence[str], constituency: Constituency, pair: Pair, relation: str) -> tuple[str, str]:
     """An outline and an SVG picture, which mark the pronoun, the phrase that it commands within, and the name."""
-    tree, domain = _as_parsed(constituency), CCommand(words, constituency, relation).domain(pair.pronoun_place)
+    tree, domain = as_parsed(constituency), CCommand(words, constituency, relation).domain(pair.pronoun_place)
     tree.labels[pair.pronoun_place], tree.labels[pair.name_place] = "pronoun", "commanded" if pair.commands else "free"
     colours = {pair.pronoun_place: _PRONOUN, pair.name_place: _COMMANDED if pair.commands else _FREE}
     if domain is not None:
@@ -64,16 +48,23 @@ def draw_pair(words: Sequence[str], constituency: Constituency, pair: Pair, rela
     return draw_text(tree, words), draw_svg(tree, words, colours)
 
 
+def _parsed(trees: StrPath | Iterable[Sentence]) -> Iterator[tuple[Sequence[str], Constituency]]:
+    for number, sentence in enumerate(read_treebank(trees=trees) if isinstance(trees, str | PathLike) else trees, 1):
+        if not isinstance(sentence, Sentence) or not sentence.constituency:
+            raise InputError("is no Sentence with a constituency tree; make one with sentence_from", _GIVEN, number)
+        yield sentence.words, sentence.constituency
+
+
 def audit(
-    trees: StrPath,
+    trees: StrPath | Iterable[Sentence],
     *,
-    names: StrPath | None = None,
+    names: Source | None = None,
     pronouns: Sequence[str] = tuple(PRONOUNS),
     command: str = "extended",
     draw: int | None = None,
     out: StrPath | None = None,
     overwrite: bool = False,
-) -> Audit:
+) -> Results:
     """List each pronoun with each later name of its sentence, and measure the corpus's interaction.
 
     ``draw`` is a pair's number, from 1. Its outline is returned, and its picture written to the SVG file ``out``.
@@ -84,18 +75,19 @@ def audit(
             raise InputError("--out is for a drawing; pass --draw N, and a name that ends in .svg", out)
         check_output(out, overwrite)
     number, groups, listed, drawing = 0, [], list[ListedPair](), None
-    for number, sentence in enumerate(read_treebank(trees=trees), 1):
-        assert sentence.constituency
-        pairs = search.pairs(sentence.words, sentence.constituency)
+    for number, (words, constituency) in enumerate(_parsed(trees), 1):
+        pairs = search.pairs(words, constituency)
         groups += [pairs] if pairs else []
         for pair in pairs:
             listed.append(cast(ListedPair, {"pair": len(listed) + 1, "sentence": number, **vars(pair)}))
             if len(listed) == draw:
-                drawing = draw_pair(sentence.words, sentence.constituency, pair, command)
+                drawing = draw_pair(words, constituency, pair, command)
     if draw is not None and drawing is None:
-        raise InputError(f"has {len(listed):,} pairs, so there is no pair {draw:,}; list them without --draw", trees)
+        where = trees if isinstance(trees, str | PathLike) else _GIVEN
+        raise InputError(f"has {len(listed):,} pairs, so there is no pair {draw:,}; list them without --draw", where)
     if drawing and out is not None:
         write_text(out, drawing[1], overwrite)
     no_person, outline = sum(not pair["person"] for pair in listed), drawing[0] if drawing else None
     found = corpus_interaction(groups)
-    return Audit(command=command, sentences=number, no_person=no_person, **found, pairs=listed, drawing=outline)
+    counts = {"command": command, "sentences": number, "no_person": no_person}
+    return Results({**counts, **found, "pairs": listed, "drawing": outline}, "pairs")

@@ -8,6 +8,7 @@ from typing import Any, TypedDict
 import numpy as np
 
 from treeprobe.graphs.io.files import Paths, StrPath
+from treeprobe.graphs.io.memory import Source
 from treeprobe.models.devices import using_threads
 from treeprobe.tasks.coreference import materials
 from treeprobe.tasks.coreference.analysis import CONDITIONS, Comparison, Figures
@@ -23,6 +24,7 @@ from treeprobe.tasks.probing.contrasts import Analysis, analyse_design
 from treeprobe.tasks.probing.designs import read_design
 from treeprobe.tasks.probing.expressions import parse_contrasts
 from treeprobe.tasks.reporting.pages import Block, Entry, Grid, Heading, Paragraph, Picture
+from treeprobe.tasks.reporting.results import Results
 from treeprobe.tasks.reporting.tables import p_value
 from treeprobe.tasks.running.folders import Report, study_folder, write_report
 from treeprobe.tasks.running.storage import library_versions
@@ -150,7 +152,7 @@ def probe_binding(
     models: Paths,
     out: StrPath,
     *,
-    names: StrPath | None = None,
+    names: Source | None = None,
     corrected: bool = False,
     as_seeds: str | None = None,
     start_token: str | None = None,
@@ -159,11 +161,12 @@ def probe_binding(
     device: str = "cpu",
     threads: int | None = None,
     report: Callable[[str, int, int], None] = lambda *_: None,
-) -> dict[str, Any]:
+) -> Results:
     """Test the models on all three principles, write the report into ``out``, and return what its results.json holds.
 
     ``names`` and ``as_seeds`` are as for ``probe``.
     """
+    names = materials.names_file(names)
     sources, design = contrasting.named_models(models), read_design(ITEMS, ("principle", "construction"), "gender")
     contrasts = parse_contrasts([f"{name}={text}" for name, text in CONTRASTS.items()], design.conditions)
     used = {"anaphors": described(None, ITEMS), "items": described(None, materials.ITEMS)}

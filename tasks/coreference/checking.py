@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING
 
 from treeprobe.graphs.errors import quote
 from treeprobe.graphs.io.files import StrPath
+from treeprobe.graphs.io.memory import Source
 from treeprobe.graphs.text.splitting import tokenise
 from treeprobe.tasks.coreference import materials
 from treeprobe.tasks.coreference.materials import GENDERS, PRONOUNS, Context, Finding
+from treeprobe.tasks.reporting.results import Rows
 
 if TYPE_CHECKING:
     from treeprobe.models.language.scoring import LanguageModel
@@ -20,7 +22,8 @@ _DOUBTS = {
 }
 
 
-def _context_findings(contexts: list[Context], path: str, models: "Mapping[str, LanguageModel]") -> Iterator[Finding]:
+def _context_findings(file: StrPath, models: "Mapping[str, LanguageModel]") -> Iterator[Finding]:
+    contexts, path = materials.read_contexts(file), str(file)
     yield from materials.design_errors(contexts, path)
     seen: dict[tuple[str, str], Context] = {}
     for row in contexts:
@@ -36,8 +39,8 @@ def _context_findings(contexts: list[Context], path: str, models: "Mapping[str, 
                 yield Finding("unknown word", message, path, row.line)
 
 
-def _name_findings(path: str, models: "Mapping[str, LanguageModel]") -> Iterator[Finding]:
-    rows, usual = materials.read_name_rows(path), materials.read_names()
+def _name_findings(file: StrPath, models: "Mapping[str, LanguageModel]") -> Iterator[Finding]:
+    rows, usual, path = materials.read_name_rows(file), materials.read_names(), str(file)
     yield from materials.name_errors(rows, path)
     for gender in GENDERS:
         if not any(row["gender"] == gender for _, row in rows):
@@ -56,15 +59,12 @@ def _name_findings(path: str, models: "Mapping[str, LanguageModel]") -> Iterator
 
 
 def check_materials(
-    items: StrPath | None = None, names: StrPath | None = None, models: "Mapping[str, LanguageModel] | None" = None
-) -> list[Finding]:
+    items: Source | None = None, names: Source | None = None, models: "Mapping[str, LanguageModel] | None" = None
+) -> Rows[Finding]:
     """All that is wrong or doubtful in these materials, or the shipped ones, with the words that ``models`` lack."""
-    items, names = str(items or materials.ITEMS), str(names or materials.NAMES)
-    findings = [
-        *_context_findings(materials.read_contexts(items), items, models or {}),
-        *_name_findings(names, models or {}),
-    ]
-    return sorted(findings, key=lambda finding: (finding.path != items, finding.line or 0))
+    items, names = materials.items_file(items) or materials.ITEMS, materials.names_file(names) or materials.NAMES
+    findings = [*_context_findings(items, models or {}), *_name_findings(names, models or {})]
+    return Rows(sorted(findings, key=lambda finding: (finding.path != str(items), finding.line or 0)))
 
 
 def require_sound(items: StrPath | None, names: StrPath | None) -> list[str]:

@@ -3,7 +3,6 @@
 import math
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from treeprobe.graphs.io.files import StrPath, write_text
 from treeprobe.tasks.coreference.generated import COREFERENCE, generate_sentences, generated_items, generated_names
@@ -12,6 +11,7 @@ from treeprobe.tasks.coreference.materials import CELLS, ITEM_COLUMNS
 from treeprobe.tasks.coreference.probe_report import result_blocks
 from treeprobe.tasks.coreference.probing import FORMAT_VERSION, compare
 from treeprobe.tasks.reporting.pages import Paragraph
+from treeprobe.tasks.reporting.results import Results
 from treeprobe.tasks.running.folders import Report
 from treeprobe.tasks.running.steps import Job, Outcome, Step
 from treeprobe.tasks.running.storage import csv_text
@@ -46,7 +46,7 @@ def run_control(
     seeds: int = 3,
     jobs: int | None = None,
     report: Progress = lambda *_: None,
-) -> dict[str, Any]:
+) -> Results:
     """Generate both languages, train ``seeds`` LSTMs on each, and probe them on contexts that they never saw."""
     steps = {name: dict[int, Step]() for name in LANGUAGES}
     for name, constrained in LANGUAGES.items():

@@ -6,10 +6,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
+from os import PathLike
 from pathlib import Path
 
 from treeprobe.graphs.errors import InputError, quote, unknown_name
 from treeprobe.graphs.io.files import StrPath
+from treeprobe.graphs.io.memory import Source, as_table, listed
 from treeprobe.graphs.io.spreadsheets import read_table
 from treeprobe.graphs.text.spelling import straightened
 from treeprobe.tasks.probing.designs import clean_rows
@@ -72,6 +74,27 @@ def _gender(cell: str, path: StrPath, line: int) -> str:
     return _GENDER_WORDS[cell.lower()]
 
 
+def items_file(items: Source | None) -> StrPath | None:
+    """A path or None as it is, and a table or what ``read_items`` gives as a file in memory."""
+    if items is None or isinstance(items, str | PathLike):
+        return items
+
+    def rows(item: Item) -> list[dict[str, str]]:
+        cells = zip(CELLS, item.contexts)
+        return [dict(zip(ITEM_COLUMNS, (item.id, item.construction, *cell, text))) for cell, text in cells]
+
+    return as_table(
+        [row for each in listed(items) for row in (rows(each) if isinstance(each, Item) else [each])], "items"
+    )
+
+
+def names_file(names: Source | None) -> StrPath | None:
+    """Likewise for a table of names, or a dictionary from each name to its gender."""
+    if isinstance(names, Mapping):
+        names = [{"name": name, "gender": gender} for name, gender in names.items()]
+    return None if names is None else as_table(names, "names")
+
+
 def read_contexts(path: StrPath) -> list[Context]:
     contexts, spellings = [], dict[str, str]()
     for line, row in clean_rows(path, ITEM_COLUMNS):
@@ -110,10 +133,10 @@ def design_errors(contexts: list[Context], path: StrPath) -> Iterator[Finding]:
             yield Finding("too few items", message, str(path), found[0], error=True)
 
 
-def read_items(path: StrPath | None = None) -> list[Item]:
+def read_items(path: Source | None = None) -> list[Item]:
     """The items of a CSV file, or the shipped ones."""
-    contexts = read_contexts(path or ITEMS)
-    if error := next(design_errors(contexts, path or ITEMS), None):
+    contexts = read_contexts(file := items_file(path) or ITEMS)
+    if error := next(design_errors(contexts, file), None):
         raise error.as_error()
     return [
         Item(item, construction, tuple(row.text for row in sorted(rows, key=lambda row: (row.structure, row.gender))))
@@ -170,10 +193,10 @@ def name_errors(rows: list[tuple[int, dict[str, str]]], path: StrPath) -> Iterat
             )
 
 
-def read_names(path: StrPath | None = None) -> dict[str, str]:
+def read_names(path: Source | None = None) -> dict[str, str]:
     """Each name's gender, from a CSV file or the shipped list."""
-    rows = read_name_rows(path or NAMES)
-    if error := next((finding for finding in name_errors(rows, path or NAMES) if finding.error), None):
+    rows = read_name_rows(file := names_file(path) or NAMES)
+    if error := next((finding for finding in name_errors(rows, file) if finding.error), None):
         raise error.as_error()
     return {row["name"]: row["gender"] for _, row in rows}
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.files import Paths, StrPath, digest
+from treeprobe.graphs.io.memory import Source
 from treeprobe.models.devices import using_threads
 from treeprobe.tasks.coreference import materials
 from treeprobe.tasks.coreference.analysis import (
@@ -27,6 +27,7 @@ from treeprobe.tasks.coreference.scores import Scored, name_table, score_materia
 from treeprobe.tasks.language.loading import load_model
 from treeprobe.tasks.probing.contrasting import conventions_paragraph, named_models, seed_groups
 from treeprobe.tasks.probing.inference import Flags
+from treeprobe.tasks.reporting.results import Results
 from treeprobe.tasks.running.folders import Report, study_folder, write_report
 from treeprobe.tasks.running.storage import library_versions
 
@@ -98,8 +99,8 @@ def probe(
     models: Paths,
     out: StrPath,
     *,
-    items: StrPath | None = None,
-    names: StrPath | None = None,
+    items: Source | None = None,
+    names: Source | None = None,
     corrected: bool = False,
     as_seeds: str | None = None,
     bound: float = BOUND,
@@ -110,12 +111,12 @@ def probe(
     device: str = "cpu",
     threads: int | None = None,
     report: Callable[[str, int, int], None] = lambda *_: None,
-) -> dict[str, Any]:
+) -> Results:
     """Score and analyse the models, write the report into the folder ``out``, and return what its results.json holds.
 
     ``as_seeds`` names the one model of which these are training seeds.
     """
-    sources = named_models(models)
+    sources, items, names = named_models(models), materials.items_file(items), materials.names_file(names)
     if not 0 < bound < 1:
         raise InputError(f"the bound is a share of the mismatch effect; give one between 0 and 1, not {bound}")
     used = {"items": described(items, materials.ITEMS), "names": described(names, materials.NAMES)}

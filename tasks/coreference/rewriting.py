@@ -13,6 +13,7 @@ from typing import Any, TypedDict, cast
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.editing import Replacement, replace_words
 from treeprobe.graphs.io.files import StrPath, check_output, digest, plain_name, write_bytes
+from treeprobe.graphs.io.memory import Source
 from treeprobe.graphs.text.paragraphs import check_layout
 from treeprobe.graphs.text.parser import MAX_PARSED_WORDS
 from treeprobe.graphs.text.passages import Passage
@@ -93,7 +94,7 @@ def rewrite(
     out: StrPath,
     *,
     log: StrPath | None = None,
-    names: StrPath | None = None,
+    names: Source | None = None,
     pronouns: Sequence[str] = PAPER_PRONOUNS,
     command: str = "extended",
     seed: int = 0,

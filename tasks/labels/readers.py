@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
@@ -10,6 +9,7 @@ from typing import Any
 
 from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.io.files import InMemory, StrPath, check_rereadable, plain_name, read_lines
+from treeprobe.graphs.io.memory import is_path, listed
 from treeprobe.graphs.io.spreadsheets import column_name, read_any_table
 from treeprobe.graphs.sentence import Located, Sentence
 from treeprobe.graphs.treebanks.brackets import bracket_trees
@@ -54,17 +54,11 @@ def _plain(value: Any) -> object:
 
 def as_sources(data: Data, role: str = "sentences") -> list[StrPath]:
     """Paths as they are, and anything else as one source in memory, whose lines are its rows, counted from 1."""
-    if isinstance(data, str | os.PathLike):
-        return [data]
     if isinstance(data, Mapping):
         raise InputError("the sentences are one dictionary; give a DataFrame, or a list with a dictionary for each row")
-    if hasattr(data, "notna"):
-        frame: Any = data.to_frame("text") if hasattr(data, "to_frame") else data
-        values = frame.astype(object).where(frame.notna(), None).to_dict("records")
-    else:
-        values = list(data)
-        if all(isinstance(value, str | os.PathLike) for value in values):
-            return values
+    values = listed(data.to_frame("text") if hasattr(data, "to_frame") else data)
+    if all(map(is_path, values)):
+        return values
     name, hasher = f"<{role}>", hashlib.sha256()
     rows = [_as_row(value, name, number) for number, value in enumerate(values, 1)]
     for row in rows:

@@ -30,6 +30,9 @@ class Run:
     settings: Settings
     record: Record
 
+    def __repr__(self) -> str:
+        return f"Run({str(self.folder)!r}, {len(self.lexicon.words):,} words, hidden_size={self.settings.hidden_size})"
+
 
 def run_store(folder: StrPath) -> RunStore:
     return RunStore(Path(folder), "treeprobe language model", "lm train", Settings, _TRAINING)

@@ -12,7 +12,9 @@ import numpy as np
 import torch
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.io.files import Paths, StrPath, as_paths, check_folder
+from treeprobe.graphs.io.files import StrPath, check_folder
+from treeprobe.graphs.io.memory import Source
+from treeprobe.graphs.text.prose import text_files
 from treeprobe.graphs.text.spelling import as_texts
 from treeprobe.models.devices import using_precision, using_threads
 from treeprobe.models.language.vocabulary import Lexicon, read_lexicon
@@ -33,10 +35,10 @@ Reporter = Callable[[str, int, int], None]
 
 
 def train(
-    text: Paths,
+    text: Source,
     out: StrPath,
     *,
-    valid: Paths = (),
+    valid: Source = (),
     vocabulary: StrPath | None = None,
     keep: Sequence[str] = (),
     init: StrPath | None = None,
@@ -53,7 +55,7 @@ def train(
     ``keep`` are words for the vocabulary to hold however rare they are. Repeating a call resumes it if it was
     interrupted, and returns its run if it had finished. Under torchrun, the processes share each batch.
     """
-    folder, texts, valid = Path(out), as_paths(text), as_paths(valid)
+    folder, texts, valid = Path(out), text_files(text), text_files(valid, "valid")
     check_folder(folder)
     if not texts:
         raise InputError("there is no text to train on; name at least one file")

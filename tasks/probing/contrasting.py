@@ -3,23 +3,24 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.io.files import Paths, StrPath, as_paths, digest
+from treeprobe.graphs.io.memory import Source, as_table
 from treeprobe.graphs.text.spelling import Texts
 from treeprobe.models.devices import using_threads
 from treeprobe.models.language.scoring import Conventions, LanguageModel, Reporter, TextTooLong, to_bits
 from treeprobe.tasks.language.loading import check_model, load_model
 from treeprobe.tasks.probing.contrast_report import contrast_blocks
-from treeprobe.tasks.probing.contrasts import Analysis, analyse_design, analyse_scores
+from treeprobe.tasks.probing.contrasts import Analysis, analyse_design, analyse_table
 from treeprobe.tasks.probing.designs import Design, Group, read_design
 from treeprobe.tasks.probing.expressions import parse_contrasts
 from treeprobe.tasks.probing.inference import Floats
 from treeprobe.tasks.probing.simulation import require_one_seed
 from treeprobe.tasks.reporting.pages import Block, Paragraph
+from treeprobe.tasks.reporting.results import Results
 from treeprobe.tasks.running.folders import Report, study_folder, write_report
 from treeprobe.tasks.running.storage import csv_text, library_versions
 
@@ -128,7 +129,7 @@ def _few_items(found: Analysis) -> list[str]:
 
 def run_contrasts(
     models: Paths,
-    items: StrPath,
+    items: Source,
     contrasts: str | Sequence[str],
     out: StrPath,
     *,
@@ -143,11 +144,12 @@ def run_contrasts(
     device: str = "cpu",
     threads: int | None = None,
     report: Callable[[str, int, int], None] = lambda *_: None,
-) -> dict[str, Any]:
+) -> Results:
     """Score the items, test the contrasts, write the report into ``out``, and return what its results.json holds.
 
     A contrast is NAME=EXPRESSION. ``as_seeds`` names the one model of which these are training seeds.
     """
+    items = as_table(items, "items")
     sources, source = named_models(models), {"file": Path(items).name, "sha256": digest(items)}
     design, groups = read_design(items, by, average_over), seed_groups(sources, as_seeds)
     parsed, conventions = parse_contrasts(contrasts, design.conditions, items), {}
@@ -174,7 +176,7 @@ def run_contrasts(
 
 
 def report_scores(
-    scores: StrPath,
+    scores: Source,
     contrasts: str | Sequence[str],
     out: StrPath,
     *,
@@ -182,10 +184,11 @@ def report_scores(
     by: Texts = (),
     average_over: Texts = (),
     simulations: int = 0,
-) -> dict[str, Any]:
+) -> Results:
     """As ``analyse_scores``, and write the report into the folder ``out``."""
+    scores = as_table(scores, "scores")
     source = {"file": Path(scores).name, "sha256": digest(scores), "column": column}
-    found = analyse_scores(scores, contrasts, column=column, by=by, average_over=average_over, simulations=simulations)
+    found = analyse_table(scores, contrasts, column, by, average_over, simulations)
     record = {"version": FORMAT_VERSION, **found, "scores": source, "warnings": _few_items(found)}
     with study_folder(Path(out)):
         blocks = [*(Paragraph(line, warning=True) for line in _few_items(found)), *contrast_blocks(found, column)]

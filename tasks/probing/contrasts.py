@@ -8,12 +8,14 @@ import numpy as np
 
 from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.io.files import StrPath
+from treeprobe.graphs.io.memory import Source, as_table
 from treeprobe.graphs.io.spreadsheets import column_name
 from treeprobe.graphs.text.spelling import Texts
 from treeprobe.tasks.probing.designs import Design, Row, clean_rows, column_names, cross
 from treeprobe.tasks.probing.expressions import Contrast, parse_contrasts
 from treeprobe.tasks.probing.inference import Bootstrap, Floats, Strata, sign_flip_p, target_weights
 from treeprobe.tasks.probing.simulation import require_one_seed, simulate
+from treeprobe.tasks.reporting.results import Results
 
 _ONE_TARGET = np.zeros(1, np.int64)
 
@@ -97,19 +99,14 @@ def _number(row: Row, column: str, path: StrPath) -> float:
     return number
 
 
-def analyse_scores(
+def analyse_table(
     path: StrPath,
     contrasts: str | Sequence[str],
-    *,
-    column: str = "surprisal",
-    by: Texts = (),
-    average_over: Texts = (),
-    simulations: int = 0,
+    column: str,
+    by: Texts,
+    average_over: Texts,
+    simulations: int,
 ) -> Analysis:
-    """Test contrasts, each NAME=EXPRESSION, on a table of scores that were made elsewhere.
-
-    It has the columns item, condition and ``column``, and may have model and seed.
-    """
     by, average_over, column = column_names(by), column_names(average_over), column_name(column)
     models: dict[str, dict[str, list[Row]]] = {}
     rows = list(clean_rows(path, ["item", "condition", column, *by, *average_over], ["model", "seed"]))
@@ -134,3 +131,19 @@ def analyse_scores(
         found["results"] += analysis["results"]
         found["means"] += analysis["means"]
     return found
+
+
+def analyse_scores(
+    path: Source,
+    contrasts: str | Sequence[str],
+    *,
+    column: str = "surprisal",
+    by: Texts = (),
+    average_over: Texts = (),
+    simulations: int = 0,
+) -> Results:
+    """Test contrasts, each NAME=EXPRESSION, on a table of scores that were made elsewhere.
+
+    It has the columns item, condition and ``column``, and may have model and seed.
+    """
+    return Results(analyse_table(as_table(path, "scores"), contrasts, column, by, average_over, simulations))

@@ -10,7 +10,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from treeprobe.graphs.errors import InputError, quote, require_known
-from treeprobe.graphs.io.files import Paths, StrPath, as_paths, plain_name, read_lines
+from treeprobe.graphs.io.files import StrPath, plain_name, read_lines
+from treeprobe.graphs.io.memory import Source, as_table, is_path, listed
 from treeprobe.graphs.io.spreadsheets import column_name, read_rows, read_table
 
 _HEADERS = (
@@ -130,17 +131,27 @@ def _warn_of_repeats(pairs: list[Pair]) -> None:
         warnings.warn(f"{cause}; {effect}", stacklevel=3)
 
 
-def read_pairs(paths: Paths, file_format: str | None = None, sample: int | None = None) -> list[Pair]:
+def _files(given: Source) -> list[StrPath]:
+    """Paths as they are, and (good, bad) pairs or rows with those columns as one table in memory."""
+    if all(map(is_path, values := listed(given))):
+        return values
+    rows = [
+        {"good": row[0], "bad": row[1]} if isinstance(row, tuple | list) and len(row) == 2 else row for row in values
+    ]
+    return [as_table(rows, "pairs")]
+
+
+def read_pairs(paths: Source, file_format: str | None = None, sample: int | None = None) -> list[Pair]:
     """The pairs of all the files, or a fixed random ``sample`` of so many from each paradigm.
 
     ``file_format`` is blimp, clams, zorro or table; by default each file is judged by its name and its lines.
     """
     if file_format is not None:
         require_known("format", file_format, READERS)
-    pairs: list[Pair] = []
-    places = {path: (Path(path).absolute().parent, plain_name(path).stem) for path in as_paths(paths)}
+    pairs, files = list[Pair](), _files(paths)
+    places = {path: (Path(path).absolute().parent, plain_name(path).stem) for path in files}
     folders = Counter(stem for _, stem in set(places.values()))
-    for path in as_paths(paths):
+    for path in files:
         lines = [(number, line.strip()) for number, line in read_lines(path, spreadsheet=True) if line.strip()]
         if not lines:
             raise InputError("has no pairs; check that it is the right file", path)

@@ -7,8 +7,10 @@ from statsmodels.stats.proportion import proportion_confint
 
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.files import StrPath, write_text
-from treeprobe.models.language.scoring import Conventions, LanguageModel, Reporter, TextTooLong
-from treeprobe.tasks.probing.pair_files import Pair
+from treeprobe.graphs.io.memory import Source, listed
+from treeprobe.models.language.scoring import LanguageModel, Reporter, TextTooLong
+from treeprobe.tasks.probing.pair_files import Pair, read_pairs
+from treeprobe.tasks.reporting.results import Results
 from treeprobe.tasks.running.storage import csv_text
 
 COLUMNS = ("paradigm", "line", "good", "bad", "good_log_probability", "bad_log_probability", "correct", "known")
@@ -25,22 +27,19 @@ class Accuracy(TypedDict):
     known_accuracy: float | None
 
 
-class PairScores(Accuracy):
-    by_paradigm: dict[str, Accuracy]
-    conventions: Conventions
-
-
 def score_pairs(
     model: LanguageModel,
-    pairs: list[Pair],
+    pairs: Source,
     report: Reporter = lambda *_: None,
     out: StrPath | None = None,
     overwrite: bool = False,
-) -> PairScores:
+) -> Results:
     """Accuracy, overall and by paradigm. A tie is wrong; the ``known`` pairs have no unknown word.
 
-    ``out`` is a CSV file for each pair's scores.
+    ``pairs`` are what ``read_pairs`` gives, or anything that it takes. ``out`` is a CSV file for each pair's scores.
     """
+    given = listed(pairs)
+    pairs = given if all(isinstance(pair, Pair) for pair in given) else read_pairs(given)
     sentences = [text for pair in pairs for text in (pair.good, pair.bad)]
     try:
         good, bad = model.score_sentences(sentences, report).reshape(-1, 2).T
@@ -66,4 +65,6 @@ def score_pairs(
         }
 
     by_paradigm = {name: summary(paradigms == name) for name in dict.fromkeys(paradigms.tolist())}
-    return {**summary(slice(None)), "by_paradigm": by_paradigm, "conventions": model.conventions()}
+    return Results(
+        {**summary(slice(None)), "by_paradigm": by_paradigm, "conventions": model.conventions()}, "by_paradigm"
+    )

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from treeprobe.graphs.io.files import Paths, StrPath, digest
+from treeprobe.graphs.io.memory import Source
 from treeprobe.models.devices import using_threads
 from treeprobe.models.language.scoring import LanguageModel
 from treeprobe.tasks.language.loading import load_model
@@ -13,19 +13,13 @@ from treeprobe.tasks.probing.suite_report import accuracy_blocks, region_blocks
 from treeprobe.tasks.probing.suite_scores import ScoredSuite, SuiteResult, score_suites, summarise_suites
 from treeprobe.tasks.probing.suites import Suite, read_suites
 from treeprobe.tasks.reporting.pages import Block, Paragraph
+from treeprobe.tasks.reporting.results import Results
 from treeprobe.tasks.running.folders import Report, study_folder, write_report
 from treeprobe.tasks.running.storage import csv_text, library_versions
 
 FORMAT_VERSION = 1
 _REGION_COLUMNS = ("model", "suite", "item", "condition", "region", "region_name", "content", "surprisal")
 _ITEM_COLUMNS = ("model", "suite", "item", "prediction", "correct", "unknown_words")
-
-
-def _region_rows(title: str, scored: ScoredSuite) -> Iterator[tuple[object, ...]]:
-    suite = scored.suite
-    for number, condition, regions in suite.sentences():
-        for (region, text), bits in zip(regions.items(), scored.surprisals[number, condition].round(6).tolist()):
-            yield title, suite.name, number, condition, region, suite.region_names.get(region, ""), text, bits
 
 
 def _item_rows(title: str, scored: ScoredSuite, result: SuiteResult) -> Iterator[tuple[object, ...]]:
@@ -40,7 +34,7 @@ def _item_rows(title: str, scored: ScoredSuite, result: SuiteResult) -> Iterator
 def _tables(
     scored: Mapping[str, Sequence[ScoredSuite]], results: Mapping[str, Sequence[SuiteResult]]
 ) -> dict[str, str]:
-    regions = (row for title, suites in scored.items() for each in suites for row in _region_rows(title, each))
+    regions = ((title, *row.values()) for title, suites in scored.items() for each in suites for row in each.regions())
     items = (row for title in scored for each in zip(scored[title], results[title]) for row in _item_rows(title, *each))
     return {"regions": csv_text(_REGION_COLUMNS, regions), "items": csv_text(_ITEM_COLUMNS, items)}
 
@@ -65,7 +59,7 @@ def _warnings(title: str, model: LanguageModel, scored: Sequence[ScoredSuite], c
 
 def run_suites(
     models: Paths,
-    suites: Paths,
+    suites: Source,
     out: StrPath,
     *,
     corrected: bool = False,
@@ -76,7 +70,7 @@ def run_suites(
     device: str = "cpu",
     threads: int | None = None,
     report: Callable[[str, int, int], None] = lambda *_: None,
-) -> dict[str, Any]:
+) -> Results:
     """Test the models on suites or folders of them, write the report into ``out``, and return its results.json."""
     sources, read, conventions, warnings = named_models(models), read_suites(suites), {}, list[str]()
     files = [{"file": Path(suite.path).name, "sha256": digest(suite.path)} for suite in read]

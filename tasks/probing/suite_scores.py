@@ -1,9 +1,9 @@
 """A model's surprisals on test suites, and its accuracy by suite, by circuit and as the SG score."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import TypedDict
+from typing import TYPE_CHECKING, TypedDict
 
 import numpy as np
 from statsmodels.stats.proportion import proportion_confint
@@ -12,6 +12,10 @@ from treeprobe.models.language.scoring import LanguageModel, Reporter, TextTooLo
 from treeprobe.tasks.probing.formulas import Reference
 from treeprobe.tasks.probing.inference import ALPHA, Flags, Floats
 from treeprobe.tasks.probing.suites import Suite
+from treeprobe.tasks.reporting.results import frame
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 _CIRCUITS = {
     "agreement": "number_orc number_prep number_src",
@@ -77,6 +81,20 @@ class ScoredSuite:
             return float(by_region.get(reference.region, np.nan))
 
         return np.array([value(number) for number in self.suite.items])
+
+    def to_frame(self) -> "DataFrame":
+        """A row for each region of each sentence, with its surprisal."""
+        return frame(self.regions())
+
+    def regions(self) -> Iterator[dict[str, object]]:
+        suite = self.suite
+        for number, condition, regions in suite.sentences():
+            for (region, text), bits in zip(regions.items(), self.surprisals[number, condition].round(6).tolist()):
+                place = {"suite": suite.name, "item": number, "condition": condition, "region": region}
+                yield {**place, "region_name": suite.region_names.get(region, ""), "content": text, "surprisal": bits}
+
+    def __repr__(self) -> str:
+        return f"ScoredSuite({self.suite.name!r}, {len(self.suite.items):,} items)"
 
     def result(self) -> SuiteResult:
         outcomes = [_outcome(formula.text, formula.holds(self.values)) for formula in self.suite.predictions]

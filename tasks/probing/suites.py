@@ -1,16 +1,19 @@
 """Test suites in SyntaxGym's format: items in several conditions, cut into regions, and predictions about them."""
 
+import json
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from treeprobe.graphs.errors import InputError, quote, unknown_name
-from treeprobe.graphs.io.files import Paths, StrPath, as_paths, plain_name
+from treeprobe.graphs.io.files import StrPath, plain_name
 from treeprobe.graphs.io.json_documents import JsonDocument
+from treeprobe.graphs.io.memory import Source, in_memory, listed
 from treeprobe.tasks.probing.formulas import Formula, FormulaError, parse_formula
 
 Regions = Mapping[int, str]
@@ -171,10 +174,24 @@ def _files(path: StrPath) -> list[StrPath]:
     return [*found]
 
 
-def read_suites(paths: Paths) -> list[Suite]:
-    """The suites in these files, and in the .json files of these folders. Each is named after its file."""
+def _suites(given: object, number: int) -> list[Suite]:
+    if isinstance(given, Suite):
+        return [given]
+    if isinstance(given, Mapping):
+        name = given["meta"].get("name") if isinstance(given.get("meta"), Mapping) else None
+        given = in_memory(json.dumps(dict(given), indent=1, default=str), f"{name or f'suite {number}'}.json")
+    if not isinstance(given, str | PathLike):
+        raise InputError(f"{quote(given)} is no suite; give a file, a folder, or a dictionary in SyntaxGym's format")
+    return [read_suite(file) for file in _files(given)]
+
+
+def read_suites(paths: Source) -> list[Suite]:
+    """The suites in these files, and in the .json files of these folders. Each is named after its file.
+
+    A dictionary will do for a file, and is named by its ``meta``.
+    """
     suites: dict[str, Suite] = {}
-    for suite in (read_suite(file) for path in as_paths(paths) for file in _files(path)):
+    for suite in (suite for number, given in enumerate(listed(paths), 1) for suite in _suites(given, number)):
         if (earlier := suites.setdefault(suite.name, suite)) is not suite:
             raise InputError(f"has the same name as {earlier.path}; leave one out, or rename it", suite.path)
     if not suites:

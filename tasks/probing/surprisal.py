@@ -1,16 +1,19 @@
 """Word-by-word surprisal, as a table with a row a word and as a plot of one sentence."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from itertools import pairwise
 from pathlib import Path
 
 from treeprobe.graphs.errors import InputError, printable, quote
 from treeprobe.graphs.io.files import StrPath, check_output, plain_name, read_lines, write_text
+from treeprobe.graphs.io.memory import Source, as_table, listed
 from treeprobe.graphs.io.spreadsheets import column_name, read_table
-from treeprobe.graphs.text.spelling import Texts, as_texts
+from treeprobe.graphs.sentence import Sentence
+from treeprobe.graphs.text.spelling import Texts
 from treeprobe.models.language.regions import written
 from treeprobe.models.language.scoring import LanguageModel, Reporter, TextTooLong, to_bits
+from treeprobe.tasks.reporting.results import Rows
 from treeprobe.tasks.running.storage import csv_text
 
 _LONGEST_PLOT = 200
@@ -39,8 +42,9 @@ class TextFile:
     """For a table, each sentence's other cells."""
 
 
-def read_text(path: StrPath, column: str | None = None) -> TextFile:
+def read_text(path: Source, column: str | None = None) -> TextFile:
     """The sentences of a file that has one a line, or those in one column of a CSV. Blank lines are passed over."""
+    path = as_table(path, "sentences")
     if column is not None:
         name = column_name(column.strip())
         lines, rows = zip(*read_table(path, [name], others=True))
@@ -63,23 +67,24 @@ def _sentence_rows(model: LanguageModel, number: int, words: list[str], bits: li
 
 def word_surprisals(
     model: LanguageModel,
-    text: Texts | TextFile,
+    text: Texts | Iterable[Sentence] | TextFile,
     corrected: bool = False,
     window: bool = False,
     report: Reporter = lambda *_: None,
-) -> list[WordSurprisal]:
+) -> Rows[WordSurprisal]:
     """Each word's surprisal in its sentence. Words are split at white space, so punctuation stays with its word.
 
     A sentence beyond the model's context is refused, or with ``window`` read in overlapping windows.
     """
-    sentences = [each.split() for each in (text.sentences if isinstance(text, TextFile) else as_texts(text))]
+    given = text.sentences if isinstance(text, TextFile) else listed(text)
+    sentences = [list(each.words) if isinstance(each, Sentence) else each.split() for each in given]
     try:
         scores = model.score_regions(sentences, corrected, report, window=window)
     except TextTooLong as error:
         place = (text.path, text.lines[error.index]) if isinstance(text, TextFile) else (None, None)
         raise InputError(f"{error}, or pass --window", *place) from None
     scored = enumerate(zip(sentences, map(to_bits, scores)), 1)
-    return [row for number, (words, bits) in scored for row in _sentence_rows(model, number, words, bits.tolist())]
+    return Rows(row for number, (words, bits) in scored for row in _sentence_rows(model, number, words, bits.tolist()))
 
 
 def write_surprisals(

@@ -13,6 +13,7 @@ from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.files import remove_drafts, write_bytes
 from treeprobe.tasks.reporting.markup import latex_table, page
 from treeprobe.tasks.reporting.pages import Block, Grid, Picture
+from treeprobe.tasks.reporting.results import Results
 from treeprobe.tasks.running.storage import csv_text, sole_writer
 
 _REPORT = ("report.html", "report.md", "results.json", "tables", "figures")
@@ -56,7 +57,7 @@ def _json_text(record: Mapping[str, Any]) -> str:
     return "{\n" + ",\n".join(f"{dump(key)}: {spelled(value)}" for key, value in record.items()) + "\n}\n"
 
 
-def write_report(folder: Path, report: Report) -> dict[str, Any]:
+def write_report(folder: Path, report: Report) -> Results:
     """Write the pages with their tables and figures, and return the record with the paths of the reports.
 
     A report that differs from the new one moves to ``earlier/N``.
@@ -84,4 +85,4 @@ def write_report(folder: Path, report: Report) -> dict[str, Any]:
         if not path.exists():
             with write_bytes(path) as stream:
                 stream.write(content)
-    return {**report.record, "report": str(folder / "report.html"), "earlier_report": earlier and str(earlier)}
+    return Results({**report.record, "report": str(folder / "report.html"), "earlier_report": earlier and str(earlier)})

@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypedDict
+from typing import Generic, Protocol, TypedDict
 
 from treeprobe.graphs.io.files import StrPath, check_folder
 from treeprobe.tasks.reporting.pages import Paragraph
+from treeprobe.tasks.reporting.results import Results
 from treeprobe.tasks.running.configs import Config, read_config
 from treeprobe.tasks.running.folders import Report, study_folder, write_report
 from treeprobe.tasks.running.steps import Outcome, Step, run_steps
@@ -32,7 +33,7 @@ class Work:
     """Reports whatever finished."""
     warnings: Sequence[str] = ()
 
-    def run(self, folder: Path, workers: AbstractContextManager[Workers], progress: Progress) -> dict[str, Any]:
+    def run(self, folder: Path, workers: AbstractContextManager[Workers], progress: Progress) -> Results:
         with workers as opened, study_folder(folder) as store:
             outcome = run_steps(self.steps, store, opened, progress)
             progress("writing the report", 0, 0)
@@ -40,7 +41,8 @@ class Work:
             report = self.conclude(outcome, Problems(failures=outcome.failures(), warnings=[*self.warnings, *heard]))
             alerts = [Paragraph(text, warning=True) for key in ("failures", "warnings") for text in report.record[key]]
             written = write_report(folder, replace(report, blocks=[*alerts, *report.blocks]))
-        return {**written, "cells": {"ran": outcome.ran, "finished": len(outcome.jobs())}}
+        cells = {"ran": outcome.ran, "finished": len(outcome.jobs())}
+        return Results({**written, "cells": cells}, "accuracy" if "accuracy" in written else "results")
 
 
 class Inputs(Protocol):
@@ -75,7 +77,7 @@ class Design(Generic[Config]):
         threads: int | None = 1,
         report: Progress = lambda *_: None,
         announce: Callable[[str], None] = lambda _: None,
-    ) -> dict[str, Any]:
+    ) -> Results:
         """Do whatever of a study the folder ``out`` lacks, write its report, and return its results.
 
         Jobs that failed are listed under "failures"; the report shows the rest. Each job has ``threads`` threads, by
