@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from treeprobe.graphs.text.spelling import composed
 from treeprobe.models.language.prefixes import Tokens
 
-_JOINS = re.compile(
+JOINS = re.compile(
     r"""
       [.,;:!?%)\]}\u2026\u201d]+(?!\w)                  # closing punctuation, but not .5
     | (?:n['\u2019]t|['\u2019](?:s|re|ve|ll|d|m|t))\b   # a clitic
@@ -25,7 +25,7 @@ def written(regions: Sequence[str], attach: bool = False) -> list[str]:
     parts, begun, quoting = [], False, False
     for region in regions:
         part = composed(region).strip()
-        joins = attach and (_JOINS.match(part) or (quoting and part.startswith('"')))
+        joins = attach and (JOINS.match(part) or (quoting and part.startswith('"')))
         parts.append(f" {part}" if part and begun and not joins else part)
         begun, quoting = begun or bool(part), quoting != part.count('"') % 2
     return parts

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -15,6 +15,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from treeprobe.graphs.errors import InputError, require_known
 from treeprobe.graphs.io.files import StrPath, cache_folder, check_folder, digest, write_text, writing_in
+from treeprobe.graphs.progress import Reporter, tell_listener
 from treeprobe.models.language.pretrained import cached_commit, split_revision
 from treeprobe.models.words.embedding import MASK
 from treeprobe.models.words.shards import Shards, sentence_key
@@ -27,7 +28,6 @@ _VERSION = 1
 _SHARD_WORDS = 8192
 _MODEL_FILES = (".safetensors", ".json", ".txt", ".model")
 
-Reporter = Callable[[str, int, int], None]
 Sentences = Iterable[Sequence[str]]
 
 
@@ -40,7 +40,7 @@ class Shape:
     has_mask: bool
 
 
-def _folder_digest(folder: str) -> str:
+def _folder_digest(folder: StrPath) -> str:
     files = sorted(path for path in Path(folder).iterdir() if path.suffix in _MODEL_FILES and path.is_file())
     return hashlib.sha256(json.dumps([(path.name, digest(path)) for path in files]).encode()).hexdigest()
 
@@ -70,12 +70,13 @@ class ContextualCache:
         self._transformer: Transformer | None = None
         self._layers: dict[int, Shards] = {}
         self.name, asked = split_revision(os.fspath(model))
-        self._source = os.fspath(model)
-        if os.path.isdir(self._source):
-            self.name = self._source = os.path.abspath(self._source)
-            revision = revision or _folder_digest(self.name)
-        elif revision is None:
-            revision = cached_commit(self.name, asked) or str(self._opened().revision)
+        if revision is not None:
+            self.name = os.fspath(model)
+        elif os.path.isdir(model):
+            self.name, revision = os.path.abspath(model), _folder_digest(model)
+        elif (revision := cached_commit(self.name, asked)) is None:
+            self._transformer = Transformer(os.fspath(model), self.device, DTYPES[dtype])  # which downloads it
+            revision = str(self._transformer.revision)
         self.revision: str = revision
         """The model's commit on the Hub, or the digest of its folder."""
         if not re.fullmatch(r"[0-9a-f]{40,64}", revision):
@@ -85,17 +86,18 @@ class ContextualCache:
 
     def _opened(self) -> Transformer:
         if self._transformer is None or self._transformer.device != self.device:
-            source = self._pinned() if hasattr(self, "revision") else self._source
-            self._transformer = Transformer(source, self.device, DTYPES[self.dtype])
+            self._transformer = Transformer(self._pinned(), self.device, DTYPES[self.dtype])
         return self._transformer
 
     def _pinned(self) -> str:
         """The name that opens this very revision."""
         if not os.path.isabs(self.name):
             return f"{self.name}@{self.revision}"
-        if not os.path.isdir(self.name) or _folder_digest(self.name) != self.revision:
-            raise InputError("no longer holds the model that the run was trained with; put that model back", self.name)
-        return self.name
+        for folder in (self.name, os.path.join(os.curdir, os.path.basename(self.name))):
+            if os.path.isdir(folder) and _folder_digest(folder) == self.revision:
+                return folder
+        cause = "no longer holds the model that the run was trained with"
+        raise InputError(f"{cause}; put that model's folder back, or in the current folder", self.name)
 
     def _read_shape(self) -> Shape:
         path = self.folder / "model.json"
@@ -139,8 +141,7 @@ class ContextualCache:
         with _in_turn(self.folder / f".{hashlib.sha256(b''.join(sorted(wanted))).hexdigest()[:32]}.lock"):
             missing, done = self._missing(wanted, numbers), 0
             for keys in _in_shards(missing, wanted):
-                if report:
-                    report(f"reading sentences with {self.name}", done, len(missing))
+                (report or tell_listener)(f"reading sentences with {self.name}", done, len(missing))
                 self._compute({key: wanted[key] for key in keys}, numbers)
                 done += len(keys)
         for layer in numbers:

@@ -6,11 +6,11 @@ from typing import Any
 
 from treeprobe.graphs.text.spelling import composed
 from treeprobe.graphs.treebanks.brackets import unescape
+from treeprobe.models.language.regions import JOINS
 from treeprobe.models.words.embedding import MASK, UNKNOWN
 
 _QUOTES = {"``": '"', "''": '"', "`": "'"}
 _ESCAPED = re.compile(r"\\(?=[/*])")
-_CLOSES = re.compile(r"[.,;:!?%)\]}\u201d]+|''|n['\u2019]t|['\u2019](s|m|d|re|ve|ll)?", re.IGNORECASE)
 _OPENS = frozenset(("(", "[", "{", "``", "`", "\u201c", "$"))
 
 
@@ -18,7 +18,7 @@ def as_written(words: Sequence[str]) -> list[str]:
     """Each word as running text has it: without Penn escapes, and after its space if it has one."""
     written, joined = [], True
     for word in map(unescape, words):
-        space = "" if joined or _CLOSES.fullmatch(word) else " "
+        space = "" if joined or word == "''" or JOINS.match(word) else " "
         text = _QUOTES.get(word) or _ESCAPED.sub("", composed(word))
         written.append(word if word in (MASK, UNKNOWN) else space + text)
         joined = word in _OPENS

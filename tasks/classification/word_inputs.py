@@ -1,7 +1,7 @@
 """The word input that a run's settings ask for: learned vectors, a file's, or a transformer's."""
 
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import torch
@@ -9,6 +9,7 @@ from torch import Tensor
 
 from treeprobe.graphs.corpus import Corpus
 from treeprobe.graphs.io.files import StrPath
+from treeprobe.graphs.progress import Reporter
 from treeprobe.models.words.contextual import ContextualEmbedding, sentences_of
 from treeprobe.models.words.contextual_cache import ContextualCache
 from treeprobe.models.words.embedding import Embedding
@@ -51,7 +52,7 @@ def cache_layers(
     corpora: Iterable[Corpus],
     layers: Iterable[int | None],
     device: torch.device | str = "cpu",
-    report: Callable[[str, int, int], None] | None = None,
+    report: Reporter | None = None,
 ) -> int:
     """Cache several layers of the settings' transformer in one pass. Returns how many sentences it had to read."""
     if settings.contextual is None:

@@ -183,9 +183,10 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Give a run's accuracy, overall and by the number of attractors."""
-    result = agreement.evaluate(
-        agreement.load_run(run, device, backend, encoder), items, only_attractors=only_attractors
-    )
+    with progress_bar():  # of a contextual model's reading
+        result = agreement.evaluate(
+            agreement.load_run(run, device, backend, encoder), items, only_attractors=only_attractors
+        )
     lines = score_lines(result)
     if result["items_left_out"]:
         lines.append(f"left out {result['items_left_out']:,} items with an agreeing noun before the verb")
@@ -228,10 +229,11 @@ def predict(
     for path in filter(None, (out, states)):
         check_output(path, overwrite)
     loaded = agreement.load_run(run, device, backend, encoder)
-    if items:
-        predictions = agreement.predict(loaded, items)
-    else:
-        predictions = agreement.predict_text(loaded, text or (), verb=verb or "be", models=models)
+    with progress_bar():  # of a contextual model's reading
+        if items:
+            predictions = agreement.predict(loaded, items)
+        else:
+            predictions = agreement.predict_text(loaded, text or (), verb=verb or "be", models=models)
     if states is not None:
         predictions.write_states(states, nodes, overwrite)
     rows = predictions.rows()

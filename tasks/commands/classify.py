@@ -9,7 +9,7 @@ from typer import Argument, BadParameter, Option, Typer
 from treeprobe.tasks import labels
 from treeprobe.tasks.commands.options import Backend, Device, EncoderFile, Json, ManyValues, Overwrite
 from treeprobe.tasks.commands.study import classify_study
-from treeprobe.tasks.commands.terminal import show
+from treeprobe.tasks.commands.terminal import progress_bar, show
 from treeprobe.tasks.commands.training import RunOut, Training, with_training_options
 from treeprobe.tasks.commands.treebanks import Models
 from treeprobe.tasks.reporting.tables import percent, table
@@ -95,10 +95,11 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Give a run's accuracy, macro-F1 and confusion matrix. The columns default to those of training."""
-    result = labels.evaluate(
-        labels.load(run, device, backend, encoder), files, models=models, text_column=text_column,
-        label_column=label_column, id_column=id_column, focus_column=focus_column,
-    )  # fmt: skip
+    with progress_bar():  # of a contextual model's reading
+        result = labels.evaluate(
+            labels.load(run, device, backend, encoder), files, models=models, text_column=text_column,
+            label_column=label_column, id_column=id_column, focus_column=focus_column,
+        )  # fmt: skip
     unknown = f"{percent(result['unknown_word_share'])}% of the words have no vector of their own"
     show(result, as_json, *_score_lines(result), unknown)
 
@@ -132,13 +133,14 @@ def predict(
     if out is not None:
         check_output(out, overwrite)
     loaded = labels.load(run, device, backend, encoder)
-    if files:
-        predictions = labels.predict(
-            loaded, files, models=models, text_column=text_column, label_column=label_column, id_column=id_column,
-            focus_column=focus_column,
-        )  # fmt: skip
-    else:
-        predictions = labels.predict_text(loaded, text or (), models=models)
+    with progress_bar():  # of a contextual model's reading
+        if files:
+            predictions = labels.predict(
+                loaded, files, models=models, text_column=text_column, label_column=label_column, id_column=id_column,
+                focus_column=focus_column,
+            )  # fmt: skip
+        else:
+            predictions = labels.predict_text(loaded, text or (), models=models)
     rows = predictions.rows()
     if out is not None:
         predictions.write_csv(out, overwrite)

@@ -8,6 +8,7 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from treeprobe.graphs.errors import printable
+from treeprobe.graphs.progress import listening
 
 _LOG_SECONDS = 10
 
@@ -41,5 +42,5 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
             else:
                 note(f"{text} ({done:,} of {total:,})" if total else text)
 
-    with bar if live else nullcontext():
+    with bar if live else nullcontext(), listening(update):
         yield update

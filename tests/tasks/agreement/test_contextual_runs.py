@@ -105,6 +105,14 @@ def test_a_model_whose_weights_have_changed_is_not_taken_for_the_runs(train, gen
         train(contextual=str(tmp_path / "model"))
 
 
+def test_a_moved_model_is_found_in_the_current_folder_and_shows_its_progress(train, command, generated, tmp_path):
+    run = train(contextual=str(save_bert(tmp_path / "elsewhere" / "model")))
+    (tmp_path / "elsewhere" / "model").rename(tmp_path / "model")
+    outcome = command("agreement", "evaluate", run.folder, generated / "test.jsonl", "--json")
+    assert outcome.json["items"] == 100
+    assert "reading sentences with" in outcome.err
+
+
 def test_word_dropout_puts_zeros_in_a_words_place(bert, generated):
     settings = Settings(contextual=bert, word_dropout=0.5)
     corpus, chosen = load_dataset([generated / "valid.jsonl"], BILSTM, settings).corpus, np.arange(20)
