@@ -1,3 +1,4 @@
+from .backends.programs.library import UncompiledCellWarning as UncompiledCellWarning
 from .batch import Batch as Batch
 from .batch import Batcher as Batcher
 from .cells import TreeCell as TreeCell

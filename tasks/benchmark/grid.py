@@ -1,7 +1,9 @@
 """What a benchmark times, and the form of its results."""
 
 from dataclasses import dataclass, field
-from typing import Any, TypedDict
+from typing import Any
+
+from typing_extensions import NotRequired, TypedDict
 
 from treeprobe.graphs.errors import InputError, require_known
 from treeprobe.models.encoders import PAPER_ENCODERS, find_encoder
@@ -71,6 +73,8 @@ class Timing(TypedDict):
     rounds: int
     seconds_per_step: float
     gpu_busy_seconds_per_step: float | None
+    behind_first_encoder: NotRequired[float]
+    """A step's time over that of the first encoder's first contender, where there are several encoders."""
 
 
 class Results(TypedDict):

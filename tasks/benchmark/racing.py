@@ -69,17 +69,17 @@ def _seconds_a_pass(contender: Contender, mode: str, steps: Steps, least: float,
 
 def _take_turns(
     contenders: list[Contender], mode: str, rounds: list[Steps], grid: Grid, device: torch.device
-) -> dict[str, tuple[int, list[float]]]:
+) -> list[tuple[int, list[float]]]:
     """Each contender's best number of threads, and its seconds with that many in each round that it ran.
 
     Small operations can be slower on all the cores than on one, so both run unless one falls far behind.
     """
     counts = dict.fromkeys([torch.get_num_threads(), *[1] * (device.type == "cpu")])
-    times: dict[str, dict[int, list[float]]] = {c.name: {count: [] for count in counts} for c in contenders}
+    times: dict[Contender, dict[int, list[float]]] = {c: {count: [] for count in counts} for c in contenders}
     for number, steps in enumerate(rounds):
         for turn in range(len(contenders)):
             contender = contenders[(number + turn) % len(contenders)]
-            own = times[contender.name]
+            own = times[contender]
             if sum(map(sum, own.values())) > grid.time_limit:
                 continue
             for count, seconds in own.items():
@@ -87,7 +87,11 @@ def _take_turns(
                     seconds.append(_seconds_a_pass(contender, mode, steps, grid.seconds, device))
             if len(own) > 1 and number == 0 and own[1][0] > 1.3 * min(seconds[0] for seconds in own.values()):
                 del own[1]
-    return {name: min(own.items(), key=lambda each: statistics.median(each[1])) for name, own in times.items()}
+    return [min(own.items(), key=lambda each: statistics.median(each[1])) for own in times.values()]
+
+
+def _median_ratio(times: list[float], first: list[float]) -> float:
+    return statistics.median(own / leader for own, leader in zip(times, first))
 
 
 class Race:
@@ -125,8 +129,8 @@ class Race:
             # A CUDA graph keeps its memory between steps, so a step shows none.
             memory[contender.name] = None if contender.name == RESIDENT else machine.peak_bytes(one_step, device)
         turns, rows = _take_turns(contenders, mode, rounds, self._grid, device), []
-        first = turns[contenders[0].name][1]
-        for name, (threads, times) in turns.items():
+        first = turns[0][1]
+        for name, (threads, times) in zip((contender.name for contender in contenders), turns):
             rates = [rounds[0].size / time for time in times]
             row: Timing = {
                 "encoder": stored_name(settings.encoder),
@@ -138,7 +142,7 @@ class Race:
                 "sentences_per_second": statistics.median(rates),
                 "slowest_round": min(rates),
                 "fastest_round": max(rates),
-                "lead_of_first": statistics.median(own / leader for own, leader in zip(times, first)),
+                "lead_of_first": _median_ratio(times, first),
                 "useful_flops_per_second": self._flops_per_second(name, mode, times),
                 "peak_bytes": memory[name],
                 "output_difference": errors[name],
@@ -149,6 +153,16 @@ class Race:
             }
             rows.append(row)
         return rows
+
+    @staticmethod
+    def against_first(races: "list[Race]", mode: str) -> list[float]:
+        """A step of each race's first contender over that of the first race's. They take turns on the same batches."""
+        first, leaders = races[0], [race._contenders[0] for race in races]
+        for leader in leaders:
+            leader.prepare(np.stack(first._rounds), mode == "train")
+            leader.model.train(mode == "train")
+        turns = _take_turns(leaders, mode, first._rounds, first._grid, first._device)
+        return [_median_ratio(times, turns[0][1]) for _, times in turns]
 
     def _flops_per_second(self, name: str, mode: str, times: list[float]) -> float | None:
         if self._settings.encoder not in PAPER_ENCODERS or self._settings.encoder_options:

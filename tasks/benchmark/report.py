@@ -18,8 +18,8 @@ UNFINISHED = "unfinished.json"
 _MODES = {"train": "training", "infer": "inference"}
 
 
-def _cells(row: Timing, on_gpu: bool) -> dict[str, object]:
-    times = {}
+def _cells(row: Timing, on_gpu: bool, first_encoder: str | None) -> dict[str, object]:
+    ratio, times = row.get("behind_first_encoder"), {}
     if on_gpu:
         busy = row["gpu_busy_seconds_per_step"]
         times = {"wall ms": f"{row['seconds_per_step'] * 1e3:,.2f}", "GPU ms": f"{busy * 1e3:,.2f}" if busy else "-"}
@@ -34,6 +34,7 @@ def _cells(row: Timing, on_gpu: bool) -> dict[str, object]:
         "range": f"{row['slowest_round']:,.0f}-{row['fastest_round']:,.0f}",
         **times,
         "behind": f"{row['lead_of_first']:.1f}x",
+        **({"vs first": f"{ratio:.2f}x" if ratio else "-"} if first_encoder else {}),
         "GFLOP/s": "-" if row["useful_flops_per_second"] is None else f"{row['useful_flops_per_second'] / 1e9:,.1f}",
         "share": "-" if row["share_of_product_rate"] is None else f"{row['share_of_product_rate']:.0%}",
         "MB": "-" if row["peak_bytes"] is None else f"{row['peak_bytes'] / 1e6:,.0f}",
@@ -50,7 +51,8 @@ def report_lines(result: Results) -> list[str]:
     rates = ", ".join(
         f"{rate / 1e9:,.0f} GFLOP/s in {name}" for name, rate in result["product_flops_per_second"].items()
     )
-    rows = [_cells(row, host["gpu"] is not None) for row in result["results"]]
+    first = next((row["encoder"] for row in result["results"] if "behind_first_encoder" in row), None)
+    rows = [_cells(row, host["gpu"] is not None, first) for row in result["results"]]
     cut_short = sum(row.get("rounds", grid["rounds"]) < grid["rounds"] for row in result["results"])
     return [
         f"{host['gpu'] or host['processor']} ({host['instructions']}, {host['threads']} threads), {grid['precision']}",
@@ -60,6 +62,7 @@ def report_lines(result: Results) -> list[str]:
         *table(list(rows[0]), [list(row.values()) for row in rows], text_columns=3),
         "",
         f"Medians of {grid['rounds']} rounds. 'behind' is a step's time over that of the race's first contender.",
+        *([f"'vs first' is a step's time over that of {first} with its first contender."] if first else []),
         *(["'wall ms' is a step's time, and 'GPU ms' how much of it the GPU is busy."] if "GPU ms" in rows[0] else []),
         *([f"The time limit left {cut_short} of these rows with fewer rounds."] if cut_short else []),
         *(

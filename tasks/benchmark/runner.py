@@ -117,6 +117,11 @@ def run_benchmark(
                 skipped |= {f"{name} for {_title(settings)}": reason for name, reason in race.skipped.items()}
         if not rows:
             raise InputError("none of those contenders implements any of those encoders; choose others")
+        for hidden, size, mode in product(grid.hidden_sizes, grid.batch_sizes, grid.modes):
+            report(f"comparing the encoders at hidden size {hidden}, batch {size}", len(races), len(races))
+            alike = [each for each in races if (each.hidden_size, each.batch_size) == (hidden, size)]
+            _compare_encoders(alike, mode, rows, batchers, grid)
+            keep()
         # The profiler comes last, since once it has been used every launch is a little slower.
         for done, settings in enumerate(races if device.type == "cuda" else ()):
             report(f"profiling {_title(settings)}", done, len(races))
@@ -142,6 +147,18 @@ def run_benchmark(
         "skipped": skipped,
         "results": rows,
     }
+
+
+def _compare_encoders(
+    races: list[Settings], mode: str, rows: list[Timing], batchers: dict[str, Batcher], grid: Grid
+) -> None:
+    """The encoders race again, since the machine's speed can drift between one's race and the next."""
+    entered = [(each, own) for each in races if (own := [row for row in _rows_of(each, rows) if row["mode"] == mode])]
+    if len(entered) > 1 and "behind_first_encoder" not in entered[0][1][0]:
+        leaders = [Race([own[0]["contender"]], batchers[each.encoder], each, grid) for each, own in entered]
+        for (_, own), ratio in zip(entered, Race.against_first(leaders, mode)):
+            for row in own:
+                row["behind_first_encoder"] = ratio * row["lead_of_first"]
 
 
 def _title(settings: Settings) -> str:

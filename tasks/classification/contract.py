@@ -22,6 +22,7 @@ from treeprobe.models.cells import Fields, TreeCell
 from treeprobe.models.encoders import find_encoder
 from treeprobe.models.encoders.options import complete_options
 from treeprobe.models.encoders.registry import Choice, is_built_in, source_of
+from treeprobe.models.layers import TreeLayer, using_backend
 from treeprobe.models.words.embedding import Embedding
 from treeprobe.tasks.classification.model import Classifier
 from treeprobe.tasks.classification.runs import load_run
@@ -62,6 +63,9 @@ def _watch_fields(cell: TreeCell, stack: ExitStack) -> None:
 def _checking_fields(encoder: torch.nn.Module) -> Iterator[None]:
     """Only DGL minds a field that ``prepare`` lacks, and DGL may not be installed."""
     with ExitStack() as stack:
+        for layer in encoder.modules():
+            if isinstance(layer, TreeLayer) and not getattr(layer, "has_stock_cell", False):
+                stack.enter_context(using_backend(layer, "torch"))  # compiled code would not call the watchers
         for cell in encoder.modules():
             if isinstance(cell, TreeCell):
                 _watch_fields(cell, stack)

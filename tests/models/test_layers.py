@@ -222,7 +222,4 @@ def test_a_replaced_cell_is_never_ignored():
     layer.cell = MaxCell()
     assert torch.equal(layer(forest, x), TreeLayer(MaxCell())(forest, x))
     layer.backend = "fused"
-    with pytest.raises(InputError, match="only the two built-in layers"):
-        layer(forest, x)
-    with pytest.raises(InputError, match="only the two built-in layers"):
-        TreeLayer(MaxCell(), "triton")
+    assert_close(layer(forest, x), TreeLayer(MaxCell(), "torch")(forest, x), "h")

@@ -2,8 +2,9 @@
 
 import traceback
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from treeprobe.models.backends.programs import matrices
+from treeprobe.models.backends.programs.counting import ChildCount, marked_shape
 from treeprobe.models.backends.programs.definitions import NotCovered
 from treeprobe.models.backends.programs.operations import (
     ARITHMETIC,
@@ -51,14 +53,19 @@ def _name(function: Callable[..., Any]) -> tuple[str, bool]:
     return SYNONYMS.get(plain, plain), in_place or (name.endswith("_") and not name.endswith("__"))
 
 
-def _each_tensor(convert: Callable[[Tensor], Any], item: Any) -> Any:
-    if isinstance(item, Tensor):
+def _each(kind: type, convert: Callable[[Any], Any], item: Any) -> Any:
+    """A call's arguments, with all those of one kind converted."""
+    if isinstance(item, kind):
         return convert(item)
     if isinstance(item, dict):
-        return {key: _each_tensor(convert, value) for key, value in item.items()}
-    if type(item) in (list, tuple):
-        return type(item)(_each_tensor(convert, value) for value in item)
+        return {key: _each(kind, convert, value) for key, value in item.items()}
+    if type(item) in (list, tuple, torch.Size):
+        return type(item)([_each(kind, convert, value) for value in item])
     return item
+
+
+_each_tensor = partial(_each, Tensor)
+_with_plain_counts = partial(_each, ChildCount, int)
 
 
 def _tensors(item: Any) -> list[Tensor]:
@@ -98,23 +105,35 @@ class Recorder(TorchFunctionMode):
     ) -> Any:
         kwargs = kwargs or {}
         name, in_place = _name(func)
+        if name in ("shape", "size") and id(args[0]) in self._symbols:
+            shape, dims = marked_shape(self.symbol(args[0]), self._refuse_count), [*args[1:], *kwargs.values()]
+            return shape[dims[0]] if dims and dims[0] is not None else shape
         if name in QUESTIONS or name == "set_grad_enabled":
             return func(*args, **kwargs)
         try:
             return self._follow(name, in_place or bool(kwargs.get("inplace")), func, tuple(args), kwargs)
         except NotCovered as fault:
-            self.refusal = CannotCompile(f"{name} at {cells_line(traceback.extract_stack())} {fault}")
-            raise self.refusal from None
+            self._refuse(name, str(fault))
+
+    def _refuse(self, subject: str, fault: str) -> NoReturn:
+        self.refusal = CannotCompile(f"{subject} at {cells_line(traceback.extract_stack())} {fault}")
+        raise self.refusal from None
+
+    def _refuse_count(self) -> NoReturn:
+        self._refuse("counting the children", "is not covered; for an average, use mean")
 
     def _follow(
         self, name: str, in_place: bool, func: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Any:
-        if name not in _KNOWN or "out" in kwargs:
+        if name not in _KNOWN or kwargs.get("out") is not None:
             raise NotCovered("is not a covered operation")
+        if name in _RULES and any(isinstance(arg, ChildCount) for arg in (*args, *kwargs.values())):
+            self._refuse_count()
         if not torch.is_grad_enabled():
             raise NotCovered("runs under no_grad or inside an autograd Function")
         if (in_place or name == "setitem") and args[0].untyped_storage().data_ptr() in self._storages:
             raise NotCovered("changes one of the cell's weights")
+        args, kwargs = _with_plain_counts(args), _with_plain_counts(kwargs)
         if name == "dropout":  # asked first, since running it would draw random numbers
             self._by_rule(name, func, args, kwargs)
         result = func(*args, **kwargs)
@@ -135,7 +154,9 @@ class Recorder(TorchFunctionMode):
             ids = self._ids(value) if isinstance(value, Tensor) else self.table.numbers(value).ids
             self._ids(self._same_dtype(target, value))[_each_tensor(self._fixed, index)] = ids.clone()
         elif name in CASTS:
-            if outputs and result is not args[0]:
+            if not outputs:
+                raise NotCovered("turns a tensor into a Python value; to choose by it, use torch.where")
+            if result is not args[0]:
                 self._bind_new(result, self._cast(args[0], result))
         elif name in CONSTANTS or name in FILLS:
             self._bind_new(result, self._constant(name, result, args, kwargs))

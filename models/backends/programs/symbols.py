@@ -31,7 +31,7 @@ Operand: TypeAlias = "Symbol | float"
 Reduction: TypeAlias = Literal["add", "max"]
 
 
-def _children(ids: Indices) -> Indices:
+def children_of(ids: Indices) -> Indices:
     return ids % _NODE // _CHILD
 
 
@@ -47,7 +47,7 @@ def keys(ids: Indices) -> Indices:
 def owners(ids: Indices, axis: int) -> Indices:
     """The node and child, as part of an id, that all the elements along an axis belong to."""
     found = []
-    for parts, fault in ((_nodes(ids), "mixes different nodes"), (_children(ids), "mixes a node's children")):
+    for parts, fault in ((_nodes(ids), "mixes different nodes"), (children_of(ids), "mixes a node's children")):
         found.append(parts.max(axis, keepdims=True))
         if ((parts != found[-1]) & (parts != 0)).any():
             raise NotCovered(fault)
@@ -144,7 +144,7 @@ class Table:
         row = keys(ids[:1]).reshape(ids.shape[1:])
         expected = self.spread(row, nodes, children).array
         owners(np.stack([ids, expected]), 0)
-        if (keys(ids) != row).any() or (_children(ids) > _children(expected)).any():
+        if (keys(ids) != row).any() or (children_of(ids) > children_of(expected)).any():
             raise NotCovered("depends on the order of the nodes or of their children")
         return row
 
@@ -202,7 +202,9 @@ class Symbol:
 
     def _along(self, mode: Reduction, dim: int) -> "Symbol":
         table, ids = self.table, np.moveaxis(self.array, dim, -1)
-        children, found = _children(ids), keys(ids)
+        if not ids.size:
+            return table.numbers(torch.zeros(*ids.shape[:-1], 1))
+        children, found = children_of(ids), keys(ids)
         if (children != children[..., :1]).any() and children.all():
             if ids.shape[-1] != table.children or (np.sort(children) != np.arange(1, table.children + 1)).any():
                 raise NotCovered("runs over only some of the children, or over children and columns at once")

@@ -17,7 +17,7 @@ from treeprobe.models.backends.programs.symbols import Table
 from treeprobe.models.backends.programs.values import Buffer, Place, label, read
 from treeprobe.models.cells import Fields, TreeCell
 
-_SIZES = ((3, 2), (2, 3), (2, 17))
+_SIZES = ((3, 2), (5, 7))
 """The numbers of nodes, and of children a node, at which a cell is traced. Its program must be the same at each."""
 
 
@@ -121,7 +121,7 @@ class _Tracer:
 
 def trace(cell: TreeCell, call: Call) -> Program:
     """The cell's program, or ``CannotCompile``."""
-    sizes = ((3, 1), (2, 1), (11, 1)) if call.downward else _SIZES
+    sizes = ((3, 1), (5, 1)) if call.downward else _SIZES
     with torch.inference_mode(False), torch.enable_grad():
         first, *others = (_Tracer(cell, call, *size).program() for size in sizes)
     if any(other.listing != first.listing for other in others):

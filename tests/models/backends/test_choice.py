@@ -2,9 +2,9 @@ import pytest
 import torch
 
 from treeprobe.graphs import Forest, InputError
-from treeprobe.models import ChildSumTreeLSTM, TreeLayer
+from treeprobe.models import ChildSumTreeLSTM
 from treeprobe.models.backends.choice import BACKENDS, backend_for
-from treeprobe.models.cells import BinaryCell, ChildSumCell
+from treeprobe.models.cells import ChildSumCell
 
 
 @pytest.mark.parametrize(
@@ -24,17 +24,11 @@ def test_a_back_end_that_cannot_run_is_refused():
         ChildSumTreeLSTM(2, 2, "fusd")
 
 
-def test_compiled_back_ends_do_not_take_a_subclass_of_their_cells():
+def test_a_subclass_of_a_built_in_cell_does_not_get_its_hand_written_kernels():
     class Altered(ChildSumCell):
-        pass
+        def apply_node(self, nodes):
+            return super().apply_node(nodes) | {"h": nodes.data["f"]}
 
-    for cell, count in ((BinaryCell, 4), (ChildSumCell, 4), (Altered, 2)):
-        assert [name for name in BACKENDS if BACKENDS[name].takes(cell(2, 2))] == list(BACKENDS)[:count]
-
-
-@pytest.mark.parametrize("backend", [None, "fused"])
-def test_a_plain_layer_runs_on_torch_and_so_has_second_derivatives(backend):
-    layer, x = TreeLayer(ChildSumCell(2, 2)), torch.randn(3, 2, requires_grad=True)
-    layer.backend = backend
-    (gradient,) = torch.autograd.grad(layer(Forest.from_chains([3]), x).sum(), x, create_graph=True)
-    assert gradient.requires_grad
+    layer, x = ChildSumTreeLSTM(2, 2, "fused"), torch.randn(3, 2)
+    layer.cell = Altered(2, 2)
+    assert torch.allclose(layer(Forest.from_chains([3]), x), layer.cell.prepare(x)["f"], atol=1e-6)
