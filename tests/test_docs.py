@@ -50,7 +50,7 @@ def test_the_example_study_is_sound(tmp_path):
 
 @pytest.mark.parametrize("backend", ["dgl", "torch"])
 def test_the_example_cell_keeps_the_contract_and_agrees_across_back_ends(tmp_path, generated, backend):
-    (tmp_path / "cell.py").write_text(blocks(ROOT / "docs/encoders.md", "python")[1])
+    (tmp_path / "cell.py").write_text(blocks(ROOT / "docs/cells.md", "python")[0])
     encoder, items = f"{tmp_path}/cell.py:MaxTree", generated / "valid.jsonl"
     assert not any(agreement.check_encoder(encoder).values())
     run = agreement.train(items, tmp_path / "run", encoder=encoder, epochs=1)

@@ -17,6 +17,7 @@ from treeprobe.models import Batcher, Embedding, find_encoder
 from treeprobe.tasks.benchmark import Grid, load_workload, machine, peers, racing, report, run_benchmark, workload
 from treeprobe.tasks.benchmark.contenders import PEERS, Contender, why_absent
 from treeprobe.tasks.benchmark.flops import useful_flops
+from treeprobe.tasks.benchmark.report import report_lines
 from treeprobe.tasks.classification.model import Classifier
 from treeprobe.tasks.classification.settings import Settings
 
@@ -169,3 +170,14 @@ def test_both_step_paths_race_and_a_gpus_busy_time_is_shown(inputs, monkeypatch)
     monkeypatch.setattr(machine, "gpu_busy_seconds", lambda work, device: 0.00025)
     rows[0]["gpu_busy_seconds_per_step"] = race.gpu_busy_seconds(rows[0])
     assert report._cells(rows[0], on_gpu=True)["GPU ms"] == "0.25"
+
+
+def test_encoders_are_compared_with_one_another(command, inputs, monkeypatch):
+    def seconds(contender, *_):
+        return (3.0 if contender.model.encoder.graphs else 2.0) * (5 if contender.name == "torch" else 1)
+
+    monkeypatch.setattr("treeprobe.tasks.benchmark.racing._seconds_a_pass", seconds)
+    options = "--encoder", "bilstm", "--encoder", "constituency", "--backend", "fused", "--backend", "torch"
+    result = command("bench", "--trees", inputs / "plain.mrg", *options, *QUICK, "--mode", "train", "--json").json
+    assert [row["behind_first_encoder"] for row in result["results"]] == [1, 5, 1.5, 7.5]
+    assert [line.split()[9] for line in report_lines(result) if line.startswith("constituency")] == ["1.50x", "7.50x"]
