@@ -96,7 +96,7 @@ def parse(
 
 
 def fetch(
-    name: Annotated[str, Argument(help="lepori, glove, craft, gum, ewt, french or wikipedia.")],
+    name: Annotated[str, Argument(help="lepori, glove, craft, gum, ewt, french, wikipedia or litbank.")],
     to: Annotated[Path | None, Option(metavar="DIR", help="Put the files in DIR/NAME. [default: the cache]")] = None,
     mirror: Mirror = None,
     no_verify: Annotated[bool, Option("--no-verify", help="Keep a whole file whose checksum differs.")] = False,

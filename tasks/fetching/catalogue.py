@@ -113,4 +113,11 @@ CATALOGUE = {
         unpacking.wikipedia,
         ("articles.txt.xz",),
     ),
+    "litbank": Collection(
+        "LitBank: the full text of 100 English novels and stories, hard-wrapped",
+        "CC BY 4.0",
+        _commit("dbamman/litbank", "3e50db0ffc033d7ccbb94f4d88f6b99210328ed8"),
+        unpacking.litbank,
+        ("novels.txt.xz",),
+    ),
 }

@@ -1,5 +1,6 @@
 """From a published archive to files by split. No name inside an archive is ever used as a path to write."""
 
+import codecs
 import gzip
 import re
 import tarfile
@@ -37,7 +38,7 @@ def _joined(members: Mapping[str, bytes], splits: Mapping[str, list[str]], conll
         names = splits[split]
         if not names:
             raise ValueError(f"its {split} split is empty")
-        parses = [members[conllu.format(name)].removeprefix(b"\xef\xbb\xbf") for name in names]
+        parses = [members[conllu.format(name)].removeprefix(codecs.BOM_UTF8) for name in names]
         marks = [
             b"" if b"# newdoc" in text else f"# newdoc id = {name}\n".encode() for name, text in zip(names, parses)
         ]
@@ -67,6 +68,15 @@ def universal_dependencies(archive: Path) -> Files:
 def wikipedia(archive: Path) -> Files:
     members = _members(archive, r"text/AA/wiki_\d\d")
     yield "articles.txt.xz", [members[name] for name in sorted(members)]
+
+
+def litbank(archive: Path) -> Files:
+    members = _members(archive, r"original/\w+\.txt")
+    works = []
+    for name in sorted(members):
+        text = members[name].removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+        works.append(b'<doc id="%s">\n%s\n</doc>\n' % (Path(name).stem.encode(), text))
+    yield "novels.txt.xz", works
 
 
 def zipped(name: str, archive: Path) -> Files:

@@ -12,6 +12,7 @@ import pytest
 from mirror import archive, serving
 
 from treeprobe.graphs import InputError, read_treebank
+from treeprobe.graphs.text.prose import read_sentences
 from treeprobe.tasks.fetching import CATALOGUE, fetch, transfer
 from treeprobe.tasks.fetching.catalogue import Collection, Remote
 from treeprobe.tasks.fetching.collection import DataFolder
@@ -145,9 +146,18 @@ def test_vectors_and_articles_are_unpacked(tmp_path):
     assert lzma.decompress((folder / "articles.txt.xz").read_bytes()) == b"a\nb\n"
 
 
+def test_novels_are_joined_as_documents_of_wrapped_text(tmp_path):
+    works = {"original/2_b.txt": "\ufeffShe left\r\nearly.", "original/10_a.txt": "It rained.\n"}
+    novels = unpacked("litbank", archive({**works, "entities/brat/2_b_brat.txt": "She"}), tmp_path) / "novels.txt.xz"
+    expected = b'<doc id="10_a">\nIt rained.\n\n</doc>\n<doc id="2_b">\nShe left\nearly.\n</doc>\n'
+    assert lzma.decompress(novels.read_bytes()) == expected
+    sentences = [(0, ["It", "rained", "."]), (1, ["She", "left", "early", "."])]
+    assert list(read_sentences(novels, layout="wrapped")) == sentences
+
+
 def test_every_commit_is_pinned_whole_and_every_file_to_a_checksum_of_its_own():
     remotes = [remote for collection in CATALOGUE.values() for remote in collection.remotes if "github" in remote.url]
-    assert len(remotes) == 15
+    assert len(remotes) == 16
     assert all(re.search(r"/[0-9a-f]{40}[/.]", remote.url) for remote in remotes)
     ids = {remote.name: remote.checksums for remote in CATALOGUE["lepori"].remotes}
     assert len({id for (id,) in ids.values()}) == 10
