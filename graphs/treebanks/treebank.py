@@ -26,10 +26,10 @@ def _entries(conllu: StrPath | None, trees: StrPath | None) -> Iterator[Sentence
         for dependency_file, tree_file in _pair_files(conllu, trees):
             yield from _read_pair(dependency_file, tree_file)
     elif conllu is not None:
-        for path in _files(conllu, CONLLU_SUFFIXES).values():
+        for path in source_files(conllu, CONLLU_SUFFIXES).values():
             yield from (located.sentence for located in read_conllu(path))
     elif trees is not None:
-        for path in _files(trees, TREE_SUFFIXES).values():
+        for path in source_files(trees, TREE_SUFFIXES).values():
             yield from (tree if isinstance(tree, Markup) else tree.sentence for tree in read_brackets(path))
     else:
         raise InputError("no treebank was named; pass --conllu, --trees or both")
@@ -93,7 +93,7 @@ def find_tree(
     raise InputError(f"has no sentence {number:,}; choose one from 1 to {count:,}", conllu or trees)
 
 
-def _files(given: StrPath, suffixes: tuple[str, ...]) -> Mapping[str, StrPath]:
+def source_files(given: StrPath, suffixes: tuple[str, ...]) -> Mapping[str, StrPath]:
     """A source's files by stem. A folder gives those with a usual suffix, from its subfolders too."""
     if isinstance(given, InMemory):
         return {"": given}
@@ -119,7 +119,7 @@ def _pair_files(conllu: StrPath, trees: StrPath) -> list[tuple[StrPath, StrPath]
             raise InputError("no such file or folder; check the path", source)
     if Path(conllu).is_dir() != Path(trees).is_dir():
         raise InputError(f"cannot be paired with {trees}; name two files or two folders", conllu)
-    left, right = _files(conllu, CONLLU_SUFFIXES), _files(trees, TREE_SUFFIXES)
+    left, right = source_files(conllu, CONLLU_SUFFIXES), source_files(trees, TREE_SUFFIXES)
     for own, other, folder in ((left, right, trees), (right, left, conllu)):
         for stem in own:
             if stem not in other:

@@ -15,10 +15,10 @@ _INNER_HYPHEN = re.compile(r"(?<=\w)-(?=\w)")
 
 
 class Lexicon:
-    """Cased words, numbered in order. ``<eos>`` and ``<unk>`` are among them."""
+    """Cased words, numbered in order. ``<eos>`` and ``<unk>`` are among them. An RNNG also has phrase labels."""
 
-    def __init__(self, words: Sequence[str]):
-        self.words = list(words)
+    def __init__(self, words: Sequence[str], labels: Sequence[str] = ()):
+        self.words, self.labels = list(words), list(labels)
         self.ids = {word: place for place, word in enumerate(self.words)}
         for place, word in enumerate(self.words):  # text is composed, and a stored word may not be
             self.ids.setdefault(composed(word), place)

@@ -14,7 +14,7 @@ from treeprobe.tasks.reporting.tables import percent
 if TYPE_CHECKING:
     from treeprobe.models.language.scoring import LanguageModel
 
-app = Typer(no_args_is_help=True, help="Language models: train an LSTM, and score words and minimal pairs.")
+app = Typer(no_args_is_help=True, help="Language models: train an LSTM or an RNNG, and score words and minimal pairs.")
 
 MODEL_HELP = "A folder that `lm train` wrote, a Hugging Face NAME[@REVISION] or folder, or a Gulordava checkpoint."
 Model = Annotated[str, Option("--model", metavar="MODEL", help=MODEL_HELP)]
@@ -33,13 +33,29 @@ def require_correctable(opened: "LanguageModel", name: str, corrected: bool) -> 
 
 @app.command(cls=ManyValues)
 def train(
-    text: Annotated[list[Path], Argument(help="Raw text, tokenised text, or CoNLL-U files whose words are read.")],
     out: Annotated[Path, Option(metavar="RUN", help="The folder to write.")],
+    text: Annotated[
+        list[Path] | None, Argument(help="Raw text, tokenised text, or CoNLL-U files whose words are read.")
+    ] = None,
+    trees: Annotated[
+        list[Path] | None, Option(metavar="PATH", help="Bracket files or folders of them. An LSTM reads their words.")
+    ] = None,
+    architecture: Annotated[
+        str | None, Option(metavar="NAME", help="lstm, or rnng, which generates a tree with its words. [default: lstm]")
+    ] = None,
+    control: Annotated[
+        str | None, Option(metavar="SHAPE", help="Give an RNNG left, right, balanced or random trees instead.")
+    ] = None,
+    stack_size: Annotated[
+        int | None, Option(metavar="N", help="Skip trees that need more entries on an RNNG's stack. [default: 300]")
+    ] = None,
     valid: Annotated[
-        list[Path] | None, Option(metavar="TEXT", help="Text for perplexity; may repeat. [default: hold some out]")
+        list[Path] | None,
+        Option(metavar="TEXT", help="Text for perplexity, or trees if --trees is given. [default: hold some out]"),
     ] = None,
     hold_out: Annotated[
-        int | None, Option(metavar="N", help="Without --valid, hold out one <doc> or paragraph in N. [default: 100]")
+        int | None,
+        Option(metavar="N", help="Otherwise hold out one tree, <doc> or paragraph in N. [default: 100]"),
     ] = None,
     tokenised: Tokenised = False,
     layout: Layout = "paragraphs",
@@ -68,28 +84,33 @@ def train(
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Train a word-level LSTM. Repeat the command to resume it; start it with torchrun to share it."""
+    """Train a word-level LSTM or RNNG. Repeat the command to resume it; start it with torchrun to share it."""
     from treeprobe.tasks.coreference.materials import read_names
     from treeprobe.tasks.language.team import is_follower
 
     keep = [] if names is None else list(read_names(None if names == "shipped" else names))
     with progress_bar() as update:
         run = language.train(
-            text, out, valid=valid or (), vocabulary=vocabulary, keep=keep, init=init, preset=preset, device=device,
+            text or (), out, trees=trees or (), architecture=architecture, control=control, stack_size=stack_size,
+            valid=valid or (), vocabulary=vocabulary, keep=keep, init=init, preset=preset, device=device,
             threads=threads, precision=precision, overwrite=overwrite, report=update, hold_out=hold_out,
             tokenised=tokenised, layout=layout, vocabulary_size=vocabulary_size, embedding_size=embedding_size,
             hidden_size=hidden_size, layers=layers, dropout=dropout, epochs=epochs, max_tokens=max_tokens,
             batch_size=batch_size, steps=steps, learning_rate=learning_rate, seed=seed,
         )  # fmt: skip
-    done = run.record["training"]
+    done, kind = run.record["training"], run.settings.architecture.upper()
     lines = [
-        f"{out} holds an LSTM of {done['words']:,} words and {done['parameters']:,} parameters",
+        f"{out} holds an {kind} of {done['words']:,} words and {done['parameters']:,} parameters",
         f"trained on {done['tokens_seen']:,} tokens in {done['seconds']:,.1f} s "
         f"({done['tokens_seen'] / done['seconds']:,.0f} a second), from a text of {done['train_tokens']:,}",
     ]
+    if skipped := done.get("skipped"):
+        lines.append(f"sentences skipped: {skipped['too_deep']:,} too deep, {skipped['without_tree']:,} without a tree")
     if done["perplexity"] is not None:
         held = f"{done['valid_tokens']:,} held-out tokens, {percent(done['valid_unknown_share'])}% of them <unk>"
         lines.append(f"perplexity {done['perplexity']:,.1f} on {held}")
+        if kind == "RNNG":
+            lines.append("that is the perplexity of words and trees together, which is not comparable with an LSTM's")
     if not is_follower():
         show({"run": str(out), **run.record["environment"], **done}, as_json, *lines)
 

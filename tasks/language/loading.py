@@ -12,6 +12,7 @@ from treeprobe.graphs.io.files import StrPath
 from treeprobe.models.devices import find_device
 from treeprobe.models.language.gulordava import load_gulordava
 from treeprobe.models.language.huggingface import SubwordModel
+from treeprobe.models.language.lstm import WordLSTM
 from treeprobe.models.language.masked import MaskedModel
 from treeprobe.models.language.pretrained import open_pretrained, split_revision
 from treeprobe.models.language.scoring import LanguageModel
@@ -48,6 +49,8 @@ def load_model(
     path, target = Path(name), find_device(device)
     if path.is_dir() and not (path / "config.json").exists():
         run = load_run(path, device)
+        if not isinstance(run.model, WordLSTM):
+            raise InputError("is an RNNG, which cannot score words yet", name)
         return WordModel(run.model.to(DTYPES[dtype]), run.lexicon, start_token)
     if path.exists() and not path.is_dir():
         lstm, lexicon = load_gulordava(path, vocabulary)

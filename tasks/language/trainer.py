@@ -1,4 +1,4 @@
-"""The training loop: truncated back-propagation through time, which can stop and go on at any step."""
+"""The training loop, which can stop and go on at any step."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -10,13 +10,12 @@ import torch
 from torch import Tensor, nn
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.models.language.lstm import WordLSTM
-from treeprobe.tasks.language.corpus import Tokens, Windows
-from treeprobe.tasks.language.settings import Settings
+from treeprobe.tasks.language.batches import batches_for, perplexity
+from treeprobe.tasks.language.corpus import Tokens
+from treeprobe.tasks.language.settings import Network, Settings
 from treeprobe.tasks.language.team import Team
 
 _WARM_UP = 0.02
-_VALIDATION_ROWS, _VALIDATION_STEPS = 10, 100
 
 
 @dataclass
@@ -30,33 +29,16 @@ class Progress:
     history: list[dict[str, Any]] = field(default_factory=list)
 
 
-@torch.no_grad()
-def perplexity(model: WordLSTM, tokens: Tokens, end: int, team: Team) -> float:
-    """exp of the mean loss for a token, ``<eos>`` and ``<unk>`` included, over the text in order as ten streams."""
-    windows = Windows(tokens, end, _VALIDATION_ROWS, _VALIDATION_STEPS)
-    rows, state = team.share(windows.rows), None
-    total = torch.zeros((), device=team.device)
-    model.eval()
-    for index in range(len(windows) if rows.stop > rows.start else 0):
-        words = torch.from_numpy(windows.window(index, rows)).to(team.device)
-        scores, state = model(words[:-1], words[1:], state)
-        total -= scores.sum() / (windows.rows * windows.length)
-    return float(team.total(total).exp())
-
-
 class Trainer:
     def __init__(
-        self, model: WordLSTM, settings: Settings, train: Tokens, valid: Tokens, end: int, team: Team, mixed: bool
+        self, model: Network, settings: Settings, train: Tokens, valid: Tokens, end: int, team: Team, mixed: bool
     ):
         self.model, self.settings, self.team, self.mixed = model, settings, team, mixed
         self.valid, self.end = valid, end
-        self.windows = Windows(train, end, settings.batch_size, settings.steps)
-        self.total = settings.epochs * len(self.windows)
+        self.batches = batches_for(model, settings, train, end, team)
+        self.total = settings.epochs * len(self.batches)
         if settings.max_tokens is not None:
-            epochs, rest = divmod(-(-settings.max_tokens // self.windows.rows), self.windows.length)
-            self.total = min(self.total, epochs * len(self.windows) - (-rest // settings.steps))
-        self.rows = team.share(self.windows.rows)
-        self.state = model.blank_state(self.rows.stop - self.rows.start)
+            self.total = min(self.total, self.batches.steps_for(settings.max_tokens))
         self.progress = Progress()
         self.best: dict[str, Tensor] = {}
         self.optimiser: torch.optim.Optimizer
@@ -82,29 +64,22 @@ class Trainer:
         """Train to the end, pausing after each step."""
         progress, ordered_for = self.progress, None
         while progress.steps < self.total:
-            epoch, index = divmod(progress.steps, len(self.windows))
+            epoch, index = divmod(progress.steps, len(self.batches))
             if self.settings.shuffle and ordered_for != epoch:
-                self.windows.shuffle(self.settings.seed, epoch)
+                self.batches.shuffle(self.settings.seed, epoch)
                 ordered_for = epoch
-            if index == 0:
-                self.state = self.model.blank_state(self.state[0].shape[1])
-            self._step(torch.from_numpy(self.windows.window(index, self.rows)).to(self.team.device))
-            if progress.steps % len(self.windows) == 0 or progress.steps == self.total:
+            self._step(index)
+            if progress.steps % len(self.batches) == 0 or progress.steps == self.total:
                 self._check()
             yield False
 
-    def _step(self, words: Tensor) -> None:
+    def _step(self, index: int) -> None:
         progress, team = self.progress, self.team
         # Dropout depends on the step alone, so a checkpoint needs no random state.
         torch.manual_seed(np.random.SeedSequence([self.settings.seed, progress.steps, team.rank]).generate_state(1)[0])
-        h, c = self.state
-        if self.settings.shuffle:
-            goes_on = (words[0] != self.end)[:, None]
-            h, c = h * goes_on, c * goes_on
-        tokens = (len(words) - 1) * self.windows.rows
         self.shared.train()
         with torch.autocast(team.device.type, torch.bfloat16, enabled=self.mixed):
-            scores, (h, c) = self.shared(words[:-1], words[1:], (h, c))
+            scores, tokens = self.batches.score(self.shared, index)
         loss = -scores.float().sum() / tokens
         self.optimiser.param_groups[0]["lr"] = self.learning_rate()
         self.optimiser.zero_grad()
@@ -113,7 +88,6 @@ class Trainer:
         nn.utils.clip_grad_norm_(self.model.parameters(), self.settings.clip)
         self.scaler.step(self.optimiser)
         self.scaler.update()
-        self.state = h.detach().float(), c.detach().float()
 
         latest = _finite(float(team.total(loss.detach())))
         progress.steps += 1
@@ -125,7 +99,7 @@ class Trainer:
         progress = self.progress
         found = _finite(perplexity(self.model, self.valid, self.end, self.team)) if len(self.valid) else None
         progress.history.append(
-            {"epoch": progress.steps / len(self.windows), "train_loss": progress.recent_loss, "perplexity": found}
+            {"epoch": progress.steps / len(self.batches), "train_loss": progress.recent_loss, "perplexity": found}
         )
         if self.settings.optimiser == "sgd":
             if progress.best_epoch is None or found < progress.history[progress.best_epoch]["perplexity"]:
@@ -144,9 +118,7 @@ class Trainer:
 
     def state_dict(self) -> dict[str, Tensor]:
         """All that a step depends on, besides ``progress``. Every process must call this."""
-        carried = torch.stack(self.model.blank_state(self.windows.rows))
-        carried[:, :, self.rows] = torch.stack(self.state)
-        tensors = {"carried": self.team.total(carried)}
+        tensors = self.batches.state_dict()
         if self.mixed:
             scaling = self.scaler.state_dict()
             tensors["scaling"] = torch.tensor([scaling["scale"], scaling["_growth_tracker"]])
@@ -164,8 +136,8 @@ class Trainer:
         if self.mixed and "scaling" in tensors:
             scale, steady = tensors["scaling"].tolist()
             self.scaler.load_state_dict({**self.scaler.state_dict(), "scale": scale, "_growth_tracker": int(steady)})
-        h, c = tensors["carried"][:, :, self.rows].to(self.team.device).contiguous()
-        self.state, self.best, self.progress = (h, c), groups.get("best", {}), progress
+        self.batches.restore(tensors)
+        self.best, self.progress = groups.get("best", {}), progress
 
 
 def _finite(value: float) -> float:

@@ -1,4 +1,4 @@
-"""From text files to a language model's folder, resuming where an earlier attempt stopped."""
+"""From text or trees to a language model's folder, resuming where an earlier attempt stopped."""
 
 import math
 import warnings
@@ -8,7 +8,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from treeprobe.graphs.errors import InputError
@@ -19,13 +18,14 @@ from treeprobe.graphs.text.spelling import as_texts
 from treeprobe.models.devices import using_precision, using_threads
 from treeprobe.models.language.vocabulary import Lexicon, read_lexicon
 from treeprobe.tasks.language import runs
-from treeprobe.tasks.language.corpus import TRAIN, VALID, map_tokens, pack_corpus
+from treeprobe.tasks.language.corpus import TRAIN, VALID, count_words, map_tokens, pack_corpus
 from treeprobe.tasks.language.runs import Run, load_run
 from treeprobe.tasks.language.settings import Settings, choose_settings
 from treeprobe.tasks.language.team import Team, join_team
 from treeprobe.tasks.language.trainer import Trainer
+from treeprobe.tasks.language.treebanks import Skipped, tree_files
 from treeprobe.tasks.running.runs import WEIGHTS, Recipe, Record, RunStore, file_names, make_recipe
-from treeprobe.tasks.running.storage import library_versions, sole_writer, write_json
+from treeprobe.tasks.running.storage import library_versions, read_json, sole_writer, write_json
 
 CHECKPOINT_SECONDS = 60.0
 """The most work that an interruption can lose."""
@@ -38,6 +38,7 @@ def train(
     text: Source,
     out: StrPath,
     *,
+    trees: Source = (),
     valid: Source = (),
     vocabulary: StrPath | None = None,
     keep: Sequence[str] = (),
@@ -50,26 +51,32 @@ def train(
     report: Reporter | None = None,
     **choices: Any,
 ) -> Run:
-    """Train an LSTM language model into the folder ``out``. ``choices`` are fields of ``Settings``.
+    """Train a language model into the folder ``out``. ``choices`` are fields of ``Settings``.
 
+    An LSTM learns from ``text`` and the words of ``trees``, and an RNNG from ``trees``. With those, ``valid`` is trees.
     ``keep`` are words for the vocabulary to hold however rare they are. Repeating a call resumes it if it was
     interrupted, and returns its run if it had finished. Under torchrun, the processes share each batch.
     """
-    folder, texts, valid = Path(out), text_files(text), text_files(valid, "valid")
+    folder, texts, treebanks = Path(out), text_files(text), tree_files(trees)
+    held_out = tree_files(valid, "valid") if treebanks else text_files(valid, "valid")
     check_folder(folder)
-    if not texts:
-        raise InputError("there is no text to train on; name at least one file")
+    if not texts and not treebanks:
+        raise InputError("there is no text to train on; name at least one file, or pass --trees")
     if init is not None and vocabulary is not None:
         raise InputError("a continued run keeps the words of the run that it starts from; leave out --vocabulary")
     if init is not None and folder.resolve() == Path(init).resolve():
         raise InputError("is the run to continue; write the new run to another folder", folder)
     base = None if init is None else load_run(init)
     settings = choose_settings(preset, base.settings if base else None, **choices)
+    if settings.architecture == "rnng" and not treebanks:
+        raise InputError("an RNNG learns from trees; pass bracket files as --trees, which `parse` makes from text")
     lexicon = base.lexicon if base else read_lexicon(vocabulary) if vocabulary else None
-    sources = {"text": texts, "valid": valid, "vocabulary": [vocabulary] if vocabulary else []}
+    sources = {"text": texts, "valid": held_out, "vocabulary": [vocabulary] if vocabulary else []}
     sources["init"] = [base.folder / WEIGHTS] if base else []
+    if treebanks:
+        sources["trees"] = treebanks
     store, recipe = runs.run_store(folder), make_recipe(settings, sources, keep=sorted(set(as_texts(keep))))
-    if set(recipe["digests"]["text"]) & set(recipe["digests"]["valid"]):
+    if set(recipe["digests"]["trees" if treebanks else "text"]) & set(recipe["digests"]["valid"]):
         warnings.warn("a validation file is also a training file, so its perplexity says little", stacklevel=2)
 
     with (
@@ -84,7 +91,13 @@ def train(
         report = report if team.leads else None
 
         def pack() -> Lexicon:
-            return pack_corpus(texts, valid, folder, settings, lexicon, recipe["keep"], report)
+            skipped = Skipped()
+            found = pack_corpus(texts, held_out, folder, settings, lexicon, recipe["keep"], report, treebanks, skipped)
+            skipped.warn(settings.stack_size)
+            if treebanks:
+                notes = {"labels": found.labels, "skipped": asdict(skipped)}
+                write_json(folder / runs.TREE_NOTES, notes, overwrite=True)
+            return found
 
         if team.follow(team.leads and _prepare(store, recipe, overwrite, pack, settings)):
             trainer, done = _fit(store, recipe, settings, base, team, precision == "bf16", report)
@@ -105,15 +118,16 @@ def _prepare(store: RunStore, recipe: Recipe, overwrite: bool, pack: Callable[[]
     if not overwrite and store.is_finished(recipe, runs.SCRATCH):
         return False
     folder, resumes = store.folder, store.is_begun(recipe, overwrite, runs.FILES)
-    if resumes and all((folder / name).exists() for name in runs.SCRATCH):
-        store.seal(runs.PACKED)
+    packed = (*runs.PACKED, runs.TREE_NOTES) if "trees" in recipe["digests"] else runs.PACKED
+    if resumes and all((folder / name).exists() for name in packed):
+        store.seal(packed)
         return True
     if not resumes:
         store.remove(runs.SCRATCH)
         store.write_checkpoint(recipe, {})  # marks what follows as this recipe's
     try:
         lexicon = pack()
-        _check_corpus(folder, settings)
+        _check_corpus(folder, settings, len(lexicon))
     except InputError:
         if not resumes:
             store.remove(runs.SCRATCH)
@@ -121,19 +135,19 @@ def _prepare(store: RunStore, recipe: Recipe, overwrite: bool, pack: Callable[[]
     if lacking := [word for word in recipe["keep"] if not lexicon.knows(word)]:
         warnings.warn(f"the model will not know {len(lacking):,} names, such as {lacking[0]}", stacklevel=3)
     write_json(folder / runs.NEW_WORDS, lexicon.words, overwrite=True, indent=0)
-    store.seal(runs.PACKED)
+    store.seal(packed)
     return True
 
 
-def _check_corpus(folder: Path, settings: Settings) -> None:
-    if (tokens := len(map_tokens(folder / TRAIN))) < 2 * settings.batch_size:
+def _check_corpus(folder: Path, settings: Settings, words: int) -> None:
+    if (tokens := count_words(map_tokens(folder / TRAIN), words)) < 2 * settings.batch_size:
         cause = f"{tokens:,} training tokens are too few for batches of {settings.batch_size} rows"
         raise InputError(f"{cause}; add text, or lower --batch-size")
     if not len(map_tokens(folder / VALID)):
         if settings.optimiser == "sgd":
             raise InputError("sgd sets its rate by the validation loss, and no text is held out; pass --valid")
         if settings.hold_out:
-            cause = f"the text has under {settings.hold_out} passages (<doc>s, or paragraphs outside any)"
+            cause = f"the text has under {settings.hold_out} passages (trees, <doc>s, or paragraphs outside any)"
             warnings.warn(f"{cause}, so none is held out; pass --valid to measure perplexity", stacklevel=4)
 
 
@@ -148,10 +162,11 @@ def _fit(
 ) -> tuple[Trainer, dict[str, Any]]:
     """Run a trainer to its end, with checkpoints, and describe the training."""
     folder = store.folder
-    lexicon = runs.read_words(folder / runs.NEW_WORDS)
+    notes = read_json(folder / runs.TREE_NOTES) if "trees" in recipe["digests"] else {}
+    lexicon = runs.read_words(folder / runs.NEW_WORDS, notes.get("labels", ()))
     training, validation = map_tokens(folder / TRAIN), map_tokens(folder / VALID)
     torch.manual_seed(settings.seed)
-    model = settings.new_model(len(lexicon))
+    model = settings.new_model(len(lexicon), lexicon.end, lexicon.labels)
     if base is not None:
         model.load_state_dict(base.model.state_dict())
     trainer = Trainer(model.to(team.device), settings, training, validation, lexicon.end, team, mixed)
@@ -163,7 +178,7 @@ def _fit(
 
     spent = store.fit(trainer, recipe, True, CHECKPOINT_SECONDS, after_step, team.leads, team.follow)
     sizes = {"words": len(lexicon), "parameters": sum(weight.numel() for weight in model.parameters())}
-    sizes |= {"train_tokens": len(training), "valid_tokens": len(validation)}
-    unknown = float(np.mean(validation == lexicon.unknown)) if len(validation) else None
+    sizes["train_tokens"], sizes["valid_tokens"] = (count_words(part, len(lexicon)) for part in (training, validation))
+    unknown = int((validation == lexicon.unknown).sum()) / sizes["valid_tokens"] if len(validation) else None
     outcome = {"perplexity": trainer.finish(), "valid_unknown_share": unknown}
-    return trainer, {**sizes, **outcome, **spent, **asdict(trainer.progress)}
+    return trainer, {**sizes, **notes, **outcome, **spent, **asdict(trainer.progress)}

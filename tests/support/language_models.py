@@ -75,3 +75,16 @@ def distilgpt2():
         if isinstance(try_to_load_from_cache("distilbert/distilgpt2", "model.safetensors"), str):
             raise
         pytest.skip(f"distilgpt2 could not be downloaded: {error}")
+
+
+def write_trees(path, count=100):
+    """Sentences whose verb agrees with its subject, across a prepositional phrase or not."""
+    chance, lines = random.Random(0), []
+    for _ in range(count):
+        noun, other = chance.choices(["cat", "cats", "dog", "dogs"], k=2)
+        subject = f"(NP (D the) (N {noun}))"
+        if chance.random() < 0.5:
+            subject = f"(NP {subject} (PP (P near) (NP (D the) (N {other}))))"
+        lines.append(f"(ROOT (S {subject} (VP (V {'sleep' if noun.endswith('s') else 'sleeps'})) (. .)))\n")
+    path.write_text("".join(lines))
+    return path

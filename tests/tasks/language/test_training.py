@@ -17,10 +17,11 @@ from mishaps import files_of_at_most
 from treeprobe.graphs import InputError
 from treeprobe.tasks import language
 from treeprobe.tasks.language import training
+from treeprobe.tasks.language.batches import perplexity
 from treeprobe.tasks.language.corpus import TRAIN, VALID, Windows, map_tokens, pack_corpus
 from treeprobe.tasks.language.settings import Settings, choose_settings
 from treeprobe.tasks.language.team import Team
-from treeprobe.tasks.language.trainer import Trainer, perplexity
+from treeprobe.tasks.language.trainer import Trainer
 
 CPU = Team(torch.device("cpu"))
 FLAGS = [part for name, value in SMALL.items() for part in (f"--{name.replace('_', '-')}", str(value))]
