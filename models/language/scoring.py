@@ -5,11 +5,12 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
-from typing import Any, TypedDict
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from typing_extensions import NotRequired, TypedDict
 
 from treeprobe.graphs.errors import InputError, quote
 from treeprobe.graphs.text.spelling import Texts, as_texts, straightened
@@ -25,6 +26,9 @@ Reporter = Callable[[int, int], None]
 
 NO_START = "none"
 """As a start token, this asks for a text to be read without one."""
+
+DEFAULT_BEAM, MAX_BEAM = 100, 100_000
+"""How many hypotheses the search for an RNNG's parses keeps after each action."""
 
 _TOKENISED_AT_ONCE = 1000
 
@@ -50,11 +54,32 @@ class Conventions(TypedDict):
     corrected: bool
     dtype: str
     revision: str | None
+    beam: NotRequired[int]
+    prefix_probabilities: NotRequired[str]
+    """Only a model that searches for parses has these two. Its prefix probabilities are "lower bounds"."""
 
 
-class TextTooLong(InputError):
+def bounds_note(conventions: Conventions) -> str:
+    """What a reader must know about scores that come from a beam search, or nothing if they are exact."""
+    if "beam" not in conventions:
+        return ""
+    return (
+        f"With a beam of {conventions['beam']:,}, the RNNG's probability for the start of a sentence is a lower bound. "
+        "A word's score or surprisal is the difference of two such log bounds, so it may err in either direction."
+    )
+
+
+class UnscorableText(InputError):
     index = 0
     """The text's place among those that were to be scored."""
+
+
+class TextTooLong(UnscorableText):
+    pass
+
+
+class NoParse(UnscorableText):
+    pass
 
 
 class LanguageModel:
@@ -64,7 +89,7 @@ class LanguageModel:
     """
 
     kind: str
-    """lstm, causal or masked."""
+    """lstm, rnng, causal or masked."""
     model: Any
     device: torch.device
     start: Tokens = ()
@@ -95,6 +120,9 @@ class LanguageModel:
         If ``corrected``, two more rows have the log-probability of a word boundary before each token and after it.
         """
         raise NotImplementedError
+
+    def _require_scored(self, scores: Scores, regions: Sequence[str], attach: bool, index: int) -> None:
+        """Raise ``UnscorableText`` if a text's scores stand for a failure of this kind of model."""
 
     def conventions(self, corrected: bool = False) -> Conventions:
         return Conventions(
@@ -153,7 +181,10 @@ class LanguageModel:
                 asked += found
                 plans.append((len(found), edges, _joined_edges(parts, text) if corrected else ()))
         scored = iter(self._score_passages(asked, corrected, report))
-        return [_sum_regions(list(islice(scored, count)), edges, joined, corrected) for count, edges, joined in plans]
+        sums = [_sum_regions(list(islice(scored, count)), edges, joined, corrected) for count, edges, joined in plans]
+        for index, (scores, regions) in enumerate(zip(sums, texts)):
+            self._require_scored(scores, regions, attach, index)
+        return sums
 
     def score_regions(
         self,

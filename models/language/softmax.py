@@ -1,5 +1,8 @@
 """The output layer of a word-level language model: a full softmax, or the adaptive one of Grave et al. (2017)."""
 
+import math
+from collections.abc import Iterator
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -30,7 +33,7 @@ def target_scores(decoder: Decoder, outputs: Tensor, targets: Tensor) -> Tensor:
     return scores
 
 
-def entry_scores(layer: nn.Module, width: int, outputs: Tensor, rows: Tensor, entries: Tensor) -> Tensor:
+def _entry_scores(layer: nn.Module, width: int, outputs: Tensor, rows: Tensor, entries: Tensor) -> Tensor:
     """``log_softmax(layer(outputs))[rows, entries]``, in which each row that is asked for is computed once."""
     asked, places = rows.unique(return_inverse=True)
     scores, size = outputs.new_empty(len(rows)), max(64, _LOGITS_AT_ONCE // width)
@@ -41,20 +44,41 @@ def entry_scores(layer: nn.Module, width: int, outputs: Tensor, rows: Tensor, en
     return scores
 
 
-def scores_above(decoder: Decoder, outputs: Tensor, rows: Tensor, words: Tensor, floors: Tensor) -> Tensor:
-    """The log-probability of each word after its row of the outputs, or -inf where that is not above its floor.
+class WordLookup:
+    """log P(word) = log P(its cluster) + log P(word | cluster), for a few words after many outputs.
 
-    A rare word costs the most, and is not looked up where its whole cluster is already too improbable.
+    A frequent word, and any word of a full softmax, is a cluster of its own. The second term is the costly one, and
+    ``ceilings`` bounds it cheaply. ``asked`` are places among the words, each with its row of the outputs in ``rows``.
     """
-    if isinstance(decoder, nn.Linear):
-        scores = entry_scores(decoder, decoder.out_features, outputs, rows, words)
-    else:
-        edges = decoder.cutoffs
-        clusters = torch.bucketize(words, words.new_tensor(edges), right=True) - 1  # -1 for a frequent word
-        heads = torch.where(clusters < 0, words, decoder.shortlist_size + clusters)
-        scores = entry_scores(decoder.head, decoder.head_size, outputs, rows, heads)
-        clusters = clusters.masked_fill(scores <= floors, -1)
+
+    def __init__(self, decoder: Decoder, words: Tensor):
+        self.head: nn.Module = decoder if isinstance(decoder, nn.Linear) else decoder.head
+        self.tails = [] if isinstance(decoder, nn.Linear) else list(decoder.tail)
+        self.edges = [decoder.out_features] if isinstance(decoder, nn.Linear) else decoder.cutoffs
+        self.words, self.clusters = words, torch.bucketize(words, words.new_tensor(self.edges), right=True) - 1
+        self.entries = torch.where(self.clusters < 0, words, self.edges[0] + self.clusters)
+        weight = self.head.get_parameter("weight")
+        self.slopes, self.offsets = weight.new_zeros(len(words), weight.shape[1]), weight.new_zeros(len(words))
+        for here, tail, first, size in self._by_cluster(self.clusters):
+            narrowing, vectors = tail.parameters()
+            self.slopes[here] = (vectors[words[here] - first] - vectors.mean(0)) @ narrowing
+            self.offsets[here] = -math.log(size)
+
+    def _by_cluster(self, clusters: Tensor) -> Iterator[tuple[Tensor, nn.Module, int, int]]:
+        """For each cluster of rare words that occurs: where it does, its layers, its first word and its size."""
         for cluster in clusters[clusters >= 0].unique().tolist():
-            here, (first, stop) = (clusters == cluster).nonzero()[:, 0], edges[cluster : cluster + 2]
-            scores[here] += entry_scores(decoder.tail[cluster], stop - first, outputs, rows[here], words[here] - first)
-    return scores.masked_fill(scores <= floors, -torch.inf)
+            first, stop = self.edges[cluster : cluster + 2]
+            yield (clusters == cluster).nonzero()[:, 0], self.tails[cluster], first, stop - first
+
+    def cluster_scores(self, outputs: Tensor, rows: Tensor, asked: Tensor) -> Tensor:
+        return _entry_scores(self.head, self.edges[0] + len(self.tails), outputs, rows, self.entries[asked])
+
+    def scores_in_cluster(self, outputs: Tensor, rows: Tensor, asked: Tensor) -> Tensor:
+        scores = outputs.new_zeros(len(rows))
+        for here, tail, first, size in self._by_cluster(self.clusters[asked]):
+            scores[here] = _entry_scores(tail, size, outputs, rows[here], self.words[asked[here]] - first)
+        return scores
+
+    def ceilings(self, outputs: Tensor) -> Tensor:
+        """[words, outputs]: no less than ``scores_in_cluster``, as a mean of exponentials is no less than exp(mean)."""
+        return torch.addmm(self.offsets[:, None], self.slopes, outputs.T).clamp_(max=0)

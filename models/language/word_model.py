@@ -1,4 +1,4 @@
-"""Scoring with an LSTM over whole words."""
+"""Scoring with a model of whole words, and with an LSTM in particular."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -14,20 +14,17 @@ from treeprobe.models.language.left_to_right import LeftToRightModel
 from treeprobe.models.language.lstm import WordLSTM
 from treeprobe.models.language.prefixes import Pack, PrefixTree
 from treeprobe.models.language.regions import Tokenised
-from treeprobe.models.language.scoring import NO_START, Reporter, Scores
+from treeprobe.models.language.scoring import NO_START, LanguageModel, Reporter, Scores
 from treeprobe.models.language.vocabulary import Lexicon
 
 _DISTRIBUTIONS_AT_ONCE = 512
 
 
-class WordModel(LeftToRightModel):
-    """An LSTM over whole words, for which ``<eos>`` begins a sentence too."""
+class WholeWordModel(LanguageModel):
+    """A model whose tokens are the words of a lexicon, and for which ``<eos>`` begins a sentence too."""
 
-    kind, pack_size = "lstm", 4096
-    model: WordLSTM
-
-    def __init__(self, model: WordLSTM, lexicon: Lexicon, start_token: str | None = None):
-        self.model, self.lexicon, self.device = model.eval(), lexicon, model.encoder.weight.device
+    def __init__(self, model: nn.Module, lexicon: Lexicon, start_token: str | None = None):
+        self.model, self.lexicon, self.device = model.eval(), lexicon, next(model.parameters()).device
         self.unknown = lexicon.unknown
         if start_token != NO_START:
             self.start_token = END if start_token is None else start_token
@@ -48,6 +45,13 @@ class WordModel(LeftToRightModel):
             regions = [encode(part, place == last) for place, part in enumerate(parts)]
             found.append(Tokenised(tuple(chain(*regions)), tuple(accumulate(map(len, regions)))))
         return found
+
+
+class WordModel(WholeWordModel, LeftToRightModel):
+    """An LSTM over whole words."""
+
+    kind, pack_size = "lstm", 4096
+    model: WordLSTM
 
     def token_scores(self, tokens: Tensor) -> Tensor:
         scores: Tensor = self.model(tokens.T[:-1], tokens.T[1:])[0].T

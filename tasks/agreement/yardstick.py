@@ -12,7 +12,7 @@ from treeprobe.graphs.io.memory import Source
 from treeprobe.models.finite import require_finite
 from treeprobe.models.language.masked import MaskedModel
 from treeprobe.models.language.regions import written
-from treeprobe.models.language.scoring import LanguageModel
+from treeprobe.models.language.scoring import DEFAULT_BEAM, LanguageModel
 from treeprobe.models.language.vocabulary import UNKNOWN as LSTM_UNKNOWN
 from treeprobe.models.words.embedding import UNKNOWN
 from treeprobe.tasks.agreement.items import Item, item_files, read_item_files
@@ -38,7 +38,7 @@ def _left_to_right_log_odds(
     """From the words before the verb alone. As for a masked model, only verbs of one piece in both numbers count."""
     if not (verbs := [verb for pair in VERBS if {*map(model.pieces, pair)} == {1} for verb in pair]):
         raise InputError("has none of the verbs to choose from as one piece; choose another model", name)
-    unknown = LSTM_UNKNOWN if model.kind == "lstm" else ""  # a sub-word model has no token for such a word
+    unknown = LSTM_UNKNOWN if model.kind in ("lstm", "rnng") else ""  # a sub-word model has no token for such a word
 
     def context(item: Item) -> str:
         words = [unknown if word == UNKNOWN else word for word in item.sentence.words[: item.verb]]
@@ -75,12 +75,13 @@ def evaluate_language_model(
     report: Callable[[str, int, int], None] = lambda *_: None,
     start_token: str | None = None,
     dtype: str = "float32",
+    beam: int = DEFAULT_BEAM,
     vocabulary: StrPath | None = None,
 ) -> Results:
     """As ``evaluate`` scores a run. ``model`` is any that ``load_model`` opens."""
     if not (pooled := list(read_item_files(item_files(items)))):
         raise InputError("there are no items to score; name a file that has some")
-    opened = load_model(model, device, vocabulary, start_token, dtype)
+    opened = load_model(model, device, vocabulary, start_token, dtype, beam)
     log_odds = plural_log_odds(opened, model, pooled, lambda done: report("scoring", done, len(pooled)))
     attractors = np.array([-1 if item.attractors is None else item.attractors for item in pooled])
     scores = summarise(np.array([item.plural for item in pooled]), log_odds > 0, attractors)

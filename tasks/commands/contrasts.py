@@ -8,9 +8,9 @@ from typer import Argument, Option
 from treeprobe.graphs.errors import InputError
 from treeprobe.tasks import language, probing
 from treeprobe.tasks.commands.lm import MODEL_HELP, Corrected, Model, Vocabulary
-from treeprobe.tasks.commands.options import Device, Dtype, Json, Overwrite, StartToken, Threads
+from treeprobe.tasks.commands.options import Beam, Device, Dtype, Json, Overwrite, StartToken, Threads
 from treeprobe.tasks.commands.study import Folder, show_report
-from treeprobe.tasks.commands.terminal import progress_bar, show
+from treeprobe.tasks.commands.terminal import note_bounds, progress_bar, show
 from treeprobe.tasks.reporting.tables import interval, p_value, percent, table
 
 _MODELS = Option("--model", metavar="MODEL", help=f"{MODEL_HELP} May repeat.")
@@ -50,6 +50,7 @@ def contrast(
     corrected: Corrected = False,
     start_token: StartToken = None,
     dtype: Dtype = "float32",
+    beam: Beam = 100,
     vocabulary: Vocabulary = None,
     device: Device = "cpu",
     threads: Threads = None,
@@ -65,9 +66,10 @@ def contrast(
         with progress_bar() as update:
             found = probing.run_contrasts(
                 models, items, contrasts, out, by=by, average_over=average_over, as_seeds=as_seeds,
-                simulations=simulate, corrected=corrected, start_token=start_token, dtype=dtype, vocabulary=vocabulary,
-                device=device, threads=threads, report=update,
+                simulations=simulate, corrected=corrected, start_token=start_token, dtype=dtype, beam=beam,
+                vocabulary=vocabulary, device=device, threads=threads, report=update,
             )  # fmt: skip
+        note_bounds(*found["conventions"].values())
     else:
         raise InputError("give --model and --items with any options for scoring, or else --scores with any --column")
     rows = [
@@ -94,6 +96,7 @@ def pairs(
     ] = None,
     start_token: StartToken = None,
     dtype: Dtype = "float32",
+    beam: Beam = 100,
     vocabulary: Vocabulary = None,
     device: Device = "cpu",
     threads: Threads = None,
@@ -107,9 +110,10 @@ def pairs(
     if out:
         check_output(out, overwrite)
     read = probing.read_pairs(files, file_format, sample)
-    opened = language.load_model(model, device, vocabulary, start_token, dtype)
+    opened = language.load_model(model, device, vocabulary, start_token, dtype, beam)
     with using_threads(threads), progress_bar() as update:
         found = probing.score_pairs(opened, read, lambda *at: update("scoring sentences", *at), out, overwrite)
+    note_bounds(found["conventions"])
     rows = [
         (
             name, f"{s['pairs']:,}", percent(s["accuracy"]), f"{percent(s['low'])} to {percent(s['high'])}", s["ties"],

@@ -11,6 +11,7 @@ from treeprobe.tasks import coreference, language
 from treeprobe.tasks.commands.contrasts import AsSeeds, LanguageModels, Simulate
 from treeprobe.tasks.commands.lm import Corrected, Tokenised, Vocabulary
 from treeprobe.tasks.commands.options import (
+    Beam,
     Device,
     Dtype,
     Jobs,
@@ -23,7 +24,7 @@ from treeprobe.tasks.commands.options import (
     Threads,
 )
 from treeprobe.tasks.commands.study import Folder, show_report, study_command
-from treeprobe.tasks.commands.terminal import note, progress_bar, show
+from treeprobe.tasks.commands.terminal import note, note_bounds, progress_bar, show
 from treeprobe.tasks.commands.treebanks import Models
 from treeprobe.tasks.coreference.wording import cautions, change_verdict, verdict
 from treeprobe.tasks.reporting.tables import interval, p_value, table
@@ -75,6 +76,7 @@ def probe(
     simulate: Simulate = 0,
     start_token: StartToken = None,
     dtype: Dtype = "float32",
+    beam: Beam = 100,
     vocabulary: Vocabulary = None,
     device: Device = "cpu",
     threads: Threads = None,
@@ -84,9 +86,10 @@ def probe(
     with progress_bar() as update:
         found = coreference.probe(
             models, out, items=items, names=names, corrected=corrected, as_seeds=as_seeds, bound=bound,
-            simulations=simulate, start_token=start_token, dtype=dtype, vocabulary=vocabulary, device=device,
-            threads=threads, report=update,
+            simulations=simulate, start_token=start_token, dtype=dtype, beam=beam, vocabulary=vocabulary,
+            device=device, threads=threads, report=update,
         )  # fmt: skip
+    note_bounds(*found["conventions"].values())
     show_report(found, as_json, _result_lines(found))
 
 
@@ -99,6 +102,7 @@ def binding(
     as_seeds: AsSeeds = None,
     start_token: StartToken = None,
     dtype: Dtype = "float32",
+    beam: Beam = 100,
     vocabulary: Vocabulary = None,
     device: Device = "cpu",
     threads: Threads = None,
@@ -108,8 +112,9 @@ def binding(
     with progress_bar() as update:
         found = coreference.probe_binding(
             models, out, names=names, corrected=corrected, as_seeds=as_seeds, start_token=start_token, dtype=dtype,
-            vocabulary=vocabulary, device=device, threads=threads, report=update,
+            beam=beam, vocabulary=vocabulary, device=device, threads=threads, report=update,
         )  # fmt: skip
+    note_bounds(*found["conventions"].values())
     rows = [
         (
             r["model"], r["principle"], r["construction"], *(f"{r[key]['estimate']:+.3f}" for key in _EFFECTS),

@@ -8,8 +8,8 @@ from typer import Argument, Option
 from treeprobe.tasks import agreement
 from treeprobe.tasks.commands.agreement import ItemFiles, RunFolder, score_lines
 from treeprobe.tasks.commands.lm import MODEL_HELP, Vocabulary
-from treeprobe.tasks.commands.options import Backend, Device, Dtype, EncoderFile, Json, Overwrite, StartToken
-from treeprobe.tasks.commands.terminal import progress_bar, show
+from treeprobe.tasks.commands.options import Backend, Beam, Device, Dtype, EncoderFile, Json, Overwrite, StartToken
+from treeprobe.tasks.commands.terminal import note_bounds, progress_bar, show
 from treeprobe.tasks.reporting.tables import percent
 
 
@@ -41,6 +41,7 @@ def yardstick(
     items: ItemFiles,
     start_token: StartToken = None,
     dtype: Dtype = "float32",
+    beam: Beam = 100,
     vocabulary: Vocabulary = None,
     device: Device = "cpu",
     as_json: Json = False,
@@ -48,6 +49,8 @@ def yardstick(
     """Give the accuracy of a language model with no training on the task. A causal one sees nothing after the verb."""
     with progress_bar() as update:
         result = agreement.evaluate_language_model(
-            model, items, device=device, report=update, start_token=start_token, dtype=dtype, vocabulary=vocabulary
-        )
+            model, items, device=device, report=update, start_token=start_token, dtype=dtype, beam=beam,
+            vocabulary=vocabulary,
+        )  # fmt: skip
+    note_bounds(result["conventions"])
     show(result, as_json, *score_lines(result))

@@ -7,8 +7,18 @@ from typer import Argument, Option, Typer
 
 from treeprobe.graphs.errors import InputError
 from treeprobe.tasks import language
-from treeprobe.tasks.commands.options import Device, Dtype, Json, Layout, ManyValues, Overwrite, StartToken, Threads
-from treeprobe.tasks.commands.terminal import note, progress_bar, show
+from treeprobe.tasks.commands.options import (
+    Beam,
+    Device,
+    Dtype,
+    Json,
+    Layout,
+    ManyValues,
+    Overwrite,
+    StartToken,
+    Threads,
+)
+from treeprobe.tasks.commands.terminal import note, note_bounds, progress_bar, show
 from treeprobe.tasks.reporting.tables import percent
 
 if TYPE_CHECKING:
@@ -125,12 +135,13 @@ def score(
     corrected: Corrected = False,
     start_token: StartToken = None,
     dtype: Dtype = "float32",
+    beam: Beam = 100,
     vocabulary: Vocabulary = None,
     device: Device = "cpu",
     as_json: Json = False,
 ) -> None:
     """Give the natural log-probability of a word after a context."""
-    opened = language.load_model(model, device, vocabulary, start_token, dtype)
+    opened = language.load_model(model, device, vocabulary, start_token, dtype, beam)
     require_correctable(opened, model, corrected)
     scores = opened.score_words([context], [word], corrected)
     chosen = scores.raw if scores.corrected is None else scores.corrected
@@ -138,4 +149,39 @@ def score(
         note(f"warning: the model reads these words of the context as <unk>: {', '.join(unknown)}")
     found = {"log_probability": float(chosen[0, 0]), "corrected": corrected, "pieces": opened.pieces(word)}
     conventions = opened.conventions(corrected)
+    note_bounds(conventions)
     show({**found, "unknown_words": unknown, "conventions": conventions}, as_json, f"{chosen[0, 0]:.4f}")
+
+
+@app.command()
+def parse(
+    model: Annotated[Path, Option(metavar="RUN", help="A folder that `lm train --architecture rnng` wrote.")],
+    text: Annotated[str, Option("--text", metavar="TEXT", help="One sentence, or with --prefix the start of one.")],
+    prefix: Annotated[bool, Option("--prefix", help="The sentence goes on, so leave its last phrases open.")] = False,
+    out: Annotated[Path | None, Option(metavar="FILE.svg", help="Write a picture instead of an outline.")] = None,
+    beam: Beam = 100,
+    device: Device = "cpu",
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Draw the most probable parse that an RNNG finds for a sentence or a prefix."""
+    from treeprobe.graphs.drawing import draw_svg, draw_text, save_svg
+    from treeprobe.models.language.rnng_model import RNNGModel
+
+    if not (model / "run.json").exists():
+        language.load_run(model)  # which says why it is no run, before any other kind of model is opened
+    opened = language.load_model(model, device, beam=beam)
+    if not isinstance(opened, RNNGModel):
+        raise InputError("is an LSTM, which has no parses; train a model with --architecture rnng", model)
+    found = opened.parse(text, prefix)
+    tree, words = found.tree(), found.sentence.words
+    if out is not None:
+        save_svg(draw_svg(tree, words), out, overwrite)
+    if unknown := opened.unknown_words(text):
+        note(f"warning: the model reads these words as <unk>: {', '.join(unknown)}")
+    result = {"words": words, "brackets": found.brackets(), "log_probability": found.log_probability}
+    result |= {"lower_bound": found.lower_bound, "unknown_words": unknown, "conventions": opened.conventions()}
+    lines = [f"wrote {out}"] if out else draw_text(tree, words).split("\n")
+    lines.append(f"log-probability of the words with this parse: {found.log_probability:.4f}")
+    lines.append(f"lower bound on that of the words, with a beam of {beam:,}: {found.lower_bound:.4f}")
+    show({**result, "out": out and str(out)}, as_json, *lines)

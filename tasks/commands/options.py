@@ -47,6 +47,10 @@ StartToken = Annotated[
 Dtype = Annotated[
     str, Option(metavar="NAME", help="The number format of the weights: float32, float64, bfloat16 or float16.")
 ]
+Beam = Annotated[
+    int,
+    Option(min=1, max=100_000, metavar="N", help="For an RNNG, how many partial parses to keep after each action."),
+]
 Data = Annotated[Path | None, Option(metavar="DIR", help="Where a config's data: paths lead. [default: the cache]")]
 
 

@@ -10,9 +10,9 @@ from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.files import check_output
 from treeprobe.tasks import language, probing
 from treeprobe.tasks.commands.lm import MODEL_HELP, Corrected, Model, Vocabulary, require_correctable
-from treeprobe.tasks.commands.options import Device, Dtype, Json, Overwrite, StartToken, Threads
+from treeprobe.tasks.commands.options import Beam, Device, Dtype, Json, Overwrite, StartToken, Threads
 from treeprobe.tasks.commands.study import show_report
-from treeprobe.tasks.commands.terminal import note, progress_bar, show
+from treeprobe.tasks.commands.terminal import note, note_bounds, progress_bar, show
 from treeprobe.tasks.reporting.tables import table
 
 
@@ -29,6 +29,7 @@ def surprisal(
     corrected: Corrected = False,
     start_token: StartToken = None,
     dtype: Dtype = "float32",
+    beam: Beam = 100,
     vocabulary: Vocabulary = None,
     device: Device = "cpu",
     threads: Threads = None,
@@ -48,7 +49,7 @@ def surprisal(
         check_output(out, overwrite)
     if plot:
         check_plot(plot, drawn, len("".join(text.sentences[drawn - 1 : drawn]).split()), overwrite)
-    opened = language.load_model(model, device, vocabulary, start_token, dtype)
+    opened = language.load_model(model, device, vocabulary, start_token, dtype, beam)
     require_correctable(opened, model, corrected)
     with using_threads(threads), progress_bar() as update:
         words = probing.word_surprisals(opened, text, corrected, window, lambda *at: update("scoring", *at))
@@ -56,6 +57,7 @@ def surprisal(
         note(f"warning: the model does not know {unknown:,} of the {len(words):,} words, which have no surprisal")
 
     conventions = {**opened.conventions(corrected), "window": window}
+    note_bounds(conventions)
     if out:
         probing.write_surprisals(words, out, text, {"model": model, **conventions}, overwrite)
     if plot:
@@ -102,6 +104,7 @@ def suite(
     corrected: Corrected = False,
     start_token: StartToken = None,
     dtype: Dtype = "float32",
+    beam: Beam = 100,
     vocabulary: Vocabulary = None,
     device: Device = "cpu",
     threads: Threads = None,
@@ -111,7 +114,8 @@ def suite(
     _refuse_models(suites)
     with progress_bar() as update:
         found = probing.run_suites(
-            models, suites, out, corrected=corrected, start_token=start_token, dtype=dtype, plots=plots,
+            models, suites, out, corrected=corrected, start_token=start_token, dtype=dtype, beam=beam, plots=plots,
             vocabulary=vocabulary, device=device, threads=threads, report=update,
         )  # fmt: skip
+    note_bounds(*found["conventions"].values())
     show_report(found, as_json, _accuracy_lines(found))

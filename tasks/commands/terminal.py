@@ -17,6 +17,15 @@ def note(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
 
 
+def note_bounds(*conventions: Any) -> None:
+    """Say, once for each size of beam, what the scores of any models that search for parses are."""
+    if searching := [each for each in conventions if "beam" in each]:
+        from treeprobe.models.language.scoring import bounds_note
+
+        for line in dict.fromkeys(map(bounds_note, searching)):
+            note(f"note: {line}")
+
+
 def show(result: Any, as_json: bool, *lines: str) -> None:
     """Print a result as JSON, or else the lines that say it to a person."""
     print(json.dumps(result, allow_nan=False) if as_json else "\n".join(map(printable, lines)))

@@ -10,6 +10,7 @@ import numpy as np
 from treeprobe.graphs.io.files import Paths, StrPath
 from treeprobe.graphs.io.memory import Source
 from treeprobe.models.devices import using_threads
+from treeprobe.models.language.scoring import DEFAULT_BEAM
 from treeprobe.tasks.coreference import materials
 from treeprobe.tasks.coreference.analysis import CONDITIONS, Comparison, Figures
 from treeprobe.tasks.coreference.checking import require_sound
@@ -157,6 +158,7 @@ def probe_binding(
     as_seeds: str | None = None,
     start_token: str | None = None,
     dtype: str = "float32",
+    beam: int = DEFAULT_BEAM,
     vocabulary: StrPath | None = None,
     device: str = "cpu",
     threads: int | None = None,
@@ -178,7 +180,7 @@ def probe_binding(
         def progress(done: int, total: int) -> None:
             report(f"scoring {title}", done, total)
 
-        model = load_model(sources[title], device, vocabulary, start_token, dtype)
+        model = load_model(sources[title], device, vocabulary, start_token, dtype, beam)
         conventions[title] = model.conventions(corrected)
         named[title] = score_materials(title, model, items, genders, corrected, progress)
         anaphors[title] = contrasting.score_design(model, design, corrected, progress)

@@ -9,6 +9,7 @@ from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.files import Paths, StrPath, digest
 from treeprobe.graphs.io.memory import Source
 from treeprobe.models.devices import using_threads
+from treeprobe.models.language.scoring import DEFAULT_BEAM
 from treeprobe.tasks.coreference import materials
 from treeprobe.tasks.coreference.analysis import (
     BOUND,
@@ -107,6 +108,7 @@ def probe(
     simulations: int = 0,
     start_token: str | None = None,
     dtype: str = "float32",
+    beam: int = DEFAULT_BEAM,
     vocabulary: StrPath | None = None,
     device: str = "cpu",
     threads: int | None = None,
@@ -125,7 +127,7 @@ def probe(
     conventions = {}
 
     def score(title: str) -> Scored:
-        model = load_model(sources[title], device, vocabulary, start_token, dtype)
+        model = load_model(sources[title], device, vocabulary, start_token, dtype, beam)
         conventions[title] = model.conventions(corrected)
         return score_materials(title, model, listed, genders, corrected, lambda *at: report(f"scoring {title}", *at))
 

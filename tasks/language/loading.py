@@ -9,13 +9,15 @@ import torch
 
 from treeprobe.graphs.errors import InputError, require_known
 from treeprobe.graphs.io.files import StrPath
+from treeprobe.graphs.text.paragraphs import END
 from treeprobe.models.devices import find_device
 from treeprobe.models.language.gulordava import load_gulordava
 from treeprobe.models.language.huggingface import SubwordModel
-from treeprobe.models.language.lstm import WordLSTM
 from treeprobe.models.language.masked import MaskedModel
 from treeprobe.models.language.pretrained import open_pretrained, split_revision
-from treeprobe.models.language.scoring import LanguageModel
+from treeprobe.models.language.rnng import RNNG
+from treeprobe.models.language.rnng_model import RNNGModel
+from treeprobe.models.language.scoring import DEFAULT_BEAM, LanguageModel
 from treeprobe.models.language.word_model import WordModel
 from treeprobe.tasks.language.runs import load_run
 
@@ -38,20 +40,25 @@ def load_model(
     vocabulary: StrPath | None = None,
     start_token: str | None = None,
     dtype: str = "float32",
+    beam: int = DEFAULT_BEAM,
 ) -> LanguageModel:
     """A folder of ``lm train``, a Hugging Face NAME[@REVISION] or folder, or a Gulordava checkpoint.
 
     ``vocabulary`` is such a checkpoint's. ``start_token`` is read before each text: by default the token that
-    separates documents, and nothing if it is "none". ``dtype`` is the number format of the weights.
+    separates documents, and nothing if it is "none". ``dtype`` is the number format of the weights. ``beam`` is the
+    size of an RNNG's search for parses, and means nothing to other models.
     """
     check_model(name)
     require_known("dtype", dtype, DTYPES)
     path, target = Path(name), find_device(device)
     if path.is_dir() and not (path / "config.json").exists():
         run = load_run(path, device)
-        if not isinstance(run.model, WordLSTM):
-            raise InputError("is an RNNG, which cannot score words yet", name)
-        return WordModel(run.model.to(DTYPES[dtype]), run.lexicon, start_token)
+        network = run.model.to(DTYPES[dtype])
+        if not isinstance(network, RNNG):
+            return WordModel(network, run.lexicon, start_token)
+        if start_token not in (None, END):
+            warnings.warn(f"{name} is an RNNG, which keeps its own start token", stacklevel=2)
+        return RNNGModel(network, run.lexicon, beam)
     if path.exists() and not path.is_dir():
         lstm, lexicon = load_gulordava(path, vocabulary)
         return WordModel(lstm.to(target, DTYPES[dtype]), lexicon, start_token)

@@ -11,7 +11,15 @@ from treeprobe.graphs.io.files import Paths, StrPath, as_paths, digest
 from treeprobe.graphs.io.memory import Source, as_table
 from treeprobe.graphs.text.spelling import Texts
 from treeprobe.models.devices import using_threads
-from treeprobe.models.language.scoring import Conventions, LanguageModel, Reporter, TextTooLong, to_bits
+from treeprobe.models.language.scoring import (
+    DEFAULT_BEAM,
+    Conventions,
+    LanguageModel,
+    Reporter,
+    UnscorableText,
+    bounds_note,
+    to_bits,
+)
 from treeprobe.tasks.language.loading import check_model, load_model
 from treeprobe.tasks.probing.contrast_report import contrast_blocks
 from treeprobe.tasks.probing.contrasts import Analysis, analyse_design, analyse_table
@@ -62,7 +70,7 @@ def score_design(
             raise InputError(f"{cause}; leave out --start-token none", design.path, line)
     try:
         regions = model.score_regions(texts, corrected, report, attach=True, only=1)
-    except TextTooLong as error:
+    except UnscorableText as error:
         raise InputError(str(error), design.path, design.rows[error.index][0]) from None
     surprisal = to_bits(np.array([scores[1] for scores in regions]))
     surprisal[[bool(model.unknown_words(target)) for _, target, _ in texts]] = np.nan
@@ -116,9 +124,9 @@ def conventions_paragraph(conventions: Mapping[str, Conventions]) -> Paragraph:
         start = f"the start token {used['start_token']}" if used["start_token"] else "no start token"
         correction = "the word-boundary correction" if used["corrected"] else "no word-boundary correction"
         revision = f", at revision {used['revision']}" if used["revision"] else ""
-        return f"{start} and {correction}, in {used['dtype']}{revision}"
+        return f"{start} and {correction}, in {used['dtype']}{revision}. {bounds_note(used)}".rstrip()
 
-    return Paragraph(" ".join(f"{title} was scored with {described(used)}." for title, used in conventions.items()))
+    return Paragraph(" ".join(f"{title} was scored with {described(used)}" for title, used in conventions.items()))
 
 
 def _few_items(found: Analysis) -> list[str]:
@@ -140,6 +148,7 @@ def run_contrasts(
     corrected: bool = False,
     start_token: str | None = None,
     dtype: str = "float32",
+    beam: int = DEFAULT_BEAM,
     vocabulary: StrPath | None = None,
     device: str = "cpu",
     threads: int | None = None,
@@ -157,7 +166,7 @@ def run_contrasts(
         require_one_seed(max(map(len, groups.values())))
 
     def score(title: str) -> ScoredDesign:
-        model = load_model(sources[title], device, vocabulary, start_token, dtype)
+        model = load_model(sources[title], device, vocabulary, start_token, dtype, beam)
         conventions[title] = model.conventions(corrected)
         return score_design(model, design, corrected, lambda *at: report(f"scoring {title}", *at))
 

@@ -8,7 +8,7 @@ from statsmodels.stats.proportion import proportion_confint
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.files import StrPath, write_text
 from treeprobe.graphs.io.memory import Source, listed
-from treeprobe.models.language.scoring import LanguageModel, Reporter, TextTooLong
+from treeprobe.models.language.scoring import LanguageModel, Reporter, UnscorableText
 from treeprobe.tasks.probing.pair_files import Pair, read_pairs
 from treeprobe.tasks.reporting.results import Results
 from treeprobe.tasks.running.storage import csv_text
@@ -43,7 +43,7 @@ def score_pairs(
     sentences = [text for pair in pairs for text in (pair.good, pair.bad)]
     try:
         good, bad = model.score_sentences(sentences, report).reshape(-1, 2).T
-    except TextTooLong as error:
+    except UnscorableText as error:
         raise InputError(str(error), pairs[error.index // 2].path, pairs[error.index // 2].line) from None
     known = np.array([not model.unknown_words(pair.good) and not model.unknown_words(pair.bad) for pair in pairs])
     paradigms, right = np.array([pair.paradigm for pair in pairs]), good > bad

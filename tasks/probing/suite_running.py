@@ -6,7 +6,7 @@ from pathlib import Path
 from treeprobe.graphs.io.files import Paths, StrPath, digest
 from treeprobe.graphs.io.memory import Source
 from treeprobe.models.devices import using_threads
-from treeprobe.models.language.scoring import LanguageModel
+from treeprobe.models.language.scoring import DEFAULT_BEAM, LanguageModel
 from treeprobe.tasks.language.loading import load_model
 from treeprobe.tasks.probing.contrasting import conventions_paragraph, named_models
 from treeprobe.tasks.probing.suite_report import accuracy_blocks, region_blocks
@@ -65,6 +65,7 @@ def run_suites(
     corrected: bool = False,
     start_token: str | None = None,
     dtype: str = "float32",
+    beam: int = DEFAULT_BEAM,
     plots: bool = True,
     vocabulary: StrPath | None = None,
     device: str = "cpu",
@@ -76,7 +77,7 @@ def run_suites(
     files = [{"file": Path(suite.path).name, "sha256": digest(suite.path)} for suite in read]
 
     def score(title: str) -> list[ScoredSuite]:
-        model = load_model(sources[title], device, vocabulary, start_token, dtype)
+        model = load_model(sources[title], device, vocabulary, start_token, dtype, beam)
         found = score_suites(model, read, corrected, lambda *at: report(f"scoring {title}", *at))
         conventions[title] = model.conventions(corrected)
         warnings.extend(_warnings(title, model, found, corrected))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypedDict
 import numpy as np
 from statsmodels.stats.proportion import proportion_confint
 
-from treeprobe.models.language.scoring import LanguageModel, Reporter, TextTooLong, to_bits
+from treeprobe.models.language.scoring import LanguageModel, Reporter, UnscorableText, to_bits
 from treeprobe.tasks.probing.formulas import Reference
 from treeprobe.tasks.probing.inference import ALPHA, Flags, Floats
 from treeprobe.tasks.probing.suites import Suite
@@ -122,7 +122,7 @@ def score_suites(
     sentences = [(suite, *sentence) for suite in suites for sentence in suite.sentences()]
     try:
         scores = iter(model.score_regions([list(regions.values()) for *_, regions in sentences], corrected, report))
-    except TextTooLong as error:
+    except UnscorableText as error:
         suite, number, condition, _ = sentences[error.index]
         raise suite.error(str(error), number, condition) from None
     found = []

@@ -12,7 +12,7 @@ from treeprobe.graphs.io.spreadsheets import column_name, read_table
 from treeprobe.graphs.sentence import Sentence
 from treeprobe.graphs.text.spelling import Texts
 from treeprobe.models.language.regions import written
-from treeprobe.models.language.scoring import LanguageModel, Reporter, TextTooLong, to_bits
+from treeprobe.models.language.scoring import LanguageModel, Reporter, TextTooLong, UnscorableText, to_bits
 from treeprobe.tasks.reporting.results import Rows
 from treeprobe.tasks.running.storage import csv_text
 
@@ -80,9 +80,10 @@ def word_surprisals(
     sentences = [list(each.words) if isinstance(each, Sentence) else each.split() for each in given]
     try:
         scores = model.score_regions(sentences, corrected, report, window=window)
-    except TextTooLong as error:
+    except UnscorableText as error:
         place = (text.path, text.lines[error.index]) if isinstance(text, TextFile) else (None, None)
-        raise InputError(f"{error}, or pass --window", *place) from None
+        advice = ", or pass --window" if isinstance(error, TextTooLong) else ""
+        raise InputError(f"{error}{advice}", *place) from None
     scored = enumerate(zip(sentences, map(to_bits, scores)), 1)
     return Rows(row for number, (words, bits) in scored for row in _sentence_rows(model, number, words, bits.tolist()))
 
