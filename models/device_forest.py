@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
+from treeprobe.graphs.forest import Forest
+
 
 @dataclass(frozen=True, eq=False)
 class DeviceForest:
@@ -23,6 +25,10 @@ class DeviceForest:
     """Whether it is certain that no node has two children."""
     binary: bool
     """Whether it is certain that each node has at most a left child and a right one."""
+    likeness: Forest
+    """A forest on the host with the same labels on its edges, and on its pairs of sister edges. A compiled cell that
+    can take those can take this forest's."""
+    relation: Tensor | None = None
 
     def __len__(self) -> int:
         """The number of nodes, with the padding."""

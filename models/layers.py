@@ -99,13 +99,18 @@ class TreeLayer(nn.Module):
     ) -> Tensor | None:
         return backend.run(self.cell, forest, x, rows, at, downward)
 
+    @property
+    def has_stock_cell(self) -> bool:
+        """Whether the cell is one of the two Tree-LSTMs, in its own layer, and so has hand-written kernels."""
+        return False
+
     def _run_on_device(self, forest: DeviceForest, x: Tensor, rows: Any, at: Any, downward: bool) -> Tensor:
         """A layout's forest and indices were checked when they were packed, and cannot be looked at now."""
-        if downward or not getattr(self, "has_stock_cell", False):
-            raise InputError("only the two built-in layers run on a forest that is on the device")
         if (count := x.shape[0] if rows is None else len(rows)) != len(forest):
             raise InputError(f"the graph has {len(forest)} nodes, but there are inputs for {count}")
-        return TRITON.run_on_device(self.cell, forest, x, rows, at)
+        if self.has_stock_cell and not downward:
+            return TRITON.run_tree_lstm_on_device(self.cell, forest, x, rows, at)
+        return TRITON.run_on_device(self.cell, forest, x, rows, at, downward)
 
     def _check(self, forest: Forest, x: Tensor, rows: Indices | None, at: Indices | None) -> None:
         for name, values, low, high in (("rows", rows, -1, len(x) - 1), ("at", at, 0, len(forest) - 1)):
@@ -207,6 +212,11 @@ def using_backend(module: nn.Module, name: str) -> Iterator[None]:
     finally:
         for layer, backend in before.items():
             layer.backend = backend
+
+
+def custom_layers(module: nn.Module) -> list[TreeLayer]:
+    """A module's tree layers whose cells have no hand-written kernels."""
+    return [layer for layer in module.modules() if isinstance(layer, TreeLayer) and not layer.has_stock_cell]
 
 
 def has_compiled_layers(module: nn.Module) -> bool:

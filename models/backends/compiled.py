@@ -88,6 +88,14 @@ class FusedBackend(CompiledBackend):
         return self
 
 
+class NotCompiledError(InputError):
+    """A forest on the device was given to a cell that runs on the torch back end."""
+
+
+def _or_each(rows: Tensor | None, forest: DeviceForest) -> Tensor:
+    return torch.arange(len(forest), dtype=torch.int32, device=forest.height.device) if rows is None else rows
+
+
 class TritonBackend(CompiledBackend):
     name = "triton"
     checked_on = ("cuda",)
@@ -122,11 +130,20 @@ class TritonBackend(CompiledBackend):
         return self.fault is None
 
     def run_on_device(
-        self, cell: Any, forest: DeviceForest, x: Tensor, rows: Tensor | None, at: Tensor | None
+        self, cell: Any, forest: DeviceForest, x: Tensor, rows: Tensor | None, at: Tensor | None, downward: bool
     ) -> Tensor:
         """``run`` for a forest and indices that are on the device already."""
+        generated = _module("generated")
+        if not (found := generated.checked(self.name, cell, forest.likeness, x, downward)):
+            raise NotCompiledError(f"{type(cell).__name__} needs the torch back end, and so a forest on the host")
+        h: Tensor = generated.run(self.name, cell, found, forest, x, _or_each(rows, forest), at)
+        return h
+
+    def run_tree_lstm_on_device(
+        self, cell: Any, forest: DeviceForest, x: Tensor, rows: Tensor | None, at: Tensor | None
+    ) -> Tensor:
         if (binary := isinstance(cell, BinaryCell)) and not forest.binary:
             raise InputError("the graph is not binary; binarise it, or use ChildSumTreeLSTM")
-        rows = torch.arange(len(forest), dtype=torch.int32, device=x.device) if rows is None else rows
+        rows = _or_each(rows, forest)
         h: Tensor = _module("triton.function").tree_lstm_on_device(x, cell.W, cell.U, cell.b, forest, rows, at, binary)
         return h

@@ -1,6 +1,7 @@
 """Running any cell on kernels that were generated from its trace. The CPU and GPU back ends share all of this."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache
 from importlib import import_module
@@ -18,6 +19,8 @@ from treeprobe.models.backends.programs.tracing import Call
 from treeprobe.models.backends.programs.values import evaluate
 from treeprobe.models.backends.torch import TORCH
 from treeprobe.models.cells import TreeCell
+from treeprobe.models.comparison import tolerance
+from treeprobe.models.devices import current_precision, using_precision
 from treeprobe.models.internals import graph_is_kept, is_transformed
 
 _LABELS = ("slot", "relation")
@@ -145,8 +148,13 @@ def _example(program: Program, like: Forest) -> Forest:
     return like
 
 
-def _find_fault(backend: str, cell: TreeCell, found: Traced, like: Forest, device: torch.device) -> str | None:
-    """Compare the kernels with the torch back end, in states and gradients, on copies of the cell's weights."""
+def _find_fault(
+    backend: str, cell: TreeCell, found: Traced, like: Forest, device: torch.device, is_rounded: bool
+) -> str | None:
+    """Compare the kernels with the torch back end, in states and gradients, on copies of the cell's weights.
+
+    Where products are rounded, only the states are compared: rounding can tip a ReLU or a maximum the other way.
+    """
     program, random = found.program, torch.Generator().manual_seed(0)
     forest = _example(program, like)
     rows, at = np.arange(len(forest)) % 6 - 1, np.arange(len(forest))
@@ -164,10 +172,11 @@ def _find_fault(backend: str, cell: TreeCell, found: Traced, like: Forest, devic
     names = ["states", "gradient of x", *(f"gradient of {weight.name}" for weight in program.weights)]
     # A gradient that is zero but for rounding, such as that of a bias before a softmax, is judged beside the others.
     floor = max(float(each.nan_to_num(0, 0, 0).abs().max()) for each in results[0]) * _TOLERANCE
-    for name, expected, actual in zip(names, *results, strict=True):
+    allowed = tolerance() if is_rounded else _TOLERANCE
+    for name, expected, actual in zip(names[:1] if is_rounded else names, *results):
         finite = expected.isfinite()
         scale = float(expected.nan_to_num(0, 0, 0).abs().max()) + floor * 10
-        if not torch.allclose(actual[finite], expected[finite], 0, _TOLERANCE * scale):
+        if not torch.allclose(actual[finite], expected[finite], 0, allowed * scale):
             return f"its compiled code differs from torch in the {name}"
     return None
 
@@ -188,13 +197,19 @@ def checked(backend: str, cell: TreeCell, forest: Forest, x: Tensor, downward: b
     found = traced(cell, Call(x.shape[1], labels, downward, x.device))
     if not (found and _is_plain(x, found.weights) and within_limits(found.program, forest)):
         return None
-    if backend not in found.verdicts:
-        with torch.inference_mode(False), torch.enable_grad():
-            fault = _find_fault(backend, cell, found, forest, x.device)
-        found.verdicts[backend] = fault is None
-        if fault:
-            warn_uncompiled(cell, fault)
-    return found if found.verdicts[backend] else None
+    # A GPU has kernels for each precision. Those for float32 are always checked too, as they allow a close check.
+    precision = current_precision() if backend == "triton" else "float32"
+    for key in (backend,) if precision == "float32" else (backend, f"{backend} {precision}"):
+        if key not in found.verdicts:
+            exact = using_precision("float32", x.device) if key == backend else nullcontext()
+            with torch.inference_mode(False), torch.enable_grad(), exact:
+                fault = _find_fault(backend, cell, found, forest, x.device, is_rounded=key != backend)
+            found.verdicts[key] = fault is None
+            if fault:
+                warn_uncompiled(cell, fault)
+        if not found.verdicts[key]:
+            return None
+    return found
 
 
 def run(backend: str, cell: TreeCell, found: Traced, forest: Any, x: Tensor, rows: Any, at: Any) -> Tensor:

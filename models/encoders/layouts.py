@@ -17,7 +17,7 @@ class Layout(NamedTuple):
     """A tree for each sentence, with the trees end to end, and what each node reads.
 
     ``layouts`` gives a ``Forest`` and NumPy arrays. On a GPU, ``encode`` gets padded tensors in their place: it may
-    pass them, and ``forest.roots``, to the two Tree-LSTM layers and to ``lookup``, and must not read their values.
+    pass them, and ``forest.roots``, to any ``TreeLayer`` and to ``lookup``, and must not read their values.
     """
 
     forest: Any
@@ -61,14 +61,14 @@ class LayoutEncoder(Encoder):
 def can_be_resident(encoder: object, whole: nn.Module, device: torch.device) -> bool:
     """Whether the encoder is nothing but its two halves, and its layers will run on the triton back end.
 
-    No part of the ``whole`` model may have a hook, which a replay would not call.
+    No part of the ``whole`` model may have a hook, which a replay would not call. Whether a cell can be compiled is
+    known only once it is given its input.
     """
     if not isinstance(encoder, LayoutEncoder) or not encoder.is_in_halves:
         return False
     layers = [module for module in encoder.modules() if isinstance(module, TreeLayer)]
     return (
         bool(layers)
-        and all(getattr(layer, "has_stock_cell", False) for layer in layers)
         and all(backend_for(layer.backend, device) is TRITON for layer in layers)
         and all(weight.dtype == torch.float32 and weight.is_contiguous() for weight in whole.parameters())
         and not any(map(internals.has_call_hooks, whole.modules()))

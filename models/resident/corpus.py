@@ -109,8 +109,9 @@ class ResidentCorpus:
             leaves, others = capacity[2 * table - 1 : 2 * table + 1]
             columns = laid_out(table, leaves + others)
             height, child, sibling, slot = columns[:4]
-            facts = leaves, packed.levels, packed.chains, packed.binary
-            rows = columns[4 : len(columns) - packed.marked].T.reshape(-1, *packed.row_shape)
-            forest = DeviceForest(height, child, sibling, slot, roots[table], *facts)
+            facts = leaves, packed.levels, packed.chains, packed.binary, packed.likeness
+            relation = None if packed.likeness.relation is None else columns[4]
+            rows = columns[4 + (relation is not None) : len(columns) - packed.marked].T.reshape(-1, *packed.row_shape)
+            forest = DeviceForest(height, child, sibling, slot, roots[table], *facts, relation)
             layouts[name] = Layout(forest, rows, columns[-1].masked_fill(height < 0, 0) if packed.marked else None)
         return ResidentBatch(laid_out(0, capacity[0]), layouts)

@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 
 from treeprobe.graphs.corpus import runs
 from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.forest import Indices, starts
+from treeprobe.graphs.forest import Forest, Indices, starts
 from treeprobe.models.backends.triton.forests import node_columns
 from treeprobe.models.batch import Batcher
 from treeprobe.models.encoders.layouts import Layout, LayoutEncoder
+from treeprobe.models.layers import custom_layers
+from treeprobe.models.resident.likeness import likeness_of
 
 WORDS = "\0words"
 """The name of the table of words, which no layout can have."""
@@ -37,7 +39,7 @@ class Table:
 
 @dataclass(frozen=True)
 class PackedLayout(Table):
-    """The columns are the first four fields of a ``DeviceForest``, then the layout's rows, then any marks."""
+    """The columns are the first four fields of a ``DeviceForest``, any relations, the layout's rows, and any marks."""
 
     roots: Indices
     leaves: Indices
@@ -46,6 +48,7 @@ class PackedLayout(Table):
     levels: int
     chains: bool
     binary: bool
+    likeness: Forest
 
 
 def _sizes(name: str, layout: Layout, sentences: int) -> Indices:
@@ -55,16 +58,17 @@ def _sizes(name: str, layout: Layout, sentences: int) -> Indices:
     return np.bincount(forest.tree, minlength=sentences)
 
 
-def _pack_layout(name: str, layout: Layout, sizes: dict[str, Indices]) -> PackedLayout:
-    forest, source = layout.forest, layout.source or WORDS
+def _pack_layout(name: str, layout: Layout, sizes: dict[str, Indices], with_relations: bool) -> PackedLayout:
+    forest, source = layout.forest if with_relations else replace(layout.forest, relation=None), layout.source or WORDS
     try:
         columns, binary = [*node_columns(forest, binary=True)], True
     except ValueError:
         columns, binary = [*node_columns(forest, binary=False)], False
     height, chains = columns[0], bool(columns[2].max() < 0)
     inputs = np.asarray(layout.rows).reshape(len(forest), -1).T
-    columns += [*inputs] if layout.marks is None else [*inputs, np.asarray(layout.marks)]
-    counted_in = (None, name, name, None, *[source] * len(inputs), None)[: len(columns)]
+    relations = [] if forest.relation is None else [forest.relation]
+    columns += [*relations, *inputs] if layout.marks is None else [*relations, *inputs, np.asarray(layout.marks)]
+    counted_in = (None, name, name, None, *[None] * len(relations), *[source] * len(inputs), None)[: len(columns)]
     for place, table in enumerate(counted_in):
         if table is not None:
             local, given = columns[place] - starts(sizes[table])[forest.tree], columns[place] != -1
@@ -78,7 +82,7 @@ def _pack_layout(name: str, layout: Layout, sizes: dict[str, Indices]) -> Packed
         values.astype(np.int16 if np.abs(values).max() < 2**15 else np.int32), sizes[name], counted_in,
         roots=forest.roots - starts(sizes[name])[:-1], leaves=np.bincount(forest.tree[height == 0]),
         row_shape=np.shape(layout.rows)[1:], marked=layout.marks is not None, levels=int(height.max()) + 1,
-        chains=chains, binary=binary,
+        chains=chains, binary=binary, likeness=likeness_of([forest]),
     )  # fmt: skip
 
 
@@ -88,17 +92,19 @@ def _join(parts: Sequence[PackedLayout]) -> PackedLayout:
         for field in ("values", "sizes", "roots", "leaves")
     }
     chains, binary = all(part.chains for part in parts), all(part.binary for part in parts)
-    return replace(parts[0], **arrays, levels=max(part.levels for part in parts), chains=chains, binary=binary)
+    levels, likeness = max(part.levels for part in parts), likeness_of([part.likeness for part in parts])
+    return replace(parts[0], **arrays, levels=levels, chains=chains, binary=binary, likeness=likeness)
 
 
 @torch.no_grad()
 def pack_layouts(encoder: LayoutEncoder, batcher: Batcher) -> dict[str, PackedLayout]:
     parts: dict[str, list[PackedLayout]] = {}
+    with_relations = bool(custom_layers(encoder))  # the built-in cells never read them
     for first in range(0, len(batcher.corpus), _SENTENCES_AT_ONCE):
         batch = batcher(np.arange(first, min(first + _SENTENCES_AT_ONCE, len(batcher.corpus))))
         # With a row for each word, a layout's rows say which word each node reads.
         layouts = encoder.layouts(replace(batch, tokens=np.arange(len(batch.tokens))))
         sizes = {WORDS: batch.lengths} | {name: _sizes(name, each, len(batch)) for name, each in layouts.items()}
         for name, layout in layouts.items():
-            parts.setdefault(name, []).append(_pack_layout(name, layout, sizes))
+            parts.setdefault(name, []).append(_pack_layout(name, layout, sizes, with_relations))
     return {name: _join(each) for name, each in parts.items()}

@@ -8,10 +8,14 @@ from functools import cache
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from treeprobe.models import internals
+from treeprobe.models.backends.compiled import NotCompiledError
+from treeprobe.models.backends.programs.watching import Watch
+from treeprobe.models.cells import TreeCell
 from treeprobe.models.comparison import cause_of
+from treeprobe.models.layers import custom_layers
 from treeprobe.models.resident.corpus import Capacity
 
 
@@ -41,6 +45,8 @@ def _refusing_to_wait() -> Iterator[None]:
 
 
 def give_up(work: str, error: Exception) -> None:
+    if isinstance(error, NotCompiledError):  # the cell has had its own warning, if it needs one
+        return
     cause = cause_of(error)
     warnings.warn(f"{work} cannot be replayed on the GPU ({cause}), so it runs eagerly, which is slower", stacklevel=3)
 
@@ -75,15 +81,17 @@ Work = Callable[[Tensor, Capacity], Tensor]
 
 
 class Replays:
-    """The graphs of one piece of work, which may change only the tensors of ``state``."""
+    """The graphs of one piece of work by a model, which may change only the tensors of ``state``."""
 
-    def __init__(self, state: Sequence[Tensor] = ()):
-        self._state = state
+    def __init__(self, model: nn.Module, state: Sequence[Tensor] = ()):
+        self._state, self._layers = state, custom_layers(model)
+        self._cells: list[tuple[TreeCell, Watch]] | None = None
         self._graphs: dict[tuple[int, Capacity], tuple[Tensor, torch.cuda.CUDAGraph, Tensor]] = {}
         self._pool: Any = None
 
     def __call__(self, work: Work, chosen: Tensor, capacity: Capacity) -> Tensor:
         """``work(chosen, capacity)``. The result is valid until the next call, since the graphs share their memory."""
+        self._require_same_cells()
         if not chosen.is_cuda:
             return work(chosen, capacity)
         key = chosen.shape[0], capacity
@@ -94,6 +102,14 @@ class Replays:
         numbers.copy_(chosen)
         graph.replay()
         return result
+
+    def _require_same_cells(self) -> None:
+        """A graph holds the code that its cells were compiled to when it was recorded."""
+        if self._cells is None:
+            self._cells = [(layer.cell, Watch(layer.cell)) for layer in self._layers]
+        for layer, (cell, watch) in zip(self._layers, self._cells):
+            if layer.cell is not cell or not watch.holds():
+                raise RuntimeError(f"{type(cell).__name__} has changed since it was recorded")
 
     def _record(self, work: Work, numbers: Tensor, capacity: Capacity) -> tuple[Tensor, torch.cuda.CUDAGraph, Tensor]:
         graph = torch.cuda.CUDAGraph()

@@ -12,7 +12,7 @@ from treeprobe.models.backends.programs.steps import Block
 from treeprobe.models.backends.programs.symbols import Symbol, Table, keys
 from treeprobe.models.backends.programs.values import Place, Value, lookup, read
 
-_MOST_CHOICES = 8
+MOST_CHOICES = 8
 """A choice computes every alternative, so that a longer one is better left to torch."""
 
 _MOST_TERMS = 1 << 21
@@ -69,8 +69,8 @@ def _times_chosen(rows: Symbol, matrices: Symbol) -> Symbol | None:
     chosen = table.at(int(first.min()))
     if chosen.op != "lookup" or first.shape[1] == 1 or (found != first).any() or np.ptp(first) >= chosen.stride:
         return None
-    if chosen.count > _MOST_CHOICES:
-        raise NotCovered(f"chooses among more than {_MOST_CHOICES} matrices")
+    if chosen.count > MOST_CHOICES:
+        raise NotCovered(f"chooses among more than {MOST_CHOICES} matrices")
     corners = matrices.array[..., :1, :1]
     position = table.symbol(corners - keys(corners) + table.keys_of(chosen.args[0])[0])
     start = table.keys_of(read(chosen.memory), 1)[0] + chosen.offset + first - first.min()
@@ -134,8 +134,8 @@ def _limit(position: Symbol, bound: int, distinct: bool = False) -> None:
 
 def _choose(position: Symbol, count: int, alternative: Callable[[int], Symbol]) -> Symbol:
     """The alternative at each position. The positions' axes are the result's first."""
-    if count > _MOST_CHOICES:
-        raise NotCovered(f"chooses among more than {_MOST_CHOICES} computed alternatives")
+    if count > MOST_CHOICES:
+        raise NotCovered(f"chooses among more than {MOST_CHOICES} computed alternatives")
     _limit(position, count)
     result = alternative(0)
     position = position.moved(lambda ids: ids.reshape(*ids.shape, *[1] * (len(result.shape) - ids.dim())))
@@ -175,8 +175,8 @@ def one_hot(position: Symbol, num_classes: int = -1) -> Symbol:
 
 def scatter(base: Symbol, dim: int, index: Symbol, src: Symbol, adding: bool = False) -> Symbol:
     """Put each message into the place that its label names, such as its slot."""
-    if base.shape[dim] > _MOST_CHOICES or index.shape != src.shape:
-        raise NotCovered(f"is covered only for up to {_MOST_CHOICES} places, with an index of its source's shape")
+    if base.shape[dim] > MOST_CHOICES or index.shape != src.shape:
+        raise NotCovered(f"is covered only for up to {MOST_CHOICES} places, with an index of its source's shape")
     _limit(index, base.shape[dim], distinct=not adding)
     places = []
     for place, ids in enumerate(base.ids.split(1, dim)):

@@ -21,6 +21,7 @@ from treeprobe.models.backends.programs.steps import (
     Step,
     Write,
     all_steps,
+    overlap,
     reads,
     stage_of,
     targets,
@@ -81,11 +82,6 @@ _OWN = (Place.LEAF, Place.INNER, Place.EDGE)
 """The places of the buffers that only their own stage reads."""
 
 
-def _overlap(first: Value, second: Value) -> bool:
-    ends = first.offset + first.width, second.offset + second.width
-    return first.buffer is second.buffer and max(first.offset, second.offset) < min(ends)
-
-
 def _initialised(steps: Iterable[Step], blank: set[Buffer]) -> list[Step]:
     """Make each first addition to a ``blank`` buffer set it where that is safe, and else fill the buffer beforehand."""
     unset: dict[Buffer, NDArray[np.bool_]] = {buffer: np.ones(buffer.width, bool) for buffer in blank}
@@ -112,7 +108,7 @@ def _initialised(steps: Iterable[Step], blank: set[Buffer]) -> list[Step]:
         if isinstance(step, Loop):
             writes = []
             for write in step.writes:
-                is_alone = sum(_overlap(write.target, other.target) for other in step.writes) == 1
+                is_alone = sum(overlap(write.target, other.target) for other in step.writes) == 1
                 if write.mode != "max" and is_alone and may_set(write.target, step.rows):
                     write = write._replace(mode="set")
                 elif write.mode != "set":

@@ -92,6 +92,11 @@ def targets(step: Step) -> list[Value]:
     return [step.target] if isinstance(step, Product) else []
 
 
+def overlap(first: Value, second: Value) -> bool:
+    ends = first.offset + first.width, second.offset + second.width
+    return first.buffer is second.buffer and max(first.offset, second.offset) < min(ends)
+
+
 def all_steps(*sweeps: Stages) -> Iterator[Step]:
     return (step for stages in sweeps for steps in stages.values() for step in steps)
 

@@ -1,7 +1,6 @@
 """From a forest on the host to one on the device."""
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -40,13 +39,20 @@ def node_columns(forest: Forest, binary: bool) -> NDArray[np.int32]:
     return _link(forest.parent, forest.height, slot, binary)
 
 
-def send_forest(
-    device: torch.device, forest: Forest, binary: bool, *more: Indices
-) -> tuple[DeviceForest, list[Tensor]]:
-    """Copy a forest to a device, in one transfer with any other index arrays."""
+def send_call(
+    x: Tensor, forest: Forest, rows: Indices, at: Indices, binary: bool, with_relations: bool = False
+) -> tuple[DeviceForest, Tensor, Tensor, bool]:
+    """Check a forest, ``rows`` and ``at``, and copy them to x's device at once. The flag says if ``at`` is distinct."""
+    if rows.min() < -1 or rows.max() >= x.shape[0] or at.min(initial=0) < 0 or at.max(initial=0) >= len(forest):
+        raise ValueError("a row is outside x, or a node to return is outside the forest")
     columns = node_columns(forest, binary)
-    arrays = (*columns, *(array.astype(np.int32) for array in (forest.roots, *more)))
-    height, first_child, next_sibling, slot, roots, *rest = send(device, *arrays)
+    relations = [forest.relation] if with_relations and forest.relation is not None else []
+    if any(len(relation) != len(forest) for relation in relations):
+        raise ValueError("the forest's arrays differ in length")
+    arrays = (*columns, *(array.astype(np.int32) for array in (forest.roots, rows, at, *relations)))
+    height, first_child, next_sibling, slot, roots, sent_rows, sent_at, *relation = send(x.device, *arrays)
     leaves, levels = len(forest) - int(np.count_nonzero(columns[0])), int(columns[0].max()) + 1
     chains = bool(columns[2].max() < 0)
-    return DeviceForest(height, first_child, next_sibling, slot, roots, leaves, levels, chains, binary), rest
+    facts = leaves, levels, chains, binary, forest
+    sent = DeviceForest(height, first_child, next_sibling, slot, roots, *facts, *relation)
+    return sent, sent_rows, roots if at is forest.roots else sent_at, bool((np.diff(at) > 0).all())

@@ -5,7 +5,6 @@ A call has a fixed number of launches, whatever the trees' depth, and never wait
 
 from typing import Any
 
-import numpy as np
 import torch
 import triton
 from torch import Tensor
@@ -13,10 +12,10 @@ from torch.autograd.function import once_differentiable
 
 from treeprobe.graphs.forest import Forest, Indices
 from treeprobe.models.backends.triton import kernels
-from treeprobe.models.backends.triton.forests import send_forest
+from treeprobe.models.backends.triton.forests import send_call
 from treeprobe.models.backends.triton.launching import Sweep, launch
 from treeprobe.models.backends.triton.rows import gather, pick, sum_by_row
-from treeprobe.models.backends.triton.schedule import Schedule, make_schedule
+from treeprobe.models.backends.triton.schedule import Schedule, make_schedule, states_at
 from treeprobe.models.backends.triton.shapes import Problem, breadth_of
 from treeprobe.models.backends.triton.tiles import split_weights
 from treeprobe.models.device_forest import DeviceForest
@@ -87,17 +86,12 @@ def tree_lstm_on_device(
     with torch.cuda.device_of(x):
         plan = make_schedule(forest, rows.contiguous(), binary)
         h = _Sweeps.apply(x, w, u, b, plan, training)  # type: ignore[no-untyped-call]
-        if at is None or at is forest.roots:
-            return pick(h, plan.state if at is None else plan.roots, distinct=True)
-        return pick(h, plan.state.index_select(0, at), distinct)
+        return pick(h, *states_at(plan, forest, at, distinct))
 
 
 def tree_lstm(
     x: Tensor, w: Tensor, u: Tensor, b: Tensor, forest: Forest, rows: Indices, at: Indices, binary: bool
 ) -> Tensor:
     """h at the nodes ``at``, for float32 tensors whose shapes the layer has checked."""
-    if rows.min() < -1 or rows.max() >= x.shape[0] or at.min(initial=0) < 0 or at.max(initial=0) >= len(forest):
-        raise ValueError("a row is outside x, or a node to return is outside the forest")
-    sent, (device_rows, device_at) = send_forest(x.device, forest, binary, rows, at)
-    wanted = sent.roots if at is forest.roots else device_at
-    return tree_lstm_on_device(x, w, u, b, sent, device_rows, wanted, binary, bool((np.diff(at) > 0).all()))
+    sent, device_rows, wanted, distinct = send_call(x, forest, rows, at, binary)
+    return tree_lstm_on_device(x, w, u, b, sent, device_rows, wanted, binary, distinct)

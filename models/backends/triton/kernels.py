@@ -18,16 +18,11 @@ from treeprobe.models.backends.triton.tiles import (
     end_sum,
     first_tile,
     fresh,
+    linked,
     load_weights,
     tanh,
     wait,
 )
-
-
-@triton.jit
-def _linked(links: tl.tensor, states: tl.tensor, which: tl.tensor) -> tl.tensor:
-    """One of the two links of each of a column of states, which are -1 where there is none."""
-    return tl.load(links + 2 * states + which, states >= 0, -1).to(tl.int64)
 
 
 @triton.jit
@@ -114,19 +109,19 @@ def sweep_up(
             u = _input_gate(inputs + 2 * H, fed, bias + 2 * H, n, H)
             kept = tl.zeros((BM, BN), tl.float32)
             if level > 0:
-                f, left = _input_gate(inputs + 3 * H, fed, bias + 3 * H, n, H), _linked(links, states, 0)
+                f, left = _input_gate(inputs + 3 * H, fed, bias + 3 * H, n, H), linked(links, states, 0)
                 if SLOTS == 0:
                     wait((counter, arrivals, tile))
                     while tl.max(left) >= 0:
                         sent, has = lifted + left * WIDTH + n, (left >= 0) & (n < H)
-                        sibling, c_child = _linked(links, left, 1), fresh(c + left * H + n, has)
+                        sibling, c_child = linked(links, left, 1), fresh(c + left * H + n, has)
                         i, o, u = i + fresh(sent, has), o + fresh(sent + H, has), u + fresh(sent + 2 * H, has)
                         forget = tl.sigmoid(f + fresh(sent + 3 * H, has))
                         kept += forget * c_child
                         tl.store(gates + left * WIDTH + 3 * H + n, forget, has & (training != 0))
                         left = sibling
                 else:
-                    right = _linked(links, states, 1)
+                    right = linked(links, states, 1)
                     i, o, u, f, g = _add_recurrent(
                         i,
                         o,
@@ -190,7 +185,7 @@ def _recall(
     own, saved = (states >= 0) & (n < H), gates + states * WIDTH + n
     i, o, u = tl.load(saved, own, 0.0), tl.load(saved + H, own, 0.0), tl.load(saved + 2 * H, own, 0.0)
     cell, d_state = tl.load(c + states * H + n, own, 0.0), tl.load(d_out + states * H + n, own, 0.0)
-    left, right = _linked(links, states, 0), _linked(links, states, 1)
+    left, right = linked(links, states, 0), linked(links, states, 1)
     f, g, c_left, c_right = i, i, i, i
     if SLOTS > 0:
         f = tl.load(saved + 3 * H, (left >= 0) & (n < H), 0.0)
@@ -220,7 +215,7 @@ def _undo(
         all_df = tl.zeros_like(di)
         while tl.max(left) >= 0:
             sent, has = d_lifted + left * WIDTH + n, (left >= 0) & (n < H)
-            sibling, forget = _linked(links, left, 1), tl.load(gates + left * WIDTH + 3 * H + n, has, 0.0)
+            sibling, forget = linked(links, left, 1), tl.load(gates + left * WIDTH + 3 * H + n, has, 0.0)
             df = d_cell * tl.load(c + left * H + n, has, 0.0) * forget * (1 - forget)
             all_df += df
             tl.store(dc + left * H + n, d_cell * forget, has)
@@ -271,7 +266,7 @@ def sweep_down(
         while tile < tiles:
             rows, n = _open_tile(start, stop, tile // SIDES, H, BM, BN)
             if SLOTS > 0:
-                states, handed = _linked(links, rows, tile % SIDES), d_gates + rows * WIDTH
+                states, handed = linked(links, rows, tile % SIDES), d_gates + rows * WIDTH
             else:
                 states, handed = rows, d_lifted + rows * WIDTH
             if SPLIT > 1:  # a small tile has the registers to hold these during the product

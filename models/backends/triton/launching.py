@@ -7,8 +7,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
+import numpy as np
 import torch
 import triton
 from torch import Tensor
@@ -53,7 +54,10 @@ def resident_programs(registers: int, shared: int, warps: int, gpu: Any) -> int:
 
 @dataclass(frozen=True)
 class Sweep:
-    """One call of a kernel. It can be repeated, since a kernel writes only ``outputs``, and the same each time."""
+    """One call of a kernel, which writes only ``outputs``."""
+
+    is_repeatable: ClassVar[bool] = True
+    """Whether it writes the same each time, whatever they held. Only then can it be timed."""
 
     kernel: Any
     problem: Problem
@@ -65,22 +69,26 @@ class Sweep:
         major, minor = torch.cuda.get_device_capability(self.outputs[0].device)
         return candidates(self.problem, self.kernel is kernels.sweep_up, 10 * major + minor)
 
+    def constants(self, shape: Shape) -> dict[str, Any]:
+        size, slots, precision, _ = self.problem
+        return {"H": size, "SLOTS": slots, "PRECISION": precision, **shape._asdict()}
+
     def run(self, shape: Shape, programs: int, only_compile: bool = False) -> Any:
         counter = torch.zeros(1, dtype=torch.int32, device=self.outputs[0].device)
-        size, slots, precision, _ = self.problem
-        constants = {"H": size, "SLOTS": slots, "PRECISION": precision, **shape._asdict(), **OPTIONS}
+        constants = self.constants(shape) | OPTIONS
         return self.kernel.run(counter, *self.inputs, *self.outputs, grid=(programs,), warmup=only_compile, **constants)
 
 
 def launch(sweep: Sweep) -> None:
     device = sweep.outputs[0].device
     if device.type != "cuda":
-        sweep.run(interpreted_shape(sweep), 1)  # the interpreter runs programs in turn, so a second would never come
+        with np.errstate(all="ignore"):  # a tile's unused rows and columns may compute anything
+            sweep.run(interpreted_shape(sweep), 1)  # the interpreter runs programs in turn, so no second would come
         return
     key = sweep.kernel, sweep.problem, device
     if key not in _tuned:
         is_large = sweep.outputs[0].numel() >= _FEWEST_TO_TUNE
-        if _may_tune and is_large and not torch.cuda.is_current_stream_capturing():
+        if _may_tune and sweep.is_repeatable and is_large and not torch.cuda.is_current_stream_capturing():
             _tuned[key] = _cached_or_tuned(sweep)
         elif key not in _untuned:
             _untuned[key] = _first_choice(sweep)

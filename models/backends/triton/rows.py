@@ -87,20 +87,25 @@ def sum_distinct(values: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
     return _sum(values, rows, totals, in_place=True), totals
 
 
+def spread(gradient: Tensor, rows: Tensor, count: int, distinct: bool) -> Tensor:
+    """The gradient of a table of ``count`` rows, from that of the rows that were picked from it."""
+    if not distinct:
+        return sum_by_row(gradient, rows, count)
+    totals = gradient.new_zeros(count, gradient.shape[1])
+    _move(totals, rows, gradient.contiguous(), back=True)
+    return totals
+
+
 class _Pick(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, table: Tensor, rows: Tensor, distinct: bool) -> Tensor:
-        ctx.rows, ctx.shape, ctx.distinct = rows.contiguous(), table.shape, distinct
+        ctx.rows, ctx.count, ctx.distinct = rows.contiguous(), len(table), distinct
         return gather(table, rows)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        if not ctx.distinct:
-            return sum_by_row(gradient, ctx.rows, ctx.shape[0]), None, None
-        totals = gradient.new_zeros(ctx.shape)
-        _move(totals, ctx.rows, gradient.contiguous(), back=True)
-        return totals, None, None
+        return spread(gradient, ctx.rows, ctx.count, ctx.distinct), None, None
 
 
 def pick(table: Tensor, rows: Tensor, distinct: bool = False) -> Tensor:

@@ -80,6 +80,40 @@ def _link_states(
     tl.store(roots + place, _at(state, tl.load(tops + place, place < trees, -1)), place < trees)
 
 
+@triton.jit(do_not_specialize=["nodes"], do_not_specialize_on_alignment=["child", "sibling", "slot", "relation"])
+def _describe_edges(
+    child: tl.tensor, sibling: tl.tensor, slot: tl.tensor, relation: tl.tensor, state: tl.tensor, nodes: tl.int32,
+    edges: tl.tensor, BLOCK: tl.constexpr,
+) -> None:  # fmt: skip
+    place = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    node = tl.where(place < nodes, place, -1)
+    own, below = _at(state, node), _at(child, node)
+    while tl.max(below) >= 0:
+        entries = edges + 3 * _at(state, below).to(tl.int64)
+        tl.store(entries, own, below >= 0)
+        tl.store(entries + 1, _at(slot, below), below >= 0)
+        if relation is not None:
+            tl.store(entries + 2, _at(relation, below), below >= 0)
+        below = _at(sibling, below)
+
+
+def describe_edges(forest: DeviceForest, schedule: Schedule) -> Tensor:
+    """[states, 3]: each state's parent, and the slot and relation of the edge between them; or -1."""
+    nodes = len(forest)
+    edges = schedule.state.new_full((nodes, 3), -1)
+    _describe_edges[(triton.cdiv(nodes, 128),)](
+        forest.first_child, forest.next_sibling, forest.slot, forest.relation, schedule.state, nodes, edges, BLOCK=128
+    )
+    return edges
+
+
+def states_at(schedule: Schedule, forest: DeviceForest, at: Tensor | None, distinct: bool) -> tuple[Tensor, bool]:
+    """The states of the nodes ``at``, or of all; and whether they are ``distinct``, which some are known to be."""
+    if at is None or at is forest.roots:
+        return schedule.state if at is None else schedule.roots, True
+    return schedule.state.index_select(0, at), distinct
+
+
 def make_schedule(forest: DeviceForest, rows: Tensor, binary: bool) -> Schedule:
     nodes, trees = len(forest), len(forest.roots)
     sizes = [nodes, nodes, 2 * nodes, trees, 2 * forest.levels + 1]

@@ -55,6 +55,12 @@ LAST_RESORT = Shape(16, 16, 16, 1, 2, 1)
 """For a GPU that has too little shared memory for any other."""
 
 
+def whole_rows(size: int) -> Shape:
+    """For a generated sweep, whose tiles take all of a row's columns in turn. No load is made ahead of its place."""
+    across = min(128, max(32, 1 << (size - 1).bit_length()))
+    return Shape(16, across, 64, 1, max(4, across // 16), 1)
+
+
 def candidates(problem: Problem, upwards: bool, capability: int) -> tuple[Shape, ...]:
     """The likeliest comes first. All have its ``BK`` and ``SPLIT``, which decide the order of the sums."""
     depth = problem.size * (max(1, problem.slots) if upwards else 4 + (problem.slots == 2))

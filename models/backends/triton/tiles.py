@@ -47,6 +47,12 @@ def fresh(pointers: tl.tensor, mask: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
+def linked(links: tl.tensor, states: tl.tensor, which: tl.tensor) -> tl.tensor:
+    """One of the two links of each of a column of states, which are -1 where there is none."""
+    return tl.load(links + 2 * states + which, states >= 0, -1).to(tl.int64)
+
+
+@triton.jit
 def depths(BK: tl.constexpr, SPLIT: tl.constexpr) -> tuple[tl.tensor, tl.tensor]:
     """The places along the depth of one step of a product, laid out for its left and its right operand."""
     k = tl.arange(0, BK)
@@ -79,6 +85,12 @@ def _nearest_tf32(x: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
+def high_and_low(x: tl.tensor) -> tuple[tl.tensor, tl.tensor]:
+    high = _nearest_tf32(x)
+    return high, x - high
+
+
+@triton.jit
 def load_weights(
     weights: tl.tensor, inside: tl.tensor, SIZE: tl.constexpr, PRECISION: tl.constexpr
 ) -> tuple[tl.tensor, tl.tensor]:
@@ -92,7 +104,7 @@ def load_weights(
 
 @triton.jit
 def add_product(total: tl.tensor, a: tl.tensor, b: tl.tuple, PRECISION: tl.constexpr) -> tl.tensor:
-    """``total + a @ b``, where ``b`` comes from ``load_weights``.
+    """``total + a @ b``, where ``b`` comes from ``load_weights`` or ``high_and_low``.
 
     Tensor cores keep 11 bits of each operand. So float32 is three products of high and low parts, and these are added
     to the total apart, since a tensor core rounds its sums towards zero.

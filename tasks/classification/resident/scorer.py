@@ -25,7 +25,7 @@ class ResidentScorer(Scorer):
     def __init__(self, model: Classifier, batcher: Batcher):
         super().__init__(model, batcher)
         self._corpus: ResidentCorpus | None = None
-        self._replays, self._checked = Replays(), False
+        self._replays, self._checked = Replays(model), False
 
     def outputs(self, chosen: Indices, batch_size: int | None = None) -> Tensor:
         if self.path == "resident" and len(chosen):

@@ -39,7 +39,7 @@ class ResidentStep(Step):
         self._number = torch.zeros(1, device=self._targets.device)
         self._state = [*self.state_dict().values(), self._number]
         self._corpus: ResidentCorpus | None = None
-        self._replays, self._checked = Replays(self._state), False
+        self._replays, self._checked = Replays(model, self._state), False
 
     @property
     def corpus(self) -> ResidentCorpus:
@@ -60,7 +60,7 @@ class ResidentStep(Step):
                     yield chosen.shape[0]
             except Exception as error:  # whatever went wrong, the eager path either works or gives its own error
                 give_up("the training step", error)
-                self.path, self._corpus, self._replays = "eager", None, Replays()
+                self.path, self._corpus, self._replays = "eager", None, Replays(self.model)
         if start < len(order):
             yield from super().updates(order[start:], batch_size, done)
 
@@ -104,7 +104,7 @@ class ResidentStep(Step):
             for module in active:
                 module.train()
             if active:  # the graph that was recorded meanwhile has no dropout
-                self._replays = Replays(self._state)
+                self._replays = Replays(self.model, self._state)
 
     def _check(self, numbers: Indices, chosen: Tensor, capacity: Capacity, done: int) -> None:
         """Take one step both ways, with the same noise, and compare all that it changes. Both are undone."""

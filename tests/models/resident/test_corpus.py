@@ -1,11 +1,16 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 from gpu import DEVICE, MARKS
+from oracle import assert_close
+from random_cells import random_cell
 
 from treeprobe import graphs
 from treeprobe.graphs import Forest, InputError, Sentence
-from treeprobe.models import Batcher, BinaryTreeLSTM, Embedding, EncoderConfig, Layout, find_encoder
+from treeprobe.models import Batcher, BinaryTreeLSTM, Embedding, EncoderConfig, Layout, TreeLayer, find_encoder
+from treeprobe.models.cells import BinaryCell
 
 pytestmark = MARKS
 
@@ -62,3 +67,47 @@ def test_a_binary_layer_refuses_a_corpus_in_which_any_tree_is_not_binary():
     wide = corpus.batch(*next(corpus.batches(np.array([0]), 1))).layouts["wide"]
     with pytest.raises(InputError, match="not binary"):
         BinaryTreeLSTM(4, 3).to(DEVICE)(wide.forest, torch.ones(5, 4, device=DEVICE), rows=wide.rows)
+
+
+def labelled(parents, slots, relations):
+    return replace(Forest.from_parents(parents, slots), relation=np.array(relations))
+
+
+def first_sentence_on_device(forest, cell):
+    """The layer for a cell, and the layout of a batch of the forest's first tree alone."""
+
+    class Own(BiLSTM):
+        def __init__(self, config):
+            super().__init__(config)
+            self.own = TreeLayer(cell, "triton")
+
+        def layouts(self, batch):
+            return {"tree": Layout(forest, np.arange(len(forest)), np.arange(len(forest)))}
+
+    corpus, encoder, _ = resident(np.bincount(forest.tree), Own)
+    return encoder.own, corpus.batch(*next(corpus.batches(np.array([0]), 1))).layouts["tree"]
+
+
+@pytest.mark.parametrize("downward", [False, True])
+def test_a_cell_that_reads_labels_runs_on_a_padded_forest(downward):
+    cell = next(cell for seed in range(50) if (cell := random_cell(seed, 4, 3)).by_label == 0)
+    cell.steps = {name: [] for name in cell.steps}
+    forest = labelled([1, -1, 1, 2, 1], [0, 0, 1, 0, 2], [3, 0, 1, 4, 3])
+    layer, tree = first_sentence_on_device(forest, cell)
+    assert len(tree.forest) > 5
+    assert tree.marks[:5].tolist() == [*range(5)]
+    x = torch.randn(5, 4, device=DEVICE, requires_grad=True)
+    found = layer(tree.forest, x, rows=tree.rows, downward=downward)
+    expected = TreeLayer(cell, "torch")(forest, x, downward=downward)
+    assert not found[5:].any()
+    assert_close(found[:5], expected, "h")
+    inputs = x, cell.word.weight, cell.word.bias, cell.relation.weight
+    for ours, theirs in zip(*(torch.autograd.grad(h.sum(), inputs) for h in (found, expected))):
+        assert_close(ours, theirs, "a gradient")
+
+
+@pytest.mark.parametrize("slots", [[0, 1, 0, 0, 2, 0], [0, 1, 0, 1, 1, 0]], ids=["too large", "shared"])
+def test_a_slot_that_a_cell_cannot_take_is_found_anywhere_in_the_corpus(slots):
+    layer, tree = first_sentence_on_device(labelled([2, 2, -1, 5, 5, -1], slots, [0] * 6), BinaryCell(4, 3))
+    with pytest.raises(InputError, match="BinaryCell needs the torch back end"):
+        layer(tree.forest, torch.ones(3, 4, device=DEVICE), rows=tree.rows)

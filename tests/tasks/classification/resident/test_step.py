@@ -1,3 +1,4 @@
+import copy
 import json
 import re
 import warnings
@@ -13,8 +14,10 @@ from gpu import DEVICE, MARKS, needs_gpu
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from treeprobe.models import Embedding, find_encoder
+from treeprobe.models import Embedding, TreeLayer, find_encoder
 from treeprobe.models.encoders import ENCODERS, LayoutEncoder
+from treeprobe.models.encoders.other_cells import GRUCell
+from treeprobe.models.layers import custom_layers
 from treeprobe.tasks import agreement
 from treeprobe.tasks.agreement.task import AGREEMENT
 from treeprobe.tasks.classification.model import Classifier
@@ -62,7 +65,7 @@ def assert_trains_as_fused(items, folder, **choices):
 
 
 def test_the_papers_encoders_and_the_best_presets_are_served():
-    assert {"bilstm", "dependency", "constituency", "head", "combined"} <= set(SERVED)
+    assert {"bilstm", "dependency", "constituency", "head", "combined", "tree-gru", "attentive"} <= set(SERVED)
 
 
 @pytest.mark.parametrize("encoder", SERVED)
@@ -201,11 +204,13 @@ def test_every_batch_takes_the_same_operations_and_none_involves_the_host(choice
     step, order = make_step(items, **choices), np.array([0, 1, 5, 5, 9, 2])
     batches = list(step.corpus.batches(order, 2))
     (capacity,) = {capacity for _, capacity in batches}
-    if DEVICE == "cuda":
-        step.update(*batches[0])  # chooses the tile shapes
+    is_generated = bool(custom_layers(step.model))
+    if DEVICE == "cuda" or is_generated:
+        step.update(*batches[0])  # chooses the tile shapes, and checks a compiled cell
     first, *others = (record(step, chosen, capacity, monkeypatch) for chosen, _ in batches)
     assert others == [first, first]
-    assert {"kernel sweep_up", "kernel sweep_down", "kernel _update"} <= {name for name, _ in first}
+    sweeps = ("forward_sweep", "backward_sweep") if is_generated else ("sweep_up", "sweep_down")
+    assert {f"kernel {name}" for name in (*sweeps, "_update")} <= {name for name, _ in first}
     assert host_work(first) == []
 
 
@@ -295,6 +300,44 @@ def test_a_recording_that_breaks_leaves_random_numbers_and_streams_usable(items)
     assert torch.cuda.current_stream() == torch.cuda.default_stream()
     assert list((other := make_step(items, **BEST)).updates(np.arange(4), 4, 0)) == [4]
     assert (step.path, other.path) == ("eager", "resident")
+
+
+class Scaled(GRUCell):
+    scale, squash = 1.0, torch.tanh
+
+    def apply_node(self, nodes):
+        return {"h": self.scale * self.squash(super().apply_node(nodes)["h"])}
+
+
+def step_with_own_cell(items):
+    class Own(ENCODERS["dependency"]):
+        def __init__(self, config):
+            super().__init__(config)
+            self.layer = TreeLayer(Scaled(config.input_size, config.hidden_size), config.backend)
+
+    step = make_step(items, Own)
+    return step, step.model.encoder.layer
+
+
+@pytest.mark.parametrize("change", ["attribute", "cell"])
+def test_a_cell_that_changes_after_recording_goes_on_eagerly(change, items):
+    step, layer = step_with_own_cell(items)
+    updates = step.updates(np.array([0, 0]), 1, 0)
+    assert (next(updates), step.path) == (1, "resident")
+    if change == "cell":
+        layer.cell = copy.copy(layer.cell)
+    else:
+        layer.cell.scale = 0.5
+    with pytest.warns(UserWarning, match="cannot be replayed .*Scaled has changed since it was recorded"):
+        assert (list(updates), step.path) == ([1], "eager")
+
+
+def test_a_cell_that_is_not_covered_runs_eagerly_with_one_warning(items):
+    step, layer = step_with_own_cell(items)
+    layer.cell.squash = torch.digamma
+    with pytest.warns(UserWarning, match="digamma at .* is not a covered operation") as caught:
+        assert (list(step.updates(np.arange(4), 2, 0)), step.path) == ([2, 2], "eager")
+    assert len(caught) == 1
 
 
 def test_a_steps_graphs_go_when_it_does(items):
