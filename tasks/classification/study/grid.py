@@ -9,7 +9,7 @@ from typing import Any, Generic
 
 from treeprobe.graphs.errors import InputError
 from treeprobe.models.encoders import find_encoder
-from treeprobe.models.encoders.registry import split_name
+from treeprobe.models.encoders.registry import declared_options, split_name
 from treeprobe.tasks.classification.settings import S
 from treeprobe.tasks.running.configs import Alternatives
 
@@ -41,10 +41,11 @@ def spelled(key: str, value: Any) -> str:
 
 def _listed_options(encoder: str, options: Mapping[str, Any]) -> Iterator[tuple[str, Alternatives]]:
     """A plain list is a grid only if the option's default shows that the list cannot be its value."""
+    defaults = declared_options(find_encoder(encoder)) if options else {}
     for name, value in options.items():
         if isinstance(value, dict) and list(value) == ["grid"]:
             value = value["grid"]
-        elif not (isinstance(value, list) and isinstance(find_encoder(encoder).defaults.get(name), int | float | str)):
+        elif not (isinstance(value, list) and isinstance(defaults.get(name), int | float | str)):
             continue
         try:
             yield f"{OPTIONS}.{name}", Alternatives.of(value)

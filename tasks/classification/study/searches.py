@@ -36,7 +36,7 @@ def candidate_rows(results: Results) -> Iterator[Row]:
 
 
 def _entry(values: list[float], measure: str, strong: bool) -> Entry:
-    spell = "{:.4f}".format if measure == "loss" else percent
+    spell = "{:.4g}".format if measure == "loss" else percent
     if not values:
         return Entry("-")
     return Entry(spell(fmean(values)), ", ".join(map(spell, values)) if len(values) > 1 else "", strong)

@@ -4,7 +4,7 @@ import warnings
 import pytest
 
 from treeprobe.graphs import InputError
-from treeprobe.tasks.running.steps import Step, run_steps
+from treeprobe.tasks.running.steps import Branch, Step, run_steps
 from treeprobe.tasks.running.workers import open_workers
 
 
@@ -101,3 +101,35 @@ def test_a_warning_is_kept_with_its_job(study):
     study(a="odd", b="y")
     study()
     assert [done.warnings for done in study.outcome.finished.values() if done.warnings] == [["is odd"]]
+
+
+@pytest.mark.parametrize(
+    ("scores", "done", "failure"),
+    [
+        ([1, 3], ["score 1", "score 3", "option 1"], None),
+        ([3, 1], ["score 3", "score 1", "option 0"], None),
+        ([1, -1], ["score 1", "score -1"], "score -1 failed: diverged"),
+    ],
+)
+def test_a_branch_does_only_the_option_that_it_takes(tmp_path, scores, done, failure):
+    calls = []
+
+    def work(job, name, value):
+        calls.append(name)
+        if value < 0:
+            raise InputError("diverged")
+        return value
+
+    def step(name, value):
+        return Step("work", name, work, {"name": name, "value": value})
+
+    evidence = {"found": [step(f"score {score}", score) / "" for score in scores]}
+    options = [step(f"option {place}", 10 + place) for place in range(2)]
+    branch = Branch("choose", "choosing", lambda found: found.index(max(found)), evidence, options)
+    with open_workers(1, None, "cpu", 1) as workers:
+        outcome = run_steps([branch], tmp_path, workers)
+    assert calls == done
+    if failure:
+        assert (outcome.failures()[0], outcome.blocked) == (failure, [branch])
+    else:
+        assert outcome.finished[branch].result == 10 + scores.index(3)

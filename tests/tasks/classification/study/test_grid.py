@@ -49,18 +49,18 @@ def test_a_list_is_a_grid_unless_the_option_could_take_it_whole(read, written, t
 
 
 def test_the_grid_has_every_combination_and_a_reported_setting_splits_it(read):
-    text = """encoders = ["bilstm", { encoder = ["gcn", "gat"], encoder_options.layers = [1, 2], epochs = 1 }]
+    text = """encoders = ["bilstm", { encoder = ["gcn", "head"], encoder_options.layers = [1, 2], epochs = 1 }]
     settings.epochs = [2, 3]
     """
     study = read(text)
     assert {name: list(map(str, study.candidates(model))) for name, model in study.models().items()} == {
         "bilstm": ["epochs 2", "epochs 3"],
-        "gcn or gat": [f"encoder {encoder}, layers {layers}" for encoder in ("gcn", "gat") for layers in (1, 2)],
+        "gcn or head": [f"encoder {encoder}, layers {layers}" for encoder in ("gcn", "head") for layers in (1, 2)],
     }
     study = read(text + 'report_each = "layers"')
-    assert list(study.models()) == ["bilstm", "gcn or gat, layers 1", "gcn or gat, layers 2"]
-    recipes = [each.settings for each in study.candidates(study.models()["gcn or gat, layers 2"])]
-    assert [(each.encoder, each.encoder_options) for each in recipes] == [(e, {"layers": 2}) for e in ("gcn", "gat")]
+    assert list(study.models()) == ["bilstm", "gcn or head, layers 1", "gcn or head, layers 2"]
+    recipes = [each.settings for each in study.candidates(study.models()["gcn or head, layers 2"])]
+    assert [(each.encoder, each.encoder_options) for each in recipes] == [(e, {"layers": 2}) for e in ("gcn", "head")]
 
 
 def test_the_choice_is_by_the_mean_over_seeds_and_then_by_loss():
