@@ -1,10 +1,11 @@
 """Tree-LSTM layers: a cell, run over a graph by one of the back ends."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any, ClassVar
 
 import numpy as np
+import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from torch.compiler import disable, is_dynamo_compiling
@@ -19,6 +20,7 @@ from treeprobe.models.backends.compiled import CompiledBackend
 from treeprobe.models.backends.torch import TORCH
 from treeprobe.models.cells import BinaryCell, ChildSumCell, LSTMCell, TreeCell
 from treeprobe.models.device_forest import DeviceForest
+from treeprobe.models.internals import has_call_hooks
 
 
 def _indices(values: ArrayLike | Tensor | None, name: str) -> Indices | None:
@@ -199,6 +201,33 @@ class ChildSumTreeLSTM(_TreeLSTM):
     """
 
     _cell_class = ChildSumCell
+
+
+def roots_side_by_side(layers: Sequence[nn.Module], x: Tensor, trees: Sequence[tuple[Any, Any]]) -> Tensor:
+    """Each layer's states at the roots of its own forest, with its own rows of x, joined along the hidden axis.
+
+    On the fused back end, plain child-sum layers of one size run as one sweep.
+    """
+    if (
+        not is_dynamo_compiling()
+        and type(trees[0][0]) is Forest
+        and all(_can_join(layer, layers[0], x) for layer in layers)
+    ):
+        with suppress(ValueError):  # a bad index, which the layers will put into words
+            if (h := FUSED.run_together([layer.cell for layer in layers], x, trees)) is not None:
+                return h
+    return torch.cat([layer(forest, x, rows=rows, at=forest.roots) for layer, (forest, rows) in zip(layers, trees)], 1)
+
+
+def _can_join(layer: nn.Module, first: nn.Module, x: Tensor) -> bool:
+    return (
+        type(layer) is ChildSumTreeLSTM
+        and layer.backend in (None, FUSED.name)
+        and (layer.input_size, layer.hidden_size) == (x.shape[1], first.hidden_size)
+        and type(cell := layer.cell) is ChildSumCell
+        and layer._has_its_sizes(cell)
+        and not has_call_hooks(layer)
+    )
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -86,6 +87,17 @@ class FusedBackend(CompiledBackend):
         if self.why_absent(device):
             raise InputError(f"the fused back end runs on the CPU, not on {device}; leave the back end unset")
         return self
+
+    def run_together(self, cells: Sequence[Any], x: Tensor, trees: Sequence[tuple[Forest, Indices]]) -> Tensor | None:
+        """The roots' states of child-sum cells side by side, each cell over its own forest and rows."""
+        weights = [weight for cell in cells for weight in (cell.W, cell.U, cell.b)]
+        is_plain = all(tensor.is_cpu and tensor.dtype == torch.float32 for tensor in (x, *weights))
+        if not is_plain or is_transformed(x, *weights) or not all(len(forest) for forest, _ in trees):
+            return None
+        function = _module("fused.function")
+        runs = [function.Sweep(forest, rows, forest.roots, False) for forest, rows in trees]
+        h: Tensor = function.tree_lstms(x, weights, runs)
+        return h
 
 
 class NotCompiledError(InputError):

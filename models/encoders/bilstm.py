@@ -12,7 +12,7 @@ from treeprobe.models.batch import Batch
 from treeprobe.models.encoders.base import EncoderConfig, lookup
 from treeprobe.models.encoders.layouts import Layout, LayoutEncoder
 from treeprobe.models.encoders.stacks import STACK_OPTIONS, Stack
-from treeprobe.models.layers import ChildSumTreeLSTM
+from treeprobe.models.layers import ChildSumTreeLSTM, roots_side_by_side
 
 
 class BiLSTMEncoder(LayoutEncoder):
@@ -49,10 +49,8 @@ class BiLSTMEncoder(LayoutEncoder):
         else:
             x = self._word_states(vectors, layouts, self._depth - 1)
             top = self.rightwards_stack.layers[-1], self.leftwards_stack.layers[-1]  # type: ignore[assignment]
-        directions = zip(top, (layouts["rightwards"], layouts["leftwards"]))
-        return drop(
-            torch.cat([layer(way.forest, x, rows=way.rows, at=way.forest.roots) for layer, way in directions], 1)
-        )
+        ways = layouts["rightwards"], layouts["leftwards"]
+        return drop(roots_side_by_side(top, x, [(way.forest, way.rows) for way in ways]))
 
     def _word_states(self, vectors: Tensor, layouts: Mapping[str, Layout], depth: int) -> Tensor:
         """Both directions' states at each word, after this many layers."""

@@ -10,6 +10,8 @@ from torch.autograd import forward_ad
 
 from treeprobe.graphs import Forest, GraphError, InputError, import_dgl
 from treeprobe.models import BinaryTreeLSTM, ChildSumTreeLSTM, TreeCell, TreeLayer, internals
+from treeprobe.models.devices import using_threads
+from treeprobe.models.layers import roots_side_by_side
 
 backends = pytest.mark.parametrize("backend", ["dgl", "torch", "fused"])
 cells = pytest.mark.parametrize("cell", LAYERS)
@@ -223,3 +225,21 @@ def test_a_replaced_cell_is_never_ignored():
     assert torch.equal(layer(forest, x), TreeLayer(MaxCell())(forest, x))
     layer.backend = "fused"
     assert_close(layer(forest, x), TreeLayer(MaxCell(), "torch")(forest, x), "h")
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_layers_that_run_as_one_sweep_equal_each_alone(threads, monkeypatch):
+    monkeypatch.setattr("treeprobe.models.backends.fused.shares._SHARE_WORK", 1)
+    layers, x = [ChildSumTreeLSTM(3, 5) for _ in range(2)], torch.randn(4, 3, requires_grad=True)
+    trees = [(Forest.from_chains(lengths), np.arange(9) % 5 - 1) for lengths in ([2, 6, 1], [3, 3, 3])]
+    inputs, scale = [x, *layers[0].parameters(), *layers[1].parameters()], torch.randn(3, 10)
+    with using_threads(threads):
+        together = roots_side_by_side(layers, x, trees)
+        calls = []
+        layers[1].register_forward_hook(lambda *_: calls.append(1))
+        apart = roots_side_by_side(layers, x, trees)
+        gradients = [torch.autograd.grad((h * scale).sum(), inputs) for h in (together, apart)]
+    assert (together.grad_fn.name(), apart.grad_fn.name(), calls) == ("_TreeLSTMBackward", "CatBackward0", [1])
+    assert torch.equal(together, apart)
+    for pair in zip(*gradients):
+        assert_close(*pair, "a gradient", 1e-6)

@@ -1,6 +1,7 @@
 """The fused back end as one autograd function."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import torch
@@ -16,40 +17,49 @@ from treeprobe.models.backends.fused.threads import run_shares
 from treeprobe.models.internals import graph_is_kept
 
 
-def _sweep_up(
-    x: Tensor, w: Tensor, u: Tensor, b: Tensor, forest: Forest, rows: Indices, at: Indices, binary: bool,
-    training: bool,
-) -> tuple[Tensor, list[Share]]:  # fmt: skip
-    size = w.shape[0] // 4
-    count = share_count(forest, size)
-    slot = forest.height if forest.slot is None else forest.slot  # without slots, any array of that length
-    out = np.empty((len(at), size), np.float32)
-    arrays = floats(x), floats(w), floats(u), floats(b)[None]
+class Sweep(NamedTuple):
+    """What one Tree-LSTM runs over."""
 
-    def sweep(number: int) -> Share:
-        plan = make_plan(
-            forest.parent, slot, forest.height, forest.tree, rows, at, len(arrays[0]), binary, number, count, False
-        )
-        share = Share(plan)
+    forest: Forest
+    rows: Indices
+    at: Indices
+    binary: bool
+
+
+Part: TypeAlias = tuple[int, Share]
+"""The number of a sweep, and one share of it."""
+
+
+def _sweep_up(x: Tensor, weights: Sequence[Tensor], runs: Sequence[Sweep], training: bool) -> tuple[Tensor, list[Part]]:
+    inputs, tasks, outs = floats(x), [], []
+    for which, (forest, _, at, _) in enumerate(runs):
+        w, u, b = map(floats, weights[3 * which : 3 * which + 3])
+        outs.append(np.empty((len(at), len(w) // 4), np.float32))
+        count = share_count(forest, len(w) // 4)
+        tasks += [(which, number, count, w, u, b[None]) for number in range(count)]
+
+    def sweep(task: int) -> Part:
+        which, number, count, *arrays = tasks[task]
+        forest, rows, at, binary = runs[which]
+        slot = forest.height if forest.slot is None else forest.slot  # without slots, any array of that length
+        structure = forest.parent, slot, forest.height, forest.tree, rows, at
+        share = Share(make_plan(*structure, len(inputs), binary, number, count, False))
         while (
-            needed := sweeps.forward(plan, share.workspace, *arrays, at, out, binary, training)
+            needed := sweeps.forward(share.plan, share.workspace, inputs, *arrays, at, outs[which], binary, training)
         ) > share.workspace.size:
             share.grow(needed)
-        return share
+        return which, share
 
-    shares = run_shares(sweep, count)
-    return torch.from_numpy(out), shares
+    parts = run_shares(sweep, len(tasks))
+    return torch.from_numpy(outs[0] if len(outs) == 1 else np.concatenate(outs, 1)), parts
 
 
 class _TreeLSTM(torch.autograd.Function):
     @staticmethod
-    def forward(
-        ctx: Any, x: Tensor, w: Tensor, u: Tensor, b: Tensor, structure: tuple[Forest, Indices, Indices, bool]
-    ) -> Tensor:
-        forest, rows, at, binary = structure  # one argument, since autograd spends time on each
-        out, ctx.shares = _sweep_up(x, w, u, b, forest, rows, at, binary, training=True)
-        ctx.save_for_backward(w, u)
-        ctx.at, ctx.binary, ctx.x_shape = at.copy(), binary, x.shape
+    def forward(ctx: Any, runs: Sequence[Sweep], x: Tensor, *weights: Tensor) -> Tensor:
+        out, ctx.parts = _sweep_up(x, weights, runs, training=True)
+        ctx.save_for_backward(*weights[::3], *weights[1::3])
+        ctx.runs, ctx.x_shape = [(run.at.copy(), run.binary) for run in runs], x.shape
         return out
 
     @staticmethod
@@ -59,32 +69,47 @@ class _TreeLSTM(torch.autograd.Function):
             return eager
         if torch.is_grad_enabled():
             raise RuntimeError('the fused back end has no second derivatives; use backend="torch"')
-        w, u = map(floats, ctx.saved_tensors)
-        shares, at, binary, gradient = ctx.shares, ctx.at, ctx.binary, floats(d_out)
-        wants_dx = ctx.needs_input_grad[0]
+        saved, parts, runs, gradient = [*map(floats, ctx.saved_tensors)], ctx.parts, ctx.runs, floats(d_out)
+        wants_dx, size = ctx.needs_input_grad[1], len(saved[0]) // 4
 
-        def sweep(number: int) -> tuple[Floats, Floats, Floats, Floats]:
-            share = shares[number]
+        def sweep(task: int) -> tuple[Floats, Floats, Floats, Floats]:
+            which, share = parts[task]
+            w, u, (at, binary) = saved[which], saved[len(runs) + which], runs[which]
+            own = np.ascontiguousarray(gradient[:, which * size : (which + 1) * size])
             dx = np.empty((len(share.plan.inputs) if wants_dx else 0, w.shape[1]), np.float32)
             dw, du, db = np.empty_like(w), np.empty_like(u), np.empty((1, len(w)), np.float32)
-            sweeps.backward(share.plan, share.workspace, w, u, at, gradient, dx, dw, du, db, binary)
+            sweeps.backward(share.plan, share.workspace, w, u, at, own, dx, dw, du, db, binary)
             return dx, dw, du, db[0]
 
-        results = run_shares(sweep, len(shares))
+        results = run_shares(sweep, len(parts))
         if not graph_is_kept():
-            ctx.shares = None  # autograd frees only saved tensors, and a caller may keep the loss for long
-        for result in results[1:]:
-            for total, part in zip(results[0][1:], result[1:]):
-                total += part
-        dx = sum_inputs(shares, [result[0] for result in results], ctx.x_shape) if wants_dx else None
-        return dx, *map(torch.from_numpy, results[0][1:]), None
+            ctx.parts = None  # autograd frees only saved tensors, and a caller may keep the loss for long
+        totals: list[Floats] = []
+        for (which, _), result in zip(parts, results):
+            if len(totals) == 3 * which:
+                totals += result[1:]
+            else:
+                for total, part in zip(totals[3 * which :], result[1:]):
+                    total += part
+        dx = None
+        if wants_dx:
+            dx = sum_inputs([share for _, share in parts], [result[0] for result in results], ctx.x_shape)
+        return None, dx, *map(torch.from_numpy, totals)
+
+
+def tree_lstms(x: Tensor, weights: Sequence[Tensor], runs: Sequence[Sweep]) -> Tensor:
+    """Each sweep's h at its nodes ``at``, side by side, from each one's W, U and b in turn.
+
+    The tensors are float32 and on the CPU, the sweeps have one hidden size, and their layers have checked the shapes.
+    Sweeps that run together share one autograd function, and can each have a thread even for a single sentence.
+    """
+    if torch.is_grad_enabled() and (x.requires_grad or any(weight.requires_grad for weight in weights)):
+        out: Tensor = _TreeLSTM.apply(runs, x, *weights)  # type: ignore[no-untyped-call]
+        return out
+    return _sweep_up(x, weights, runs, training=False)[0]
 
 
 def tree_lstm(
     x: Tensor, w: Tensor, u: Tensor, b: Tensor, forest: Forest, rows: Indices, at: Indices, binary: bool
 ) -> Tensor:
-    """h at the nodes ``at``, for float32 tensors on the CPU whose shapes the layer has checked."""
-    if torch.is_grad_enabled() and (x.requires_grad or w.requires_grad or u.requires_grad or b.requires_grad):
-        out: Tensor = _TreeLSTM.apply(x, w, u, b, (forest, rows, at, binary))  # type: ignore[no-untyped-call]
-        return out
-    return _sweep_up(x, w, u, b, forest, rows, at, binary, training=False)[0]
+    return tree_lstms(x, (w, u, b), (Sweep(forest, rows, at, binary),))

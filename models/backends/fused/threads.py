@@ -85,11 +85,11 @@ def run_shares(task: Callable[[int], Result], shares: int) -> list[Result]:
     if shares == 1:
         return [task(0)]
     started = time.perf_counter()
-    if started < _crowding.paused_until:
+    if started < _crowding.paused_until or thread_count() == 1:
         return [task(share) for share in range(shares)]
     parallel = _openmp_parallel()
     if parallel is None:
-        with ThreadPoolExecutor(shares) as pool:
+        with ThreadPoolExecutor(min(shares, thread_count())) as pool:
             return list(pool.map(task, range(shares)))
 
     pending = iter(range(shares))
