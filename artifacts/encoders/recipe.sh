@@ -4,7 +4,8 @@
 set -euo pipefail
 here="$(cd "$(dirname "$0")" && pwd)" data="$(cd "$1" && pwd)" work="$2" models="$3"
 shift 3
-[ $# -gt 0 ] || set -- items dev wikipedia reparse search best all controls parses speed tables
+[ $# -gt 0 ] || set -- items vectors dev wikipedia reparse search best endings contextual-search \
+    contextual all controls parses speed tables
 
 # The configs find the public data and the items made here in one folder.
 made="$work/data/made"
@@ -25,6 +26,10 @@ for stage in "$@"; do
         once treeprobe agreement generate --grammar test --count 400 --out "$made/constructed.jsonl"
         once treeprobe agreement generate --grammar test --count 1000 --seed 1 --exclude "$made/constructed.jsonl" \
             --out "$made/constructed-dev.jsonl"
+        ;;
+    vectors)
+        once treeprobe vectors train "$data/wikipedia/articles.txt.xz" "$data"/{craft,gum}/train.conllu.xz \
+            --out "$made/vectors.txt"
         ;;
     dev)
         for kind in hard ordinary; do

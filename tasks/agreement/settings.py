@@ -26,15 +26,22 @@ class Settings(settings.Settings):
             raise InputError("a swapped noun has no contextual vector; pass --noun-swaps 0")
 
 
+_BEST: dict[str, Any] = {
+    "encoder": "combined", "encoder_options": {"sequence": True, "dropout": 0.3}, "hide_punctuation": True,
+    "flips": 8, "generated": 4000, "word_dropout": 0.2, "noun_swaps": 0.3,
+    "balance": True, "averaging": 0.998, "epochs": 8, "patience": 2,
+}  # fmt: skip
+
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": {
         **PLAIN_VECTORS, "batch_size": 1, "learning_rate": 0.001, "epochs": 50,
         "balance": True, "averaging": 0.0, "check_every": 10_000, "patience": 5, "min_fall": 0.0005,
     },
-    "best": {
-        "encoder": "combined", "encoder_options": {"sequence": True, "dropout": 0.3}, "hide_punctuation": True,
-        "flips": 8, "generated": 4000, "word_dropout": 0.2, "noun_swaps": 0.3,
-        "balance": True, "averaging": 0.998, "epochs": 8, "patience": 2,
+    "best": _BEST,
+    "best-endings": {**_BEST, "ending_weight": 2.0},
+    "best-contextual": {
+        **_BEST, "contextual": "FacebookAI/roberta-base", "layer": 8, "contextual_dtype": "bfloat16",
+        "generated": 0, "word_dropout": 0.1, "noun_swaps": 0.0, "averaging": 0.99, "epochs": 3,
     },
 }  # fmt: skip
 """A study's jobs know a preset by its name alone, so a changed recipe needs a new name."""

@@ -34,6 +34,10 @@ ItemsOut = Annotated[Path, Option(metavar="ITEMS", help="The JSON Lines file to 
 RunFolder = Annotated[Path, Argument(help="A folder that `agreement train` wrote.")]
 ItemFiles = Annotated[list[Path], Argument(help="Item files, which are pooled.")]
 
+_PRESET_HELP = (
+    "paper: the published protocol. best, best-endings and best-contextual: for hard English sentences, the last with "
+    "roberta-base's vectors."
+)
 _TENSE_HELP = (
     "Use verbs of this tense: present, past, future, imperfect, pluperfect, unmarked (verbs that the treebank gives "
     "no tense) or all. May repeat. The default is present and unmarked."
@@ -141,9 +145,7 @@ def train(
     items: Annotated[list[Path], Option("--train", metavar="ITEMS", help="Items to learn from; may repeat.")],
     out: RunOut,
     valid: Annotated[list[Path] | None, Option(metavar="ITEMS", help="Items for early stopping; may repeat.")] = None,
-    preset: Annotated[
-        str | None, Option(metavar="NAME", help="paper: the published protocol. best: for hard English sentences.")
-    ] = None,
+    preset: Annotated[str | None, Option(metavar="NAME", help=_PRESET_HELP)] = None,
     flips: Annotated[int | None, Option(metavar="N", help="Add up to N number-flipped variants of an item.")] = None,
     generated: Annotated[int | None, Option(metavar="N", help="Add N items from the clauses grammar.")] = None,
     noun_swaps: Annotated[float | None, Option(metavar="RATE", help="Swap this share of nouns in training.")] = None,

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from treeprobe.graphs import InputError
@@ -38,3 +40,12 @@ def test_fine_tuning_with_a_preset_keeps_the_runs_model():
     assert tuned.noun_swaps == PRESETS["best"]["noun_swaps"]
     with pytest.raises(InputError, match="has encoder head, not combined"):
         AGREEMENT.choose_settings("best", Settings(encoder="head"), encoder="combined")
+
+
+def test_the_presets_that_build_on_best_differ_from_it_as_the_manual_says():
+    best = AGREEMENT.choose_settings("best")
+    assert AGREEMENT.choose_settings("best-endings") == replace(best, ending_weight=2)
+    assert AGREEMENT.choose_settings("best-contextual") == replace(
+        best, contextual="FacebookAI/roberta-base", layer=8, contextual_dtype="bfloat16",
+        generated=0, noun_swaps=0, word_dropout=0.1, averaging=0.99, epochs=3,
+    )  # fmt: skip
