@@ -46,7 +46,7 @@ class RNNG(nn.Module):
         self.encoder = nn.Embedding(words, embedding_size)
         self.labels = nn.Embedding(len(labels), embedding_size)
         for table in (self.encoder, self.labels):
-            nn.init.uniform_(table.weight, -0.1, 0.1)
+            nn.init.uniform_(table.weight, -0.5, 0.5)  # wider than the LSTM's, as each composition weakens a word
         self.compose = BinaryTreeLSTM(embedding_size, embedding_size)
         widths = [embedding_size, *[hidden_size] * (layers - 1)]
         self.stack = nn.ModuleList(ChildSumTreeLSTM(width, hidden_size) for width in widths)

@@ -61,7 +61,8 @@ def surprisal(
     if out:
         probing.write_surprisals(words, out, text, {"model": model, **conventions}, overwrite)
     if plot:
-        probing.plot_surprisals(words, plot, drawn, model, overwrite)
+        title = f"{model}, from lower bounds with a beam of {beam:,}" if opened.kind == "rnng" else model
+        probing.plot_surprisals(words, plot, drawn, title, overwrite)
         note(f"drew sentence {drawn} in {plot}")
     if as_json:
         show({"model": model, "conventions": conventions, "words": [asdict(word) for word in words]}, as_json)

@@ -15,6 +15,7 @@ from treeprobe.tasks.language.batches import TreeBatches
 from treeprobe.tasks.language.corpus import TRAIN, VALID, map_tokens, pack_corpus
 from treeprobe.tasks.language.settings import Settings
 from treeprobe.tasks.language.team import Team
+from treeprobe.tasks.language.trainer import Trainer
 from treeprobe.tasks.language.treebanks import Skipped
 
 RNNG = {**SMALL, "architecture": "rnng", "hold_out": 10}
@@ -118,6 +119,19 @@ def test_a_continued_rnng_keeps_its_labels_and_its_perplexity_is_that_of_words_a
     (run.folder / "run.json").write_text(json.dumps(record))
     with pytest.raises(InputError, match="its files do not fit together"):
         language.load_run(run.folder)
+
+
+@pytest.mark.slow
+def test_mixed_precision_stays_close_to_float32():
+    settings, losses = Settings(**RNNG, dropout=0, learning_rate=0.05), []
+    symbols = np.tile(np.array([801, 5, 801, 700, 9, 800, 800, 0], np.uint32), 100)
+    team = Team(torch.device("cuda" if torch.cuda.is_available() else "cpu"))
+    for mixed in (False, True):
+        torch.manual_seed(0)
+        trainer = Trainer(settings.new_model(800).to(team.device), settings, symbols, symbols, 0, team, mixed)
+        list(trainer.steps())
+        losses.append(math.log(trainer.finish()))
+    assert losses[0] == pytest.approx(losses[1], rel=0.05)
 
 
 @pytest.mark.parametrize(
