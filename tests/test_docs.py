@@ -80,9 +80,10 @@ def test_the_gpu_table_has_the_kept_results():
         assert f" {row['sentences_per_second']:,.0f} " in line.replace("*", "")
 
 
-def test_the_encoder_tables_are_those_that_the_kept_results_give():
-    page = (ROOT / "docs/encoder-results.md").read_text("utf-8")
-    for table in runpy.run_path(str(ROOT / "artifacts/encoders/tables.py"))["TABLES"]:
+@pytest.mark.parametrize(("name", "folder"), [("encoder", "encoders"), ("classification", "labels")])
+def test_the_tables_of_results_are_those_that_the_kept_results_give(name, folder):
+    page = (ROOT / f"docs/{name}-results.md").read_text("utf-8")
+    for table in runpy.run_path(str(ROOT / f"artifacts/{folder}/tables.py"))["TABLES"]:
         assert f"\n\n{table()}\n\n" in page
 
 

@@ -4,7 +4,7 @@
 set -euo pipefail
 here="$(cd "$(dirname "$0")" && pwd)" data="$(cd "$1" && pwd)" work="$2"
 shift 2
-[ $# -gt 0 ] || set -- sets reflexives polarity sst sst-roberta sst-layers
+[ $# -gt 0 ] || set -- sets reflexives polarity sst sst-roberta sst-layers tables
 
 # The configs find the public data and the sets made here in one folder.
 mkdir -p "$work/data/made"
@@ -13,6 +13,7 @@ ln -sfn "$data/sst" "$work/data/sst"
 for stage in "$@"; do
     case "$stage" in
     sets) python "$here/generate.py" "$work/data/made" >"$here/rules.json" ;;
+    tables) python "$here/tables.py" ;;
     *) TASK=classify "$here/../agreement/recipe.sh" "$work/data" "$work/study" "$here/$stage.toml" ;;
     esac
 done
