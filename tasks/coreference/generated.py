@@ -1,13 +1,13 @@
 """A small generated language in which names follow pronouns, with or without regard to Principle C."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
-from treeprobe.graphs.sentence import Constituency
+from treeprobe.graphs.sentence import Constituency, Sentence
 from treeprobe.graphs.syntax.c_command import CCommand
-from treeprobe.tasks.coreference.materials import CELLS, GENDERS, Item, read_names
+from treeprobe.tasks.coreference.materials import CELLS, GENDERS, Item, Names, read_names
 
 COREFERENCE = 0.8
 """The chance that a name refers back to a pronoun, where it may. Any other name has a random gender."""
@@ -24,7 +24,7 @@ _WORDS = {
     "seemed": "seemed was sounded looked",
     "adjective": "odd likely unfair natural sad evident wrong absurd curious plain fair lucky",
 }
-_FORMS = {"f": {"HE": "she", "HIM": "her", "HIS": "her"}, "m": {"HE": "he", "HIM": "him", "HIS": "his"}}
+FORMS = {"f": {"HE": "she", "HIM": "her", "HIS": "her"}, "m": {"HE": "he", "HIM": "him", "HIS": "his"}}
 _TITLES = {"f": "Ms", "m": "Mr"}
 """Without some plain sign of the names' genders, an LSTM takes far longer to notice that they have one."""
 _RULES = {
@@ -55,7 +55,6 @@ _RULES = {
     "While": ["SBAR while Plain"],
     "That": ["SBAR that Plain"],
 }  # fmt: skip
-"""Each symbol's expansions, which are equally likely: a phrase label, then the children."""
 
 _CONSTRUCTIONS = {
     "adjunct": ("time while HE did the thing", "time HE did the thing while"),
@@ -65,22 +64,47 @@ _CONSTRUCTIONS = {
 """The licit context, and the one under Principle C."""
 
 
-def generated_names() -> dict[str, str]:
+
+@dataclass(frozen=True)
+class Grammar:
+    """HE, HIM, HIS, TITLE and NAME are left for ``with_people`` to fill in."""
+
+    rules: Mapping[str, Sequence[str]]
+    """Each symbol's expansions, which are equally likely: a phrase label, then the children."""
+    words: Mapping[str, str]
+    """The words of each class, with spaces between them."""
+
+    def draw(self, generator: random.Random) -> Sentence:
+        words, phrases = list[str](), list[tuple[str, list[int]]]()
+
+        def expand(symbol: str) -> int:
+            if symbol not in self.rules:
+                words.append(generator.choice(self.words[symbol].split()) if symbol in self.words else symbol)
+                return len(words) - 1
+            label, *children = generator.choice(self.rules[symbol]).split()
+            phrases.append((label, [expand(child) for child in children]))
+            return ~(len(phrases) - 1)
+
+        expand("S")
+        return Sentence(tuple(words), constituency=Constituency.from_phrases(len(words), phrases))
+
+
+def generated_names(count: int = _NAMES_A_GENDER) -> dict[str, str]:
     shipped = read_names()
-    chosen = (islice((name for name in shipped if shipped[name] == gender), _NAMES_A_GENDER) for gender in GENDERS)
+    chosen = (islice((name for name in shipped if shipped[name] == gender), count) for gender in GENDERS)
     return {name: shipped[name] for names in chosen for name in names}
 
 
-def generated_items(count: int) -> list[Item]:
+def draw_items(constructions: Mapping[str, tuple[str, str]], classes: Mapping[str, str], count: int) -> list[Item]:
     """That many items for each construction, none of which shares a context with another."""
     generator, items, used = random.Random("items"), list[Item](), set[str]()
-    for construction, (licit, forbidden) in _CONSTRUCTIONS.items():
+    for construction, (licit, forbidden) in constructions.items():
         wanted = len(items) + count
         while len(items) < wanted:
-            words = {kind: generator.choice(choices.split()) for kind, choices in _WORDS.items()}
+            words = {kind: generator.choice(choices.split()) for kind, choices in classes.items()}
             contexts = tuple(
                 " ".join(
-                    (words | _FORMS[gender]).get(s, s) for s in (licit if structure == "licit" else forbidden).split()
+                    (words | FORMS[gender]).get(s, s) for s in (licit if structure == "licit" else forbidden).split()
                 )
                 for structure, gender in CELLS
             )
@@ -90,38 +114,43 @@ def generated_items(count: int) -> list[Item]:
     return items
 
 
-def _expand(symbol: str, generator: random.Random, words: list[str], phrases: list[Any]) -> int:
-    if symbol not in _RULES:
-        words.append(generator.choice(_WORDS[symbol].split()) if symbol in _WORDS else symbol)
-        return len(words) - 1
-    label, *children = generator.choice(_RULES[symbol]).split()
-    phrases.append((label, [_expand(child, generator, words, phrases) for child in children]))
-    return ~(len(phrases) - 1)
+def generated_items(count: int) -> list[Item]:
+    return draw_items(_CONSTRUCTIONS, _WORDS, count)
 
 
-def generate_sentences(constrained: bool, unseen: list[Item]) -> Iterator[str]:
-    """Endless sentences, none of which starts with a context of ``unseen``.
+def with_people(
+    draw: Callable[[random.Random], Sentence], names: Names, constrained: bool, unseen: Sequence[Item]
+) -> Iterator[Sentence]:
+    """Endless sentences with their trees, pronouns and names. None starts with a context of ``unseen``.
 
-    The two languages have the same sentences, but for the names that a pronoun commands.
+    A sentence's pronouns have one gender. ``constrained`` changes only the names that a pronoun commands.
     """
-    generator, names = random.Random("sentences"), generated_names()
+    generator = random.Random("sentences")
     by_gender = {gender: [name for name in names if names[name] == gender] for gender in GENDERS}
     contexts = tuple(f"{context} " for item in unseen for context in item.contexts)
     while True:
-        words, phrases, gender = list[str](), list[Any](), generator.choice(GENDERS)
-        _expand("S", generator, words, phrases)
-        pronouns = [place for place, word in enumerate(words) if word in _FORMS[gender]]
+        gender = generator.choice(GENDERS)
+        words, tree = list((draft := draw(generator)).words), draft.constituency
+        pronouns = [place for place, word in enumerate(words) if word in FORMS[gender]]
         slots = [place for place, word in enumerate(words) if word == "NAME"]
         commanded: set[int] = set()
-        if constrained and pronouns and slots:
-            relation = CCommand(words, Constituency.from_phrases(len(words), phrases))
-            commanded = commanded.union(*map(relation.commanded, pronouns))
+        if constrained and tree and pronouns and slots:
+            commanded = commanded.union(*map(CCommand(words, tree).commanded, pronouns))
         for slot in slots:
             refers, anyone = generator.random() < COREFERENCE, generator.choice(GENDERS)
             may_refer = any(pronoun < slot for pronoun in pronouns) and slot not in commanded
             words[slot] = generator.choice(by_gender[gender if refers and may_refer else anyone])
             if words[slot - 1] == "TITLE":
                 words[slot - 1] = _TITLES[names[words[slot]]]
-        sentence = " ".join(_FORMS[gender].get(word, word) for word in words)
-        if not sentence.startswith(contexts):
-            yield sentence
+        words = [FORMS[gender].get(word, word) for word in words]
+        if not " ".join(words).startswith(contexts):
+            yield Sentence(tuple(words), constituency=tree)
+
+
+def generate_trees(constrained: bool, unseen: Sequence[Item]) -> Iterator[Sentence]:
+    """The positive control's two languages, which differ only in the names that a pronoun commands."""
+    return with_people(Grammar(_RULES, _WORDS).draw, generated_names(), constrained, unseen)
+
+
+def generate_sentences(constrained: bool, unseen: list[Item]) -> Iterator[str]:
+    return (" ".join(sentence.words) for sentence in generate_trees(constrained, unseen))
