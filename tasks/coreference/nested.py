@@ -31,28 +31,31 @@ HELD_OUT_SHARE = 0.3
 """This share of the sentences has a held-out construction, and no name after a pronoun."""
 
 _PARTS = {
-    "While": "SBAR while A", "If": "SBAR if A", "How": "SBAR how A", "News": "NP news Complement",
-    "Complement": "SBAR A", "Shows": "VP shows B", "Suggests": "VP suggests B", "Report": "VP said B", "Deed": "VP left",
+    "While": "SBAR while A", "If": "SBAR if A", "How": "SBAR how A", "News": "NP news A", "Shows": "VP shows B",
+    "Suggests": "VP suggests B", "Report": "VP said B",
 }  # fmt: skip
-_WORDS = {"said": "said claimed knew", "left": "left slept won", "they": "they we you"}
-_SUBJECTS = ["NP HE"] * 3 + ["NP NAME"] * 5 + ["NP they"] * 2
-_SIMPLE, _REPORTING = "S Subject Deed", "S Subject Report"
-_DEPTH, _LENGTHS = 5, range(6, 19)
-_NAMES_A_GENDER = 4
+"""No phrase has a single child, since each phrase costs an RNNG two actions."""
+_WORDS = {"said": "said claimed knew", "left": "left slept", "they": "they we"}
+_SUBJECTS = "HE HE HE NAME NAME NAME NAME NAME NAME they we"
+_DEPTH, _LENGTHS = 5, range(8, 19)
+_NAMES_A_GENDER = 2
 
 
 def _grammar(constructions: Sequence[Construction]) -> Grammar:
-    """A clause is simple, reports a clause, or joins two. Each depth has its own symbols, so that nesting ends."""
-    count = len(constructions)
-    clauses = [_SIMPLE] * 3 * count + [_REPORTING] * 3 * count + [each.rule for each in constructions] * 2
-    rules = {"Subject": _SUBJECTS}
+    """A sentence joins two clauses, and a clause is simple, reports a clause, or joins two.
+
+    Each depth has its own symbols, so that nesting ends.
+    """
+    joining = [each.rule for each in constructions]
+    clauses = ["S subject left", "S subject Report"] * 2 * len(joining) + joining
+    rules = {}
     for depth in range(_DEPTH + 1):
         names = {part: f"{part}{depth}" for part in _PARTS} | dict.fromkeys("AB", f"S{depth + 1}")
-        level = {f"S{depth or ''}": clauses if depth < _DEPTH else [_SIMPLE]}
+        level = {f"S{depth}": clauses if depth < _DEPTH else clauses[:1]} if depth else {"S": joining}
         level |= {names[part]: [rule] for part, rule in _PARTS.items()}
         for symbol, expansions in level.items():
             rules[symbol] = [" ".join(names.get(child, child) for child in rule.split()) for rule in expansions]
-    return Grammar(rules, _WORDS)
+    return Grammar(rules, _WORDS | {"subject": _SUBJECTS})
 
 
 def nested_names() -> dict[str, str]:
