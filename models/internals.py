@@ -68,7 +68,7 @@ def has_call_hooks(module: nn.Module) -> bool:
     """Whether a hook may have been registered on the module's calls."""
     kinds = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
     everywhere = _find("torch.nn.modules.module:_has_any_global_hook")
-    return any([getattr(module, kind, True) for kind in kinds]) or everywhere is None or bool(everywhere())
+    return any(getattr(module, kind, True) for kind in kinds) or everywhere is None or bool(everywhere())
 
 
 def drop_cublas_workspaces() -> None:

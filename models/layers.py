@@ -222,6 +222,7 @@ def roots_side_by_side(layers: Sequence[nn.Module], x: Tensor, trees: Sequence[t
 def _can_join(layer: nn.Module, first: nn.Module, x: Tensor) -> bool:
     return (
         type(layer) is ChildSumTreeLSTM
+        and type(first) is ChildSumTreeLSTM
         and layer.backend in (None, FUSED.name)
         and (layer.input_size, layer.hidden_size) == (x.shape[1], first.hidden_size)
         and type(cell := layer.cell) is ChildSumCell

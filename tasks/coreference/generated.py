@@ -64,7 +64,6 @@ _CONSTRUCTIONS = {
 """The licit context, and the one under Principle C."""
 
 
-
 @dataclass(frozen=True)
 class Grammar:
     """HE, HIM, HIS, TITLE and NAME are left for ``with_people`` to fill in."""

@@ -39,13 +39,13 @@ def _sweep_up(x: Tensor, weights: Sequence[Tensor], runs: Sequence[Sweep], train
         tasks += [(which, number, count, w, u, b[None]) for number in range(count)]
 
     def sweep(task: int) -> Part:
-        which, number, count, *arrays = tasks[task]
+        which, number, count, w, u, b = tasks[task]
         forest, rows, at, binary = runs[which]
         slot = forest.height if forest.slot is None else forest.slot  # without slots, any array of that length
         structure = forest.parent, slot, forest.height, forest.tree, rows, at
         share = Share(make_plan(*structure, len(inputs), binary, number, count, False))
         while (
-            needed := sweeps.forward(share.plan, share.workspace, inputs, *arrays, at, outs[which], binary, training)
+            needed := sweeps.forward(share.plan, share.workspace, inputs, w, u, b, at, outs[which], binary, training)
         ) > share.workspace.size:
             share.grow(needed)
         return which, share
