@@ -85,13 +85,14 @@ def _made_for_training(paths: Sequence[StrPath], settings: Settings) -> Iterator
     if (settings.flips or settings.generated) and not _look_english(paths):
         cause = "flipped and generated items are for English, which these items do not look like"
         warnings.warn(f"{cause}; pass --flips 0 --generated 0", stacklevel=5)
+    seed = settings.seed if settings.item_seed is None else settings.item_seed
     if settings.flips:
-        flipped = list(flip_items(list(read_item_files(paths)), settings.flips, settings.seed))
+        flipped = list(flip_items(list(read_item_files(paths)), settings.flips, seed))
         if not flipped:
             warnings.warn("no item could be flipped; that needs nouns, lemmas and relations", stacklevel=5)
         yield from flipped
     if settings.generated:
-        yield from generate_items(load_grammar("clauses"), settings.generated, _FIRST_SEED + settings.seed)
+        yield from generate_items(load_grammar("clauses"), settings.generated, _FIRST_SEED + seed)
 
 
 def load_dataset(

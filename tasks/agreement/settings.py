@@ -17,6 +17,8 @@ class Settings(settings.Settings):
     """Add up to this many variants of each English training item, with the numbers of its nouns changed."""
     generated: Annotated[int, within(0, 10_000_000)] = 0
     """Add this many training items from the clauses grammar."""
+    item_seed: Annotated[int | None, within(0, 2**32 - 1)] = None
+    """The seed of the flipped and generated items; None for the run's. Runs that share it share contextual vectors."""
     noun_swaps: Annotated[float, within(0, 1)] = 0.0
     """The share of nouns that give way to a random one of their number in each training step."""
 

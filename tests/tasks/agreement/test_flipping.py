@@ -80,3 +80,16 @@ def test_the_clauses_grammar_shares_no_noun_with_the_papers():
         for name in ("clauses", "test")
     ]
     assert (len(nouns[0]), nouns[0] & nouns[1]) == (24, set())
+
+
+def test_runs_that_share_an_item_seed_add_the_same_items(tmp_path):
+    (hard,) = items("key/NN/4/nsubj to/IN/3/case door/NN/1/nmod turns/VBZ/0/root")
+    agreement.write_items([*FORMS, *(hard.renamed(f"copy {n}", "copies") for n in range(20))], tmp_path / "items")
+
+    def words(**choices):
+        settings = Settings(**choices)
+        corpus = load_dataset([tmp_path / "items"], find_encoder("bilstm"), settings, training=True).corpus
+        return [corpus.types[token] for token in corpus.tokens]
+
+    for added in ({"generated": 10}, {"flips": 1}):
+        assert words(**added, seed=1, item_seed=0) == words(**added, seed=0) != words(**added, seed=1)
