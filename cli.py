@@ -25,35 +25,36 @@ from treeprobe.tasks.commands import (
     surprisal,
     treebanks,
 )
+from treeprobe.tasks.commands.help import App
 from treeprobe.tasks.commands.options import ManyValues, NoLostValues
 from treeprobe.tasks.commands.terminal import note
 
-app = typer.Typer(
-    cls=NoLostValues, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
-)
-app.command()(agreement.demo)
-app.command()(treebanks.inspect)
-app.command()(treebanks.draw)
-app.command()(treebanks.parse)
-app.command()(treebanks.fetch)
-app.command()(models.encoders)
-app.command(cls=ManyValues)(benchmark.bench)
-app.add_typer(models.vectors, name="vectors")
-agreement.app.command()(study.study)
-agreement.app.command()(explaining.explain)
-agreement.app.command()(explaining.yardstick)
-app.add_typer(agreement.app, name="agreement")
-app.add_typer(classify.app, name="classify")
-lm.app.command()(contrasts.pairs)
-lm.app.command(cls=ManyValues)(contrasts.contrast)
-lm.app.command()(surprisal.surprisal)
-lm.app.command()(surprisal.suite)
-app.add_typer(lm.app, name="lm")
-app.add_typer(coreference.app, name="coreference")
+_START, _DATA, _MODELS, _EXPERIMENTS = "Start here", "Treebanks and other data", "Models", "Experiments"
+
+app = App(cls=NoLostValues, pretty_exceptions_enable=False)
+app.command(rich_help_panel=_START)(agreement.demo)
+app.command(rich_help_panel=_DATA)(treebanks.fetch)
+app.command(rich_help_panel=_DATA)(treebanks.parse)
+app.command(rich_help_panel=_DATA)(treebanks.inspect)
+app.command(rich_help_panel=_DATA)(treebanks.draw)
+app.command(rich_help_panel=_MODELS)(models.encoders)
+app.command(cls=ManyValues, rich_help_panel=_MODELS)(benchmark.bench)
+app.add_typer(models.vectors, name="vectors", rich_help_panel=_MODELS)
+agreement.app.command(rich_help_panel=agreement.TESTING)(study.study)
+agreement.app.command(rich_help_panel=agreement.EXPLAINING)(explaining.explain)
+agreement.app.command(rich_help_panel=agreement.EXPLAINING)(explaining.yardstick)
+app.add_typer(agreement.app, name="agreement", rich_help_panel=_EXPERIMENTS)
+app.add_typer(classify.app, name="classify", rich_help_panel=_EXPERIMENTS)
+lm.app.command(rich_help_panel=lm.SCORE)(surprisal.surprisal)
+lm.app.command(rich_help_panel=lm.TEST)(contrasts.pairs)
+lm.app.command(cls=ManyValues, rich_help_panel=lm.TEST)(contrasts.contrast)
+lm.app.command(rich_help_panel=lm.TEST)(surprisal.suite)
+app.add_typer(lm.app, name="lm", rich_help_panel=_EXPERIMENTS)
+app.add_typer(coreference.app, name="coreference", rich_help_panel=_EXPERIMENTS)
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
+def _show_version(ctx: typer.Context, wanted: bool) -> None:
+    if wanted and not ctx.resilient_parsing:
         from importlib.metadata import version
 
         print(version("treeprobe"))
@@ -62,9 +63,19 @@ def _show_version(wanted: bool) -> None:
 
 @app.callback()
 def _treeprobe(
-    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
 ) -> None:
-    """Fast Tree-LSTMs, and experiments on what syntax a neural network knows."""
+    """Fast Tree-LSTMs, and experiments on what syntax a neural network knows.
+
+    Add --help to any command for its options and examples. In those, data/ is a folder that `treeprobe fetch` has
+    filled, and artifacts/ is in treeprobe's source folder.
+
+    Examples:
+        treeprobe demo
+        treeprobe agreement train --help
+    """
 
 
 @contextmanager

@@ -4,9 +4,15 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
 from treeprobe.tasks import benchmark
+from treeprobe.tasks.commands.help import (
+    INPUT,
+    MODEL,
+    OUTPUT,
+    TIMING,
+    option,
+    switch,
+)
 from treeprobe.tasks.commands.options import Conllu, Device, EncoderOptions, Json, Overwrite, Precision, Threads, Trees
 from treeprobe.tasks.commands.terminal import note, progress_bar, show
 
@@ -14,43 +20,86 @@ from treeprobe.tasks.commands.terminal import note, progress_bar, show
 def bench(
     conllu: Conllu = None,
     trees: Trees = None,
-    items: Annotated[list[Path] | None, Option(metavar="FILE", help="Agreement items to time; may repeat.")] = None,
+    items: Annotated[
+        list[Path] | None, option(INPUT, "FILE", "Time the sentences of this file of agreement items.")
+    ] = None,
     encoder: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Or FILE.py:CLASS; may repeat. [default: the paper's four]")
+        list[str] | None,
+        option(
+            MODEL,
+            "NAME",
+            "Time this encoder: a name that `treeprobe encoders` lists, or your own as FILE.py:CLASS.",
+            default="bilstm, dependency, constituency and head, as far as the parses allow",
+        ),
     ] = None,
     options: EncoderOptions = None,
     contender: Annotated[
         list[str] | None,
-        Option(
+        option(
+            TIMING,
+            "NAME",
+            "Time this implementation. Treeprobe's own are fused, torch and dgl, and on a GPU triton and resident. "
+            "The others are prop_nodes_topo (DGL's), pytorch-tree-lstm, recursion (a node at a time) and nn.LSTM.",
             "--contender",
             "--backend",
-            metavar="NAME",
-            help="fused, resident, triton, torch, dgl, prop_nodes_topo, pytorch-tree-lstm, recursion or nn.LSTM; "
-            "may repeat.",
+            default="those that suit the device",
         ),
     ] = None,
     batch_size: Annotated[
-        list[int] | None, Option(metavar="N", help="May repeat. [default: 1 32 256, and 1024 4096 on a GPU]")
+        list[int] | None,
+        option(MODEL, "N", "Time batches of this many sentences.", default="1 32 256, and on a GPU also 1024 4096"),
     ] = None,
-    hidden_size: Annotated[list[int] | None, Option(metavar="N", help="May repeat. [default: 100]")] = None,
-    mode: Annotated[list[str] | None, Option(metavar="NAME", help="train or infer. [default: both]")] = None,
+    hidden_size: Annotated[
+        list[int] | None, option(MODEL, "N", "Time hidden states with this many dimensions.", default="100")
+    ] = None,
+    mode: Annotated[
+        list[str] | None, option(TIMING, "NAME", "Time training steps (train) or inference (infer).", default="both")
+    ] = None,
     device: Device = "cpu",
     threads: Threads = None,
     precision: Precision = "float32",
-    rounds: Annotated[int, Option(metavar="N", help="Turns that each contender takes.")] = 5,
-    seconds: Annotated[float, Option(metavar="S", help="The shortest turn.")] = 0.15,
+    rounds: Annotated[int, option(TIMING, "N", "Time each implementation this many times, and report the median.")] = 5,
+    seconds: Annotated[
+        float, option(TIMING, "S", "Run each implementation for at least this many seconds in a round.")
+    ] = 0.15,
     time_limit: Annotated[
-        float, Option(metavar="S", help="Skip a contender's other rounds at a batch size after this many seconds.")
+        float,
+        option(
+            TIMING,
+            "S",
+            "Once an implementation has run for this many seconds at one batch size, skip its remaining rounds.",
+        ),
     ] = 10.0,
-    compile_time: Annotated[bool, Option(help="Time a first call with an empty compile cache.")] = True,
-    seed: Annotated[int, Option(metavar="S", help="For the weights and the batches.")] = 0,
+    compile_time: Annotated[
+        bool,
+        switch(
+            TIMING,
+            "--compile-time/--no-compile-time",
+            "Also time the first call in a new process, which includes compiling.",
+        ),
+    ] = True,
+    seed: Annotated[int, option(MODEL, "S", "Seed the weights, the batches and any generated trees.")] = 0,
     out: Annotated[
-        Path | None, Option(metavar="DIR", help="Write the JSON, a table and a figure here; repeat to resume.")
+        Path | None,
+        option(
+            OUTPUT,
+            "DIR",
+            "Write the results as JSON, a table and a figure to this folder. An interrupted command then resumes "
+            "when repeated.",
+        ),
     ] = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Time training and inference against peers, on a treebank or on generated trees."""
+    """Measure the speed of training and inference against other implementations.
+
+    The sentences come from a treebank (--conllu, --trees or both) or from --items. Without those, trees are generated.
+    The default comparison takes several minutes.
+
+    Examples:
+        treeprobe bench --encoder dependency --batch-size 32
+        treeprobe bench --trees data/gum/dev.ptb.xz --encoder constituency --hidden-size 100 256 --out speed
+    """
     from treeprobe.models.encoders.options import parse_options
     from treeprobe.tasks.benchmark.report import UNFINISHED, check_outputs, report_lines, result_line, write_report
     from treeprobe.tasks.running.storage import sole_writer

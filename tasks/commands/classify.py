@@ -4,9 +4,20 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, BadParameter, Option, Typer
+from typer import Argument, BadParameter
 
 from treeprobe.tasks import labels
+from treeprobe.tasks.commands.help import (
+    COLUMNS,
+    INPUT,
+    MODEL,
+    OUTPUT,
+    PARSER,
+    TRAINING,
+    App,
+    option,
+    switch,
+)
 from treeprobe.tasks.commands.options import Backend, Device, EncoderFile, Json, ManyValues, Overwrite
 from treeprobe.tasks.commands.study import classify_study
 from treeprobe.tasks.commands.terminal import progress_bar, show
@@ -14,23 +25,42 @@ from treeprobe.tasks.commands.training import RunOut, Training, with_training_op
 from treeprobe.tasks.commands.treebanks import Models
 from treeprobe.tasks.reporting.tables import percent, table
 
-app = Typer(no_args_is_help=True, help="Classify sentences by your own labels: train, evaluate, predict and study.")
+app = App(
+    help="""Train and test classifiers of sentences with your own labels.
 
-_FORMATS = "labelled trees, a CSV, TSV or JSON Lines table, or CoNLL-U"
+    Examples:
+        treeprobe classify train --train train.csv --valid dev.csv --encoder bilstm --out run
+        treeprobe classify evaluate run test.csv
+    """
+)
+
 _MOST_COLUMNS = 20
 """A terminal has no room for a column for each of more classes."""
 
-RunFolder = Annotated[Path, Argument(help="A folder that `classify train` wrote.")]
+RunFolder = Annotated[Path, Argument(help="Use the model in this folder, which `treeprobe classify train` wrote.")]
 TextColumn = Annotated[
-    str | None, Option(metavar="NAME", help="The column of text or trees. [default: tree, text or sentence]")
+    str | None,
+    option(
+        COLUMNS,
+        "NAME",
+        "Read each sentence, as text or a bracketed tree, from this column.",
+        default="tree, text or sentence",
+    ),
 ]
 LabelColumn = Annotated[
-    str | None, Option(metavar="NAME", help="The column, or CoNLL-U comment, of labels. [default: label]")
+    str | None, option(COLUMNS, "NAME", "Read the labels from this column, or CoNLL-U comment.", default="label")
 ]
-IdColumn = Annotated[str | None, Option(metavar="NAME", help="The column of ids. [default: id, if there is one]")]
+IdColumn = Annotated[
+    str | None, option(COLUMNS, "NAME", "Read each sentence's id from this column.", default="id, if there is one")
+]
 FocusColumn = Annotated[
     str | None,
-    Option(metavar="NAME", help="The column of the focus word's position, from 1. [default: focus, if there is one]"),
+    option(
+        COLUMNS,
+        "NAME",
+        "If a label is about one word, read that word's position (from 1) from this column.",
+        default="focus, if there is one",
+    ),
 ]
 
 
@@ -38,27 +68,60 @@ FocusColumn = Annotated[
 @with_training_options
 def train(
     training: Training,
-    files: Annotated[list[Path], Option("--train", metavar="FILE", help=f"To learn from: {_FORMATS}; may repeat.")],
+    files: Annotated[
+        list[Path],
+        option(
+            INPUT,
+            "FILE",
+            "Learn from the labelled sentences in this file: a CSV, TSV or JSON Lines table, CoNLL-U, or labelled "
+            "trees as in the Stanford Sentiment Treebank.",
+            "--train",
+        ),
+    ],
     out: RunOut,
     valid: Annotated[
-        list[Path] | None, Option(metavar="FILE", help="Sentences for early stopping; may repeat.")
+        list[Path] | None,
+        option(
+            INPUT, "FILE", "Check the model on the sentences in this file, to stop early and keep the best weights."
+        ),
     ] = None,
     node_labels: Annotated[
         bool | None,
-        Option(
-            "--node-labels/--no-node-labels", help="Learn from the label of every phrase of a labelled tree, or not."
+        switch(
+            TRAINING,
+            "--node-labels/--no-node-labels",
+            "Learn from the label of every phrase of a labelled tree, and not only from the sentence's. This is off "
+            "unless a preset turns it on.",
         ),
     ] = None,
-    preset: Annotated[str | None, Option(metavar="NAME", help="sst: the recipe for the Sentiment Treebank.")] = None,
+    preset: Annotated[
+        str | None,
+        option(MODEL, "NAME", "Start from a recipe. The only one is sst, for the Stanford Sentiment Treebank."),
+    ] = None,
     text_column: TextColumn = None,
     label_column: LabelColumn = None,
     id_column: IdColumn = None,
     focus_column: FocusColumn = None,
-    tokenised: Annotated[bool, Option("--tokenised", help="Split text into words at white space alone.")] = False,
+    tokenised: Annotated[
+        bool, switch(INPUT, "--tokenised", "Split text into words at white space only, since it is already tokenised.")
+    ] = False,
     models: Models = None,
-    language: Annotated[str | None, Option(metavar="CODE", help="The parser's language. [default: en]")] = None,
+    language: Annotated[
+        str | None, option(PARSER, "CODE", "Parse text in the language with this code, such as en or de.", default="en")
+    ] = None,
 ) -> None:
-    """Train a classifier of labelled sentences. Repeat the command to resume it."""
+    """Train a classifier on sentences with your own labels.
+
+    The simplest input is a CSV file with the columns text and label. Text is parsed if the encoder needs a tree;
+    --encoder bilstm needs none.
+
+    A preset changes the defaults shown below, and an option that you give overrides the preset. Repeat an interrupted
+    command to resume it.
+
+    Examples:
+        treeprobe classify train --train train.csv --valid dev.csv --encoder bilstm --out run
+        treeprobe classify train --train sst/train.ptb --valid sst/dev.ptb --preset sst --out sentiment
+    """
     training.run(
         labels.train, files, out, valid=valid or (), node_labels=node_labels, preset=preset,
         text_column=text_column, label_column=label_column, id_column=id_column, focus_column=focus_column,
@@ -83,7 +146,13 @@ def _score_lines(result: Mapping[str, Any]) -> list[str]:
 @app.command()
 def evaluate(
     run: RunFolder,
-    files: Annotated[list[Path], Argument(help=f"Files, which are pooled: {_FORMATS}.")],
+    files: Annotated[
+        list[Path],
+        Argument(
+            help="Score the labelled sentences in these files, as one set. They may have any format that training "
+            "accepts."
+        ),
+    ],
     text_column: TextColumn = None,
     label_column: LabelColumn = None,
     id_column: IdColumn = None,
@@ -94,7 +163,14 @@ def evaluate(
     backend: Backend = None,
     as_json: Json = False,
 ) -> None:
-    """Give a run's accuracy, macro-F1 and confusion matrix. The columns default to those of training."""
+    """Measure a trained classifier's accuracy, macro-F1 and confusion matrix.
+
+    Macro-F1 is the mean of the classes' F1 scores. Columns that you named for training replace the defaults shown
+    below.
+
+    Examples:
+        treeprobe classify evaluate run test.csv
+    """
     with progress_bar():  # of a contextual model's reading
         result = labels.evaluate(
             labels.load(run, device, backend, encoder), files, models=models, text_column=text_column,
@@ -108,12 +184,16 @@ def evaluate(
 def predict(
     run: RunFolder,
     files: Annotated[
-        list[Path] | None, Argument(help="Files as for training, whose labels may be missing, or a sentence a line.")
+        list[Path] | None,
+        Argument(
+            help="Classify the sentences in these files: text with a sentence on each line, or any format that "
+            "training accepts, with or without labels."
+        ),
     ] = None,
-    text: Annotated[
-        list[str] | None, Option(metavar="SENTENCE", help="Instead of files, a sentence; may repeat.")
+    text: Annotated[list[str] | None, option(INPUT, "SENTENCE", "Classify this sentence.")] = None,
+    out: Annotated[
+        Path | None, option(OUTPUT, "FILE.csv", "Write the predictions to this CSV file instead of printing them.")
     ] = None,
-    out: Annotated[Path | None, Option(metavar="FILE.csv", help="Write the predictions as CSV.")] = None,
     text_column: TextColumn = None,
     label_column: LabelColumn = None,
     id_column: IdColumn = None,
@@ -125,7 +205,15 @@ def predict(
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Give each sentence's likeliest class and every class's probability. The columns default to those of training."""
+    """Give each sentence's most probable class.
+
+    With --out or --json, you also get the probability of every class. Give either FILES or --text. Columns that you
+    named for training replace the defaults shown below.
+
+    Examples:
+        treeprobe classify predict run new.txt --out predictions.csv
+        treeprobe classify predict run --text "A fine film."
+    """
     from treeprobe.graphs.io.files import check_output
 
     if bool(files) == bool(text):

@@ -3,47 +3,82 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 from treeprobe.graphs.errors import InputError
 from treeprobe.tasks import language, probing
-from treeprobe.tasks.commands.lm import MODEL_HELP, Corrected, Model, Vocabulary
+from treeprobe.tasks.commands.help import ANALYSIS, INPUT, OUTPUT, option
+from treeprobe.tasks.commands.lm import MODEL_KINDS, Corrected, Model, Vocabulary
 from treeprobe.tasks.commands.options import Beam, Device, Dtype, Json, Overwrite, StartToken, Threads
 from treeprobe.tasks.commands.study import Folder, show_report
 from treeprobe.tasks.commands.terminal import note_bounds, progress_bar, show
 from treeprobe.tasks.reporting.tables import interval, p_value, percent, table
 
-_MODELS = Option("--model", metavar="MODEL", help=f"{MODEL_HELP} May repeat.")
+_MODELS = option(INPUT, "MODEL", f"Test this language model: {MODEL_KINDS}.", "--model")
 LanguageModels = Annotated[list[str], _MODELS]
 AsSeeds = Annotated[
-    str | None, Option(metavar="NAME", help="Pool the models, as training seeds of one with this name.")
+    str | None,
+    option(
+        ANALYSIS,
+        "NAME",
+        "Treat the models as one model trained with different seeds, and report them together under this name.",
+    ),
 ]
 Simulate = Annotated[
-    int, Option(min=0, max=100_000, metavar="N", help="Measure false alarms and power on N simulated experiments.")
+    int,
+    option(
+        ANALYSIS,
+        "N",
+        "Simulate this many experiments, to estimate the tests' false-positive rate and power.",
+        min=0,
+        max=100_000,
+    ),
 ]
 
 
 def contrast(
     contrasts: Annotated[
         list[str],
-        Option("--contrast", metavar="NAME=EXPRESSION", help='Such as "interaction=(a - b) - (c - d)". May repeat.'),
+        option(
+            ANALYSIS,
+            "NAME=EXPRESSION",
+            "Name a contrast, and define it with the names of your conditions. For a 2 x 2 design, try "
+            '"interaction=(a - b) - (c - d)".',
+            "--contrast",
+        ),
     ],
     out: Folder,
     models: Annotated[list[str] | None, _MODELS] = None,
     items: Annotated[
-        Path | None, Option(metavar="CSV", help="A table with the columns item, condition, before and target.")
+        Path | None,
+        option(
+            INPUT,
+            "CSV",
+            "Read the design from this table, which has the columns item, condition, before (the start of the "
+            "sentence) and target (the words to score).",
+        ),
     ] = None,
     scores: Annotated[
         Path | None,
-        Option(metavar="CSV", help="Analyse this table of scores, in place of --model and --items."),
+        option(
+            INPUT,
+            "CSV",
+            "Analyse existing scores instead of running a model. The table needs the columns item and condition, "
+            "and a column of scores.",
+        ),
     ] = None,
-    column: Annotated[str, Option(metavar="NAME", help="The column of --scores that holds the scores.")] = "surprisal",
+    column: Annotated[str, option(INPUT, "NAME", "With --scores, read the scores from this column.")] = "surprisal",
     by: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="Analyse each value of this column apart. May repeat.")
+        list[str] | None,
+        option(ANALYSIS, "COLUMN", "Analyse each value of this column separately, such as each construction."),
     ] = None,
     average_over: Annotated[
         list[str] | None,
-        Option(metavar="COLUMN", help="Average an item's rows that differ only in this column. May repeat."),
+        option(
+            ANALYSIS,
+            "COLUMN",
+            "Average an item's rows that differ only in this column, such as a counterbalanced gender.",
+        ),
     ] = None,
     as_seeds: AsSeeds = None,
     simulate: Simulate = 0,
@@ -56,7 +91,18 @@ def contrast(
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:
-    """Test differences in a target's surprisal between the conditions of your own design, and write a report."""
+    """Test whether surprisal differs between the conditions of your own design.
+
+    Each item of a design has a sentence in every condition. A contrast is a difference between conditions in the
+    surprisal (-log2 probability) of the sentence's target. The report gives each contrast's mean over items, with a 95%
+    interval and a p-value. Give --model and --items, or else --scores.
+
+    Examples:
+        treeprobe lm contrast --model distilbert/distilgpt2 --items artifacts/probing/gaps.csv \
+            --contrast "gap=that_gap - what_gap" --out gaps
+        treeprobe lm contrast --scores gaps/tables/scores.csv --contrast "object=what_object - that_object" \
+            --out objects
+    """
     by, average_over = by or [], average_over or []
     if scores and not (models or items or as_seeds or corrected or start_token or dtype != "float32"):
         found = probing.report_scores(
@@ -86,13 +132,31 @@ def contrast(
 
 def pairs(
     model: Model,
-    files: Annotated[list[Path], Argument(help="Files of BLiMP, CLAMS or Zorro, or tables with columns good and bad.")],
-    out: Annotated[Path | None, Option(metavar="CSV", help="Write each pair's scores to this file.")] = None,
+    files: Annotated[
+        list[Path],
+        Argument(
+            help="Read the pairs from these files: tables with the columns good and bad, or files of the BLiMP, "
+            "CLAMS or Zorro benchmarks."
+        ),
+    ],
+    out: Annotated[
+        Path | None, option(OUTPUT, "CSV", "Write each pair's two log-probabilities to this CSV file.")
+    ] = None,
     file_format: Annotated[
-        str | None, Option("--format", metavar="NAME", help="blimp, clams, zorro or table. [default: judge each file]")
+        str | None,
+        option(
+            INPUT,
+            "NAME",
+            "Read the files in this format: blimp, clams, zorro or table.",
+            "--format",
+            default="detected for each file",
+        ),
     ] = None,
     sample: Annotated[
-        int | None, Option(min=1, metavar="N", help="Score a fixed random sample of N pairs of each paradigm.")
+        int | None,
+        option(
+            INPUT, "N", "Score only a fixed random sample of this many pairs from each paradigm (set of pairs).", min=1
+        ),
     ] = None,
     start_token: StartToken = None,
     dtype: Dtype = "float32",
@@ -103,7 +167,14 @@ def pairs(
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Give the share of minimal pairs in which the good sentence is the more probable."""
+    """Measure how often a model prefers the grammatical sentence of a minimal pair.
+
+    A minimal pair is a good sentence and a bad one that differ little. The model is right if it gives the good one the
+    higher probability; a tie counts as wrong.
+
+    Examples:
+        treeprobe lm pairs --model distilbert/distilgpt2 blimp/*.jsonl --sample 30 --out pairs.csv
+    """
     from treeprobe.graphs.io.files import check_output
     from treeprobe.models.devices import using_threads
 

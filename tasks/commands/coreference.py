@@ -5,11 +5,23 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Exit, Option, Typer
+from typer import Argument, Exit
 
 from treeprobe.tasks import coreference, language
 from treeprobe.tasks.commands.contrasts import AsSeeds, LanguageModels, Simulate
-from treeprobe.tasks.commands.lm import Corrected, Tokenised, Vocabulary
+from treeprobe.tasks.commands.help import (
+    ANALYSIS,
+    HARDWARE,
+    INPUT,
+    METHOD,
+    OUTPUT,
+    PARSER,
+    TRAINING,
+    App,
+    option,
+    switch,
+)
+from treeprobe.tasks.commands.lm import MODEL_KINDS, Corrected, Tokenised, Vocabulary
 from treeprobe.tasks.commands.options import (
     Beam,
     Device,
@@ -32,16 +44,48 @@ from treeprobe.tasks.reporting.tables import interval, p_value, table
 if TYPE_CHECKING:
     from treeprobe.tasks.reporting.results import Results
 
-app = Typer(no_args_is_help=True, help="Binding principles: probe language models, and audit and rewrite corpora.")
+app = App(
+    help="""Test whether language models know what pronouns and names may refer to.
+
+    Most of these commands are about Principle C, by which "he" cannot be John in "He waited while John ate".
+
+    Examples:
+        treeprobe coreference probe --model distilbert/distilgpt2 --out probe
+    """
+)
 
 Items = Annotated[
     Path | None,
-    Option(metavar="CSV", help="item, construction, structure, pronoun_gender, context. [default: the shipped items]"),
+    option(
+        INPUT,
+        "CSV",
+        "Read the sentence contexts from this table, which has the columns item, construction, structure "
+        "(principle-c or licit), pronoun_gender (f or m) and context.",
+        default="the built-in items",
+    ),
 ]
-Names = Annotated[Path | None, Option(metavar="CSV", help="name, gender. [default: the shipped names]")]
+Names = Annotated[
+    Path | None,
+    option(
+        INPUT,
+        "CSV",
+        "Read the first names from this table, which has the columns name and gender (f or m).",
+        default="the built-in names",
+    ),
+]
 Command = Annotated[
-    str, Option("--command", metavar="strict|extended", help="extended lets the object of `to` command its VP.")
+    str,
+    option(
+        METHOD,
+        "strict|extended",
+        "Choose the definition of c-command. Under strict, a pronoun commands all that is below the first "
+        'branching node above it. Under extended, the object of "to" also commands its verb phrase, as in "It '
+        'seemed to her that...".',
+        "--command",
+    ),
 ]
+
+_PROBING, _MATERIALS, _CORPORA = "Probe models", "Prepare items and names", "Study the training text"
 
 _MOST_PAIRS = 30
 _EFFECTS = "licit_advantage", "illicit_advantage", "interaction"
@@ -62,7 +106,7 @@ def _result_lines(found: Any) -> list[str]:
     return [*table(header, rows, text_columns=2), "", *verdicts, ""] if rows else []
 
 
-@app.command(cls=ManyValues)
+@app.command(cls=ManyValues, rich_help_panel=_PROBING)
 def probe(
     models: LanguageModels,
     out: Folder,
@@ -71,7 +115,13 @@ def probe(
     corrected: Corrected = False,
     as_seeds: AsSeeds = None,
     bound: Annotated[
-        float, Option(metavar="SHARE", help="An interaction under this share of the mismatch effect is negligible.")
+        float,
+        option(
+            ANALYSIS,
+            "SHARE",
+            "Call an interaction negligible if it is reliably smaller than this share of the model's preference for "
+            "a matching name.",
+        ),
     ] = 0.2,
     simulate: Simulate = 0,
     start_token: StartToken = None,
@@ -82,7 +132,15 @@ def probe(
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:
-    """Ask whether models expect a name of a pronoun's gender only where the two may corefer."""
+    """Test whether language models follow Principle C.
+
+    "He" can be John in "While he waited, John ate", but not in "He waited while John ate". A model that knows this
+    should prefer a name of the pronoun's gender only in the first, licit, structure. The interaction is how much of
+    that preference it loses in the second, so a positive one is human-like.
+
+    Examples:
+        treeprobe coreference probe --model distilbert/distilgpt2 --out probe
+    """
     with progress_bar() as update:
         found = coreference.probe(
             models, out, items=items, names=names, corrected=corrected, as_seeds=as_seeds, bound=bound,
@@ -93,7 +151,7 @@ def probe(
     show_report(found, as_json, _result_lines(found))
 
 
-@app.command(cls=ManyValues)
+@app.command(cls=ManyValues, rich_help_panel=_PROBING)
 def binding(
     models: LanguageModels,
     out: Folder,
@@ -108,7 +166,14 @@ def binding(
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:
-    """Ask whether models follow Principles A (reflexives), B (pronouns) and C (names), on the shipped items."""
+    """Test whether language models follow binding Principles A, B and C.
+
+    The principles say what a reflexive such as "herself" (A), a pronoun such as "her" (B) and a name (C) may refer to.
+    This uses the built-in items, and gives a verdict on each principle.
+
+    Examples:
+        treeprobe coreference binding --model distilbert/distilgpt2 --out binding
+    """
     with progress_bar() as update:
         found = coreference.probe_binding(
             models, out, names=names, corrected=corrected, as_seeds=as_seeds, start_token=start_token, dtype=dtype,
@@ -127,31 +192,54 @@ def binding(
     show_report(found, as_json, [*table(header, rows, text_columns=3), "", *verdicts, ""])
 
 
-@app.command()
+@app.command(rich_help_panel=_PROBING)
 def control(
     out: Folder,
-    sentences: Annotated[int, Option(min=1000, metavar="N", help="Sentences of each language.")] = 60_000,
-    seeds: Annotated[int, Option(min=1, max=100, metavar="N", help="LSTMs to train on each.")] = 3,
-    jobs: Jobs = None,
+    sentences: Annotated[
+        int, option(TRAINING, "N", "Generate this many sentences of each language.", min=1000)
+    ] = 60_000,
+    seeds: Annotated[
+        int, option(TRAINING, "N", "Train this many LSTMs on each language, each with its own seed.", min=1, max=100)
+    ] = 3,
+    jobs: Annotated[
+        int | None, option(HARDWARE, "N", "Train this many LSTMs at once.", default="1", min=1, max=1024)
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Test the probe: train LSTMs on a generated language with and without Principle C, and probe them."""
+    """Check that the probe finds Principle C where it is known to hold.
+
+    This generates one language that obeys Principle C and one that does not, trains small LSTMs on each, and probes
+    them.
+
+    Examples:
+        treeprobe coreference control --out control
+    """
     with progress_bar() as update:
         found = coreference.run_control(out, sentences=sentences, seeds=seeds, jobs=jobs, report=update)
     show_report(found, as_json, _result_lines(found))
 
 
-@app.command(cls=ManyValues)
+@app.command(cls=ManyValues, rich_help_panel=_MATERIALS)
 def check(
     items: Items = None,
     names: Names = None,
     models: Annotated[
-        list[str] | None, Option("--model", metavar="MODEL", help="Find the words that it lacks; may repeat.")
+        list[str] | None,
+        option(
+            INPUT, "MODEL", f"List the words that this language model does not know. It is {MODEL_KINDS}.", "--model"
+        ),
     ] = None,
     vocabulary: Vocabulary = None,
     as_json: Json = False,
 ) -> None:
-    """Find missing cells, unknown words, and unisex or ambiguous names. Fails if a probe would refuse them."""
+    """Check your own items and names before you probe with them.
+
+    This lists missing conditions, words that a model does not know, and unisex or ambiguous names. It exits with an
+    error if `treeprobe coreference probe` would refuse them.
+
+    Examples:
+        treeprobe coreference check --items items.csv --names names.csv --model distilbert/distilgpt2
+    """
     opened = {name: language.load_model(name, vocabulary=vocabulary) for name in models or ()}
     findings = coreference.check_materials(items, names, opened)
     errors = sum(finding.error for finding in findings)
@@ -162,20 +250,31 @@ def check(
         raise Exit(1)
 
 
-@app.command("names")
+@app.command("names", rich_help_panel=_MATERIALS)
 def rank(
-    text: Annotated[list[Path], Argument(help="The corpus: raw text, tokenised text or CoNLL-U.")],
-    out: Annotated[Path, Option(metavar="CSV", help="The names file to write.")],
+    text: Annotated[
+        list[Path], Argument(help="Count the names in these files of raw text, tokenised text or CoNLL-U.")
+    ],
+    out: Annotated[
+        Path, option(OUTPUT, "CSV", "Write the chosen names, with their genders and counts, to this CSV file.")
+    ],
     names: Names = None,
-    top: Annotated[int, Option(min=1, metavar="N", help="How many names of each gender.")] = 100,
+    top: Annotated[int, option(METHOD, "N", "Keep this many names of each gender.", min=1)] = 100,
     keep_doubtful: Annotated[
-        bool, Option("--keep-doubtful", help="Keep names known to be unisex, places or ordinary words.")
+        bool, switch(METHOD, "--keep-doubtful", "Keep names that are known to be unisex, places or ordinary words.")
     ] = False,
     tokenised: Tokenised = False,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Choose the names that are most frequent in a corpus, as the paper did."""
+    """Choose the female and male names that are most frequent in a corpus.
+
+    The candidates come from --names. Pass the file that this writes to --names of the other commands, to test a model
+    on names that it has often seen.
+
+    Examples:
+        treeprobe coreference names data/wikipedia/articles.txt.xz --top 50 --out frequent.csv
+    """
     from treeprobe.graphs.io.files import check_output, write_text
     from treeprobe.tasks.coreference.materials import doubtful_names, read_register
     from treeprobe.tasks.running.storage import csv_text
@@ -195,8 +294,15 @@ def _study_lines(found: Any) -> list[str]:
     return [*_result_lines(found), *map(change_verdict, found["differences"])]
 
 
-_STUDY = "Rewrite a corpus, train edited and control models, probe them, and write a report."
-app.command()(study_command(coreference, _study_lines, _STUDY, threads=None))
+_STUDY = """Test whether training on an edited corpus teaches a model Principle C.
+
+    This rewrites a corpus as `treeprobe coreference rewrite` does, trains models on the edited and the original text,
+    probes them, and writes a report. Repeat an interrupted command to resume it.
+
+    Examples:
+        treeprobe coreference study artifacts/coreference/wikipedia.toml --out wikipedia
+    """
+app.command(rich_help_panel=_CORPORA)(study_command(coreference, _study_lines, _STUDY, threads=None, cpu_jobs="1"))
 
 
 def _chosen(pronouns: list[str] | None) -> dict[str, Any]:
@@ -223,20 +329,41 @@ def _audit_lines(found: "Results") -> list[str]:
     return [*lines, "the corpus's interaction needs both pronoun genders in both structures"]
 
 
-@app.command(cls=ManyValues)
+@app.command(cls=ManyValues, rich_help_panel=_CORPORA)
 def audit(
-    trees: Annotated[Path, Option(metavar="PATH", help="Constituency parses: a bracket file, or a folder.")],
+    trees: Annotated[
+        Path, option(INPUT, "PATH", "Search this file of Penn-style bracketed trees, or folder of such files.")
+    ],
     names: Names = None,
     command: Command = "extended",
     pronouns: Annotated[
-        list[str] | None, Option(metavar="WORD", help="May repeat. [default: he she him her his]")
+        list[str] | None, option(METHOD, "WORD", "Look for this pronoun: he, she, him, her or his.", default="all five")
     ] = None,
-    draw: Annotated[int | None, Option(min=1, metavar="N", help="Draw the tree of this pair, from 1.")] = None,
-    out: Annotated[Path | None, Option(metavar="FILE.svg", help="Write the drawing as a picture.")] = None,
+    draw: Annotated[
+        int | None,
+        option(
+            OUTPUT,
+            "N",
+            "Instead of listing the pairs of a pronoun and a name, draw the tree of pair N (from 1).",
+            min=1,
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        option(OUTPUT, "FILE.svg", "With --draw, write the drawing to this SVG file instead of printing it."),
+    ] = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """List the pronouns that come before a name, and whether they c-command it."""
+    """List the pronouns that precede a name in a treebank, and whether they c-command it.
+
+    A phrase c-commands its sisters in the tree and all that they contain. By Principle C, a name cannot refer to a
+    pronoun that c-commands it. The counts show how much evidence for that a model could find in the corpus.
+
+    Examples:
+        treeprobe coreference audit --trees data/gum/train.ptb.xz
+        treeprobe coreference audit --trees data/gum/train.ptb.xz --draw 3 --out pair.svg
+    """
     found = coreference.audit(
         trees, names=names, command=command, draw=draw, out=out, overwrite=overwrite, **_chosen(pronouns)
     )
@@ -244,30 +371,46 @@ def audit(
     show(found, as_json, *([f"wrote {out}"] if out else drawing.split("\n") if drawing else _audit_lines(found)))
 
 
-@app.command(cls=ManyValues)
+@app.command(cls=ManyValues, rich_help_panel=_CORPORA)
 def rewrite(
-    text: Annotated[Path, Argument(help="Raw text, or tokenised text.")],
-    out: Annotated[Path, Option(metavar="FILE", help="The rewritten text.")],
+    text: Annotated[Path, Argument(help="Edit a copy of this file of raw or tokenised text.")],
+    out: Annotated[Path, option(OUTPUT, "FILE", "Write the edited text to this file.")],
     log: Annotated[
-        Path | None, Option(metavar="FILE", help="Each edit, as JSON Lines. [default: STEM.edits.jsonl beside --out]")
+        Path | None,
+        option(
+            OUTPUT,
+            "FILE",
+            "Record each edit in this JSON Lines file.",
+            default="the name of --out, ending in .edits.jsonl",
+        ),
     ] = None,
     names: Names = None,
     pronouns: Annotated[
-        list[str] | None, Option(metavar="WORD", help="Any of he, she, him, her and his. [default: he she]")
+        list[str] | None,
+        option(METHOD, "WORD", "Replace names after this pronoun: he, she, him, her or his.", default="he and she"),
     ] = None,
     command: Command = "extended",
-    seed: Annotated[int, Option(min=0, metavar="S", help="The random seed.")] = 0,
+    seed: Annotated[int, option(METHOD, "S", "Seed the random choice of new names.", min=0)] = 0,
     tokenised: Tokenised = False,
     layout: Layout = "paragraphs",
     models: Models = None,
-    max_words: Annotated[int, Option(min=2, max=500, metavar="N", help="Leave longer sentences alone.")] = 150,
+    max_words: Annotated[
+        int, option(PARSER, "N", "Leave sentences of more than this many words unparsed and unchanged.", min=2, max=500)
+    ] = 150,
     device: Device = "cpu",
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Give each name that may corefer with an earlier pronoun that pronoun's gender."""
+    """Edit the names in a corpus to strengthen its evidence for Principle C.
+
+    Where a name may refer to an earlier pronoun in its sentence, it is replaced with a random name of that pronoun's
+    gender. The rest of the text stays as it is. Repeat an interrupted command to resume it.
+
+    Examples:
+        treeprobe coreference rewrite articles.txt --out edited.txt
+    """
     with progress_bar() as update:
         done = coreference.rewrite(
             text, out, log=log, names=names, command=command, seed=seed, tokenised=tokenised, layout=layout,

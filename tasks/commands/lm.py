@@ -3,10 +3,23 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument
 
 from treeprobe.graphs.errors import InputError
 from treeprobe.tasks import language
+from treeprobe.tasks.commands.help import (
+    HARDWARE,
+    INPUT,
+    MODEL,
+    OUTPUT,
+    SCORING,
+    TRAINING,
+    TREES,
+    VOCABULARY,
+    App,
+    option,
+    switch,
+)
 from treeprobe.tasks.commands.options import (
     Beam,
     Device,
@@ -24,15 +37,49 @@ from treeprobe.tasks.reporting.tables import percent
 if TYPE_CHECKING:
     from treeprobe.models.language.scoring import LanguageModel
 
-app = Typer(no_args_is_help=True, help="Language models: train an LSTM or an RNNG, and score words and minimal pairs.")
+app = App(
+    help="""Train language models, and measure what they expect.
 
-MODEL_HELP = "A folder that `lm train` wrote, a Hugging Face NAME[@REVISION] or folder, or a Gulordava checkpoint."
-Model = Annotated[str, Option("--model", metavar="MODEL", help=MODEL_HELP)]
+    The scoring commands take a model that you trained here, or one from Hugging Face, which needs pip install ".[lm]".
+
+    Examples:
+        treeprobe lm score --model distilbert/distilgpt2 --context "The keys to the cabinet" --word are
+    """
+)
+
+TRAIN, SCORE, TEST = "Train a model", "Score text", "Test a hypothesis"
+
+MODEL_KINDS = (
+    "a Hugging Face NAME[@REVISION] or folder, a folder that `treeprobe lm train` wrote, "
+    "or an LSTM checkpoint of Gulordava et al. (2018)"
+)
+Model = Annotated[str, option(INPUT, "MODEL", f"Use this language model: {MODEL_KINDS}.", "--model")]
 Vocabulary = Annotated[
-    Path | None, Option(metavar="FILE", help="A Gulordava checkpoint's words. [default: the vocab.txt beside it]")
+    Path | None,
+    option(
+        SCORING,
+        "FILE",
+        "For a checkpoint of Gulordava et al., read its words from this file.",
+        default="the vocab.txt beside it",
+    ),
 ]
-Corrected = Annotated[bool, Option("--corrected", help="Apply the word-boundary correction to a sub-word model.")]
-Tokenised = Annotated[bool, Option("--tokenised", help="The text has a sentence a line, and spaces between words.")]
+Corrected = Annotated[
+    bool,
+    switch(
+        SCORING,
+        "--corrected",
+        "For a model that splits words into pieces, such as GPT-2, also count the probability that the word "
+        "ends there (Pimentel and Meister 2024).",
+    ),
+]
+Tokenised = Annotated[
+    bool,
+    switch(
+        INPUT,
+        "--tokenised",
+        "Read the text as already tokenised, with a sentence on each line and spaces between its words.",
+    ),
+]
 
 
 def require_correctable(opened: "LanguageModel", name: str, corrected: bool) -> None:
@@ -41,60 +88,155 @@ def require_correctable(opened: "LanguageModel", name: str, corrected: bool) -> 
         raise InputError(f"{reason}, so there is nothing to correct; leave out --corrected", name)
 
 
-@app.command(cls=ManyValues)
+@app.command(cls=ManyValues, rich_help_panel=TRAIN)
 def train(
-    out: Annotated[Path, Option(metavar="RUN", help="The folder to write.")],
+    out: Annotated[Path, option(OUTPUT, "RUN", "Write the run (the trained model and its settings) to this folder.")],
     text: Annotated[
-        list[Path] | None, Argument(help="Raw text, tokenised text, or CoNLL-U files whose words are read.")
+        list[Path] | None,
+        Argument(help="Learn from these files of raw or tokenised text, or from the words of these CoNLL-U files."),
     ] = None,
     trees: Annotated[
-        list[Path] | None, Option(metavar="PATH", help="Bracket files or folders of them. An LSTM reads their words.")
+        list[Path] | None,
+        option(INPUT, "PATH", "Learn from this file of Penn-style bracketed trees, or folder of such files."),
     ] = None,
     architecture: Annotated[
-        str | None, Option(metavar="NAME", help="lstm, or rnng, which generates a tree with its words. [default: lstm]")
+        str | None, option(MODEL, "NAME", "Train this kind of model: lstm or rnng.", default="lstm")
     ] = None,
     control: Annotated[
-        str | None, Option(metavar="SHAPE", help="Give an RNNG left, right, balanced or random trees instead.")
+        str | None,
+        option(
+            TREES,
+            "SHAPE",
+            "Train an RNNG on left, right, balanced or random trees instead of the real ones, to test whether "
+            "syntax helps.",
+        ),
     ] = None,
     stack_size: Annotated[
-        int | None, Option(metavar="N", help="Skip trees that need more entries on an RNNG's stack. [default: 300]")
+        int | None,
+        option(
+            TREES,
+            "N",
+            "Skip trees that need more than this many entries on an RNNG's stack. An LSTM skips the same trees.",
+            default="300",
+        ),
     ] = None,
     valid: Annotated[
         list[Path] | None,
-        Option(metavar="TEXT", help="Text for perplexity, or trees if --trees is given. [default: hold some out]"),
+        option(
+            INPUT,
+            "TEXT",
+            "Measure perplexity on this file of text, or of trees if you give --trees.",
+            default="the part that --hold-out sets aside",
+        ),
     ] = None,
     hold_out: Annotated[
         int | None,
-        Option(metavar="N", help="Otherwise hold out one tree, <doc> or paragraph in N. [default: 100]"),
+        option(
+            INPUT,
+            "N",
+            "Without --valid, set aside one in every N trees, documents or paragraphs to measure perplexity; 0 sets "
+            "none aside.",
+            default="100",
+        ),
     ] = None,
     tokenised: Tokenised = False,
     layout: Layout = "paragraphs",
-    preset: Annotated[str | None, Option(metavar="NAME", help="small (default), or gulordava.")] = None,
-    init: Annotated[Path | None, Option(metavar="RUN", help="Continue from this run's words and weights.")] = None,
+    preset: Annotated[
+        str | None,
+        option(
+            MODEL,
+            "NAME",
+            "Start from a recipe: small, or gulordava for the larger LSTM of Gulordava et al. (2018). Other options "
+            "override it.",
+            default="small",
+        ),
+    ] = None,
+    init: Annotated[
+        Path | None, option(MODEL, "RUN", "Continue training from this earlier run's vocabulary and weights.")
+    ] = None,
     vocabulary: Annotated[
-        Path | None, Option(metavar="FILE", help="The words, one a line. [default: the most frequent]")
+        Path | None,
+        option(
+            VOCABULARY,
+            "FILE",
+            "Take the vocabulary from this file, which has a word on each line.",
+            default="the text's most frequent words",
+        ),
     ] = None,
-    vocabulary_size: Annotated[int | None, Option(metavar="N", help="How many words. [default: 30000]")] = None,
+    vocabulary_size: Annotated[
+        int | None, option(VOCABULARY, "N", "Keep this many words, and read all others as <unk>.", default="30000")
+    ] = None,
     names: Annotated[
-        str | None, Option(metavar="CSV|shipped", help="Keep these names in the vocabulary, however rare.")
+        str | None,
+        option(
+            VOCABULARY,
+            "CSV|shipped",
+            "Keep the names of this table in the vocabulary, however rare they are in the text. Give shipped for "
+            "the names that `treeprobe coreference probe` uses.",
+        ),
     ] = None,
-    embedding_size: Annotated[int | None, Option(metavar="N", help="Width of a word's vector. [default: 128]")] = None,
-    hidden_size: Annotated[int | None, Option(metavar="N", help="Width of the states. [default: 256]")] = None,
-    layers: Annotated[int | None, Option(metavar="N", help="LSTM layers. [default: 1]")] = None,
-    dropout: Annotated[float | None, Option(metavar="RATE", help="[default: 0.1]")] = None,
-    epochs: Annotated[int | None, Option(metavar="N", help="Passes over the text. [default: 1]")] = None,
-    max_tokens: Annotated[int | None, Option(metavar="N", help="Stop sooner, after this many tokens.")] = None,
-    batch_size: Annotated[int | None, Option(metavar="N", help="Rows a step, in all processes. [default: 64]")] = None,
-    steps: Annotated[int | None, Option(metavar="N", help="Words in a row. [default: 35]")] = None,
-    learning_rate: Annotated[float | None, Option(metavar="RATE", help="Its highest value. [default: 0.005]")] = None,
-    seed: Annotated[int, Option(metavar="S", help="The random seed.")] = 0,
+    embedding_size: Annotated[
+        int | None, option(MODEL, "N", "Give each word's vector this many dimensions.", default="128")
+    ] = None,
+    hidden_size: Annotated[
+        int | None, option(MODEL, "N", "Give the hidden states this many dimensions.", default="256")
+    ] = None,
+    layers: Annotated[int | None, option(MODEL, "N", "Stack this many LSTM layers.", default="1")] = None,
+    dropout: Annotated[
+        float | None,
+        option(TRAINING, "RATE", "Drop this share of the units at random in each training step.", default="0.1"),
+    ] = None,
+    epochs: Annotated[int | None, option(TRAINING, "N", "Make this many passes over the text.", default="1")] = None,
+    max_tokens: Annotated[
+        int | None, option(TRAINING, "N", "Stop after this many tokens, even if the epochs are not finished.")
+    ] = None,
+    batch_size: Annotated[
+        int | None,
+        option(
+            TRAINING,
+            "N",
+            "Learn from this many word sequences in each step, over all processes together.",
+            default="64",
+        ),
+    ] = None,
+    steps: Annotated[
+        int | None,
+        option(
+            TRAINING,
+            "N",
+            "Make each sequence this many words long. An RNNG's batch has as many words, in whole sentences.",
+            default="35",
+        ),
+    ] = None,
+    learning_rate: Annotated[
+        float | None,
+        option(TRAINING, "RATE", "Set the peak learning rate, which falls later in training.", default="0.005"),
+    ] = None,
+    seed: Annotated[
+        int, option(TRAINING, "S", "Seed the initial weights and every other random choice of training.")
+    ] = 0,
     device: Device = "cpu",
     threads: Threads = None,
-    precision: Annotated[str, Option(metavar="NAME", help="float32, or on a GPU tf32 or bf16 (mixed).")] = "float32",
+    precision: Annotated[
+        str,
+        option(
+            HARDWARE, "NAME", "Train in float32, or on an NVIDIA GPU in the less exact tf32 or bf16 (mixed precision)."
+        ),
+    ] = "float32",
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Train a word-level LSTM or RNNG. Repeat the command to resume it; start it with torchrun to share it."""
+    """Train a word-level language model: an LSTM, or an RNNG that also builds trees.
+
+    An LSTM learns from TEXT, or from the words of --trees. An RNNG (recurrent neural network grammar) needs --trees.
+
+    The defaults shown below are those of the preset small. Repeat an interrupted command to resume it. To share the
+    work between processes or GPUs, start it with `torchrun -m treeprobe.cli`.
+
+    Examples:
+        treeprobe lm train data/wikipedia/articles.txt.xz --names shipped --out lstm
+        treeprobe lm train --architecture rnng --trees data/gum/train.ptb.xz --epochs 3 --out rnng
+    """
     from treeprobe.tasks.coreference.materials import read_names
     from treeprobe.tasks.language.team import is_follower
 
@@ -125,12 +267,18 @@ def train(
         show({"run": str(out), **run.record["environment"], **done}, as_json, *lines)
 
 
-@app.command()
+@app.command(rich_help_panel=SCORE)
 def score(
     model: Model,
-    context: Annotated[str, Option(metavar="TEXT", help="The start of a sentence.")],
+    context: Annotated[str, option(INPUT, "TEXT", "Let the model read this start of a sentence first.")],
     word: Annotated[
-        str, Option("--word", metavar="WORD", help="What follows it. Closing punctuation or a clitic takes no space.")
+        str,
+        option(
+            INPUT,
+            "WORD",
+            "Score this word. A space is put before it, unless it is closing punctuation or a clitic such as n't.",
+            "--word",
+        ),
     ],
     corrected: Corrected = False,
     start_token: StartToken = None,
@@ -140,7 +288,11 @@ def score(
     device: Device = "cpu",
     as_json: Json = False,
 ) -> None:
-    """Give the natural log-probability of a word after a context."""
+    """Give the natural log-probability of one word after a context.
+
+    Examples:
+        treeprobe lm score --model distilbert/distilgpt2 --context "The keys to the cabinet" --word are
+    """
     opened = language.load_model(model, device, vocabulary, start_token, dtype, beam)
     require_correctable(opened, model, corrected)
     scores = opened.score_words([context], [word], corrected)
@@ -153,18 +305,29 @@ def score(
     show({**found, "unknown_words": unknown, "conventions": conventions}, as_json, f"{chosen[0, 0]:.4f}")
 
 
-@app.command()
+@app.command(rich_help_panel=SCORE)
 def parse(
-    model: Annotated[Path, Option(metavar="RUN", help="A folder that `lm train --architecture rnng` wrote.")],
-    text: Annotated[str, Option("--text", metavar="TEXT", help="One sentence, or with --prefix the start of one.")],
-    prefix: Annotated[bool, Option("--prefix", help="The sentence goes on, so leave its last phrases open.")] = False,
-    out: Annotated[Path | None, Option(metavar="FILE.svg", help="Write a picture instead of an outline.")] = None,
+    model: Annotated[
+        Path, option(INPUT, "RUN", "Use the RNNG in this folder, which `treeprobe lm train --architecture rnng` wrote.")
+    ],
+    text: Annotated[str, option(INPUT, "TEXT", "Parse this sentence.", "--text")],
+    prefix: Annotated[
+        bool,
+        switch(INPUT, "--prefix", "Treat the text as only the start of a sentence, and leave its last phrases open."),
+    ] = False,
+    out: Annotated[
+        Path | None, option(OUTPUT, "FILE.svg", "Write the drawing to this SVG file instead of printing it.")
+    ] = None,
     beam: Beam = 100,
     device: Device = "cpu",
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Draw the most probable parse that an RNNG finds for a sentence or a prefix."""
+    """Draw the most probable parse that an RNNG finds for a sentence or its start.
+
+    Examples:
+        treeprobe lm parse --model rnng --text "The results that we found" --prefix
+    """
     from treeprobe.graphs.drawing import draw_svg, draw_text, save_svg
     from treeprobe.models.language.rnng_model import RNNGModel
 

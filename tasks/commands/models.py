@@ -4,21 +4,41 @@ import json
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, BadParameter, Exit, Option, Typer
+from typer import Argument, BadParameter, Exit
 
+from treeprobe.tasks.commands.help import (
+    HARDWARE,
+    MODEL,
+    OUTPUT,
+    TRAINING,
+    App,
+    option,
+    switch,
+)
 from treeprobe.tasks.commands.options import EncoderOptions, Json, Layout, Overwrite
 from treeprobe.tasks.commands.terminal import note, show
 from treeprobe.tasks.reporting.tables import table
 
-vectors = Typer(no_args_is_help=True, help="Check or train word vectors.")
+vectors = App(
+    help="""Check or train word vectors.
+
+    Examples:
+        treeprobe vectors train articles.txt --out vectors.txt
+        treeprobe vectors inspect vectors.txt
+    """
+)
 
 
 @vectors.command("inspect")
 def inspect_vectors(
-    file: Annotated[Path, Argument(help="Vectors from GloVe, word2vec or fastText, as text or binary.")],
+    file: Annotated[Path, Argument(help="Check this GloVe, word2vec or fastText file, which may be text or binary.")],
     as_json: Json = False,
 ) -> None:
-    """Check a vector file, and give its size."""
+    """Check a file of word vectors, and count its words and dimensions.
+
+    Examples:
+        treeprobe vectors inspect data/glove/glove.6B.100d.txt
+    """
     from treeprobe.models.words.vectors import read_vectors
 
     found = read_vectors(file)
@@ -30,21 +50,48 @@ def inspect_vectors(
 
 @vectors.command("train")
 def train_vectors(
-    text: Annotated[list[Path], Argument(help="Raw text, or CoNLL-U files whose words are read.")],
-    out: Annotated[Path, Option(metavar="FILE", help="The word2vec text file to write.")],
-    width: Annotated[int, Option(min=1, max=8192, metavar="N", help="Values in a vector.")] = 100,
-    window: Annotated[int, Option(min=1, max=100, metavar="N", help="Context words on each side.")] = 2,
-    epochs: Annotated[int, Option(min=1, metavar="N", help="Passes over the text.")] = 3,
+    text: Annotated[
+        list[Path], Argument(help="Learn from these files of raw text, or from the words of these CoNLL-U files.")
+    ],
+    out: Annotated[Path, option(OUTPUT, "FILE", "Write the vectors to this file, in word2vec's text format.")],
+    width: Annotated[int, option(TRAINING, "N", "Give each vector this many dimensions.", min=1, max=8192)] = 100,
+    window: Annotated[
+        int, option(TRAINING, "N", "Use this many words on each side of a word as its context.", min=1, max=100)
+    ] = 2,
+    epochs: Annotated[int, option(TRAINING, "N", "Make this many passes over the text.", min=1)] = 3,
     min_count: Annotated[
-        int | None, Option(min=1, metavar="N", help="Drop rarer words. [default: 5, or 1 under a million words]")
+        int | None,
+        option(
+            TRAINING,
+            "N",
+            "Leave out words that occur fewer times than this.",
+            default="5, or 1 for a text of under a million words",
+            min=1,
+        ),
     ] = None,
-    seed: Annotated[int, Option(min=0, max=2**32 - 1, metavar="S", help="The random seed.")] = 0,
-    threads: Annotated[int, Option(min=1, max=1024, metavar="N", help="More is faster; only 1 repeats exactly.")] = 1,
+    seed: Annotated[int, option(TRAINING, "S", "Seed the initial vectors and the sampling.", min=0, max=2**32 - 1)] = 0,
+    threads: Annotated[
+        int,
+        option(
+            HARDWARE,
+            "N",
+            "Use this many CPU threads. More are faster, but only 1 gives the same vectors every time.",
+            min=1,
+            max=1024,
+        ),
+    ] = 1,
     layout: Layout = "paragraphs",
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Train lower-cased word2vec vectors."""
+    """Train word2vec vectors on your own text.
+
+    The words are put in lower case. Use the vectors with `treeprobe agreement train --vectors FILE`. This needs
+    pip install ".[vectors]".
+
+    Examples:
+        treeprobe vectors train data/wikipedia/articles.txt.xz --out vectors.txt
+    """
     from treeprobe.graphs.io.files import check_output
     from treeprobe.models import train_vectors, write_vectors
 
@@ -59,12 +106,34 @@ def train_vectors(
 
 
 def encoders(
-    more: Annotated[list[str] | None, Argument(metavar="[ENCODER]...", help="Your own too: FILE.py:CLASS.")] = None,
-    check: Annotated[bool, Option("--check", help="Hold the named encoders to the contract instead.")] = False,
+    more: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="ENCODER",
+            help="Add your own encoders to the list, each as FILE.py:CLASS. With --check, name the encoders to test.",
+        ),
+    ] = None,
+    check: Annotated[
+        bool,
+        switch(
+            MODEL,
+            "--check",
+            "Test the named encoders for correct shapes, batching, padding, gradients and saving, and that they "
+            "cannot see the masked verb.",
+        ),
+    ] = False,
     options: EncoderOptions = None,
     as_json: Json = False,
 ) -> None:
-    """List the encoders, with what they need, their options and their size at the default widths."""
+    """List the sentence encoders, or test one of your own.
+
+    An encoder is the network that turns a sentence into a vector, such as an LSTM or a Tree-LSTM. The list shows the
+    parses that each one needs, its options, and its number of parameters at the default sizes.
+
+    Examples:
+        treeprobe encoders
+        treeprobe encoders --check mine.py:Deep
+    """
     from treeprobe.models.encoders import describe_encoders
 
     if (check and not more) or (options and not check):

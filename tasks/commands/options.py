@@ -5,56 +5,148 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
-from typer.core import TyperCommand, TyperGroup
-
 from treeprobe.graphs.errors import InputError, quote
+from treeprobe.tasks.commands.help import (
+    HARDWARE,
+    INPUT,
+    MODEL,
+    OUTPUT,
+    SCORING,
+    Command,
+    Group,
+    option,
+    switch,
+)
 
-Json = Annotated[bool, Option("--json", help="Print the result as one JSON value.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace an existing output.")]
-Conllu = Annotated[Path | None, Option(metavar="PATH", help="Dependency parses: a CoNLL-U file, or a folder.")]
-Trees = Annotated[Path | None, Option(metavar="PATH", help="Constituency parses: a bracket file, or a folder.")]
-Device = Annotated[str, Option(metavar="NAME", help="cpu, cuda, cuda:N, mps, or auto for cuda if there is a GPU.")]
-Backend = Annotated[
-    str | None, Option(metavar="NAME", help="dgl, torch, fused or triton. [default: the fastest for the device]")
+Json = Annotated[bool, switch(OUTPUT, "--json", "Print the result as one JSON value, for use in scripts.")]
+Overwrite = Annotated[bool, switch(OUTPUT, "--overwrite", "Replace the output if it already exists.")]
+Conllu = Annotated[
+    Path | None, option(INPUT, "PATH", "Read dependency parses from this CoNLL-U file, or folder of such files.")
 ]
-Precision = Annotated[str, Option(metavar="NAME", help="float32, or on a GPU tf32 or bf16.")]
-Threads = Annotated[int | None, Option(min=1, max=1024, metavar="N", help="CPU threads. [default: one a core]")]
-Jobs = Annotated[int | None, Option(min=1, max=1024, metavar="N", help="Processes to work side by side.")]
+Trees = Annotated[
+    Path | None,
+    option(
+        INPUT, "PATH", "Read constituency parses from this file of Penn-style bracketed trees, or folder of such files."
+    ),
+]
+Device = Annotated[
+    str,
+    option(
+        HARDWARE, "NAME", "Run on this device: cpu, cuda, cuda:N, mps, or auto, which takes cuda if there is a GPU."
+    ),
+]
+Backend = Annotated[
+    str | None,
+    option(
+        HARDWARE,
+        "NAME",
+        "Choose how the encoder is computed: fused (compiled for the CPU), triton (compiled for an NVIDIA GPU), "
+        "torch (plain PyTorch) or dgl (the slow reference).",
+        default="the fastest for the device",
+    ),
+]
+Precision = Annotated[
+    str, option(HARDWARE, "NAME", "Multiply matrices in float32, or on an NVIDIA GPU in the less exact tf32 or bf16.")
+]
+Threads = Annotated[
+    int | None, option(HARDWARE, "N", "Use this many CPU threads.", default="one for each core", min=1, max=1024)
+]
+Jobs = Annotated[
+    int | None,
+    option(
+        HARDWARE,
+        "N",
+        "Share the work between this many processes.",
+        default="1, or one for each GPU in use",
+        min=1,
+        max=1024,
+    ),
+]
 Scheduler = Annotated[
-    str | None, Option(metavar="ADDRESS", help="Work on a Dask cluster: its address, or its scheduler's .json file.")
+    str | None,
+    option(
+        HARDWARE,
+        "ADDRESS",
+        'Run on a Dask cluster, given by its scheduler\'s address or .json file. This needs pip install ".[cluster]".',
+    ),
 ]
 Mirror = Annotated[
-    str | None, Option(metavar="URL|DIR", help="Download from this copy. [default: $TREEPROBE_MIRROR, or the source]")
+    str | None,
+    option(
+        INPUT,
+        "URL|DIR",
+        "Download from this address or folder instead of the original source.",
+        default="$TREEPROBE_MIRROR, if it is set",
+    ),
 ]
 EncoderFile = Annotated[
-    str | None, Option("--encoder", metavar="FILE.py:CLASS", help="The run's encoder, if it is from a file of yours.")
+    str | None,
+    option(
+        MODEL,
+        "FILE.py:CLASS",
+        "If the run was trained with an encoder from your own Python file, name that file and class again.",
+        "--encoder",
+    ),
 ]
 EncoderOptions = Annotated[
-    list[str] | None, Option("--option", metavar="NAME=VALUE", help="One of the encoder's own options; may repeat.")
+    list[str] | None,
+    option(
+        MODEL,
+        "NAME=VALUE",
+        "Set one of the encoder's own options, such as layers=2. `treeprobe encoders` lists them.",
+        "--option",
+    ),
 ]
 Layout = Annotated[
     str,
-    Option(
-        metavar="NAME",
-        help="How the text marks paragraphs: one a line (paragraphs), by blank lines (wrapped), or either (auto).",
+    option(
+        INPUT,
+        "NAME",
+        "Say how raw text is laid out: paragraphs (one on each line), wrapped (blank lines separate the "
+        "paragraphs), or auto (decide between those for each file).",
     ),
 ]
 StartToken = Annotated[
     str | None,
-    Option(metavar="TEXT|none", help="The token that is read before each text. [default: the document separator]"),
+    option(
+        SCORING,
+        "TEXT|none",
+        "Make the model read this token before each text, or no token if you give none.",
+        default="the token that separated documents in the model's training",
+    ),
 ]
 Dtype = Annotated[
-    str, Option(metavar="NAME", help="The number format of the weights: float32, float64, bfloat16 or float16.")
+    str,
+    option(
+        SCORING,
+        "NAME",
+        "Load the weights as float32, float64, bfloat16 or float16. The last two halve the memory, but round "
+        "the scores.",
+    ),
 ]
 Beam = Annotated[
     int,
-    Option(min=1, max=100_000, metavar="N", help="For an RNNG, how many partial parses to keep after each action."),
+    option(
+        SCORING,
+        "N",
+        "For an RNNG (a language model that builds trees), keep this many partial parses during the search. "
+        "More is slower and more exact.",
+        min=1,
+        max=100_000,
+    ),
 ]
-Data = Annotated[Path | None, Option(metavar="DIR", help="Where a config's data: paths lead. [default: the cache]")]
+Data = Annotated[
+    Path | None,
+    option(
+        INPUT,
+        "DIR",
+        'Look in this folder for the config\'s paths that start with "data:".',
+        default="the cache that `treeprobe fetch` fills",
+    ),
+]
 
 
-class ManyValues(TyperCommand):
+class ManyValues(Command):
     """Lets ``--train a b``, as a shell pattern gives it, mean ``--train a --train b``."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -71,13 +163,15 @@ _QUESTIONS = ("--context", "--text", "--word")
 """What a command is asked about. A second one is a second question, never a change of mind."""
 
 
-class NoLostValues(TyperGroup):
+class NoLostValues(Group):
     """Notices, in any command below it, two values for an option that takes one.
 
     The last wins with a warning, since scripts override the entries of a shared list of options in that way.
     """
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if ctx.resilient_parsing:  # the shell is completing a line that is still being typed
+            return super().parse_args(ctx, args)
         command: Any = self
         given: dict[str, str] = {}
         waiting = iter(args)

@@ -5,15 +5,18 @@ from pathlib import Path
 from types import ModuleType
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, Exit
 
 from treeprobe.tasks import agreement, labels
-from treeprobe.tasks.commands.options import Data, Device, Jobs, Json, Mirror, Scheduler
+from treeprobe.tasks.commands.help import HARDWARE, OUTPUT, option
+from treeprobe.tasks.commands.options import Data, Device, Json, Mirror, Scheduler
 from treeprobe.tasks.commands.terminal import note, progress_bar, show
 from treeprobe.tasks.reporting.tables import percent, table
 
-Folder = Annotated[Path, Option(metavar="DIR", help="The folder for the report, and for a study's finished jobs.")]
-_Threads = Annotated[int | None, Option(min=1, max=1024, metavar="N", help="CPU threads for each job; one by default.")]
+Folder = Annotated[Path, option(OUTPUT, "DIR", "Write the report, with its tables and figures, to this folder.")]
+_Threads = Annotated[
+    int | None, option(HARDWARE, "N", "Give each job this many CPU threads.", default="1", min=1, max=1024)
+]
 
 _MOST_WARNINGS = 10
 
@@ -34,16 +37,22 @@ def show_report(found: dict[str, Any], as_json: bool, lines: Iterable[str]) -> N
 
 
 def study_command(
-    task: ModuleType, summary: Callable[[Any], Iterable[str]], does: str, threads: int | None = 1
+    task: ModuleType,
+    summary: Callable[[Any], Iterable[str]],
+    text: str,
+    threads: int | None = 1,
+    cpu_jobs: str = "one for each core, up to 4",
 ) -> Callable[..., None]:
-    """The command for a package's ``run_study``, which is loaded only when it runs."""
+    """The command for a package's ``run_study``, which is loaded only when it runs. ``text`` is its help."""
+    default = f"{cpu_jobs}; with --device cuda, one for each GPU"
+    jobs_option = option(HARDWARE, "N", "Run this many of the study's jobs at once.", default=default, min=1, max=1024)
 
     def study(
-        config: Annotated[Path, Argument(help="A TOML file that describes the study.")],
+        config: Annotated[Path, Argument(help="Run the study that this TOML file describes.")],
         out: Folder,
         data: Data = None,
         mirror: Mirror = None,
-        jobs: Jobs = None,
+        jobs: Annotated[int | None, jobs_option] = None,
         scheduler: Scheduler = None,
         device: Device = "cpu",
         threads: _Threads = threads,
@@ -56,7 +65,7 @@ def study_command(
             )  # fmt: skip
         show_report(found, as_json, summary(found))
 
-    study.__doc__ = f"{does} Repeat the command to resume it."
+    study.__doc__ = text
     return study
 
 
@@ -87,6 +96,21 @@ def _labels_summary(result: dict[str, Any]) -> Iterator[str]:
         yield from (*table(("training", "model", "test", "accuracy (%)", "95% interval", "macro-F1 (%)"), lines, 3), "")
 
 
-_DOES = "Train and score every model of a design, and write a report."
-study = study_command(agreement, _agreement_summary, _DOES)
-classify_study = study_command(labels, _labels_summary, _DOES)
+_AGREEMENT = """Compare encoders over several seeds and data sets, and write a report.
+
+    The config names the encoders, seeds, training sets and test sets; docs/studies.md describes it. Public data that it
+    names is downloaded if it is missing. Repeat an interrupted command to resume it.
+
+    Examples:
+        treeprobe agreement study artifacts/agreement/craft-gum.toml --out craft-gum
+    """
+_LABELS = """Compare encoders on your labels over several seeds, and write a report.
+
+    The config names the encoders, seeds, training sets and test sets; docs/studies.md describes it. Repeat an
+    interrupted command to resume it.
+
+    Examples:
+        treeprobe classify study study.toml --out study
+    """
+study = study_command(agreement, _agreement_summary, _AGREEMENT)
+classify_study = study_command(labels, _labels_summary, _LABELS)

@@ -4,12 +4,19 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument
 
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.files import check_output
 from treeprobe.tasks import language, probing
-from treeprobe.tasks.commands.lm import MODEL_HELP, Corrected, Model, Vocabulary, require_correctable
+from treeprobe.tasks.commands.help import (
+    INPUT,
+    OUTPUT,
+    SCORING,
+    option,
+    switch,
+)
+from treeprobe.tasks.commands.lm import MODEL_KINDS, Corrected, Model, Vocabulary, require_correctable
 from treeprobe.tasks.commands.options import Beam, Device, Dtype, Json, Overwrite, StartToken, Threads
 from treeprobe.tasks.commands.study import show_report
 from treeprobe.tasks.commands.terminal import note, note_bounds, progress_bar, show
@@ -18,13 +25,28 @@ from treeprobe.tasks.reporting.tables import table
 
 def surprisal(
     model: Model,
-    file: Annotated[Path, Argument(help="Text with a sentence a line, or with --column a CSV.")],
-    column: Annotated[str | None, Option(metavar="NAME", help="The CSV's column that holds the sentences.")] = None,
-    out: Annotated[Path | None, Option(metavar="CSV", help="Write the table here, and do not print it.")] = None,
-    plot: Annotated[Path | None, Option(metavar="FILE", help="Draw one sentence as .png, .svg or .pdf.")] = None,
-    sentence: Annotated[int | None, Option(min=1, metavar="N", help="The sentence to draw. [default: 1]")] = None,
+    file: Annotated[
+        Path, Argument(help="Score this text file, which has a sentence on each line, or with --column this CSV file.")
+    ],
+    column: Annotated[
+        str | None, option(INPUT, "NAME", "Read FILE as a table, with the sentences in this column.")
+    ] = None,
+    out: Annotated[
+        Path | None, option(OUTPUT, "CSV", "Write the surprisals to this CSV file instead of printing them.")
+    ] = None,
+    plot: Annotated[
+        Path | None, option(OUTPUT, "FILE", "Plot one sentence's surprisals in this .png, .svg or .pdf file.")
+    ] = None,
+    sentence: Annotated[
+        int | None, option(OUTPUT, "N", "With --plot, draw the sentence at this position (from 1).", default="1", min=1)
+    ] = None,
     window: Annotated[
-        bool, Option("--window", help="Read a text that is beyond the model's context in overlapping windows.")
+        bool,
+        switch(
+            SCORING,
+            "--window",
+            "Read a line that is too long for the model in overlapping windows instead of refusing it.",
+        ),
     ] = False,
     corrected: Corrected = False,
     start_token: StartToken = None,
@@ -36,7 +58,15 @@ def surprisal(
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Give each word's surprisal in bits. Words are split at white space."""
+    """Give the surprisal of every word of a text.
+
+    A word's surprisal is -log2 of its probability in context, in bits: the less the model expects the word, the higher
+    it is. Each sentence is read by itself. Words are split at white space, so punctuation stays with its word.
+
+    Examples:
+        treeprobe lm surprisal --model distilbert/distilgpt2 sentences.txt --plot first.png
+        treeprobe lm surprisal --model distilbert/distilgpt2 stimuli.csv --column text --out words.csv
+    """
     from treeprobe.models.devices import using_threads
     from treeprobe.tasks.probing.surprisal import check_plot
 
@@ -98,10 +128,18 @@ def _refuse_models(suites: list[Path]) -> None:
 
 
 def suite(
-    models: Annotated[list[str], Option("--model", metavar="MODEL", help=f"{MODEL_HELP} Repeat --model for more.")],
-    suites: Annotated[list[Path], Argument(help="Test suites in SyntaxGym's JSON format, or folders of them.")],
-    out: Annotated[Path, Option(metavar="DIR", help="The folder for the report.")],
-    plots: Annotated[bool, Option(help="Draw each suite region by region.")] = True,
+    models: Annotated[
+        list[str],
+        option(INPUT, "MODEL", f"Test this language model: {MODEL_KINDS}. Write --model before each one.", "--model"),
+    ],
+    suites: Annotated[
+        list[Path],
+        Argument(help="Run these test suites, which are files in SyntaxGym's JSON format or folders of them."),
+    ],
+    out: Annotated[Path, option(OUTPUT, "DIR", "Write the report, with its tables and figures, to this folder.")],
+    plots: Annotated[
+        bool, switch(OUTPUT, "--plots/--no-plots", "Plot each suite's mean surprisal along the sentence.")
+    ] = True,
     corrected: Corrected = False,
     start_token: StartToken = None,
     dtype: Dtype = "float32",
@@ -111,7 +149,15 @@ def suite(
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:
-    """Give the share of a test suite's items of which its predictions about surprisal hold."""
+    """Measure a model's accuracy on SyntaxGym test suites.
+
+    A suite has items, each a sentence in several conditions, and predicts in which condition a part of the sentence is
+    more surprising. The accuracy is the share of items for which the prediction holds.
+
+    Examples:
+        treeprobe lm suite --model distilbert/distilgpt2 artifacts/probing/garden-path.json --out garden-path
+        treeprobe lm suite --model lstm --model rnng syntaxgym/ --out comparison
+    """
     _refuse_models(suites)
     with progress_bar() as update:
         found = probing.run_suites(

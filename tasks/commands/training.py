@@ -7,8 +7,15 @@ from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
-
+from treeprobe.tasks.commands.help import (
+    MODEL,
+    OUTPUT,
+    TRAINING,
+    TREES,
+    VECTORS,
+    option,
+    switch,
+)
 from treeprobe.tasks.commands.options import Backend, Device, EncoderOptions, Json, Overwrite, Precision, Threads
 from treeprobe.tasks.commands.terminal import progress_bar, show
 from treeprobe.tasks.reporting.tables import percent
@@ -17,7 +24,7 @@ if TYPE_CHECKING:
     from treeprobe.tasks.classification.runs import Run
     from treeprobe.tasks.classification.trainer import Progress
 
-RunOut = Annotated[Path, Option(metavar="RUN", help="The folder to write.")]
+RunOut = Annotated[Path, option(OUTPUT, "RUN", "Write the run (the trained model and its settings) to this folder.")]
 
 
 @dataclass(frozen=True)
@@ -26,49 +33,137 @@ class Training:
 
     encoder: Annotated[
         str | None,
-        Option(metavar="NAME", help="One of `treeprobe encoders`, or FILE.py:CLASS. [default: constituency]"),
+        option(
+            MODEL,
+            "NAME",
+            "Read sentences with this encoder: a name that `treeprobe encoders` lists, or your own as FILE.py:CLASS.",
+            default="constituency",
+        ),
     ] = None
     options: EncoderOptions = None
     vectors: Annotated[
-        Path | None, Option(metavar="FILE", help="GloVe or word2vec text, or embed_matrix. [default: learn them]")
+        Path | None,
+        option(
+            VECTORS,
+            "FILE",
+            "Use the pretrained word vectors in this GloVe, word2vec or fastText file, or in the embed_matrix of "
+            "Lepori et al.",
+            default="learn vectors during training",
+        ),
     ] = None
-    tune_vectors: Annotated[bool, Option("--tune-vectors", help="Do not freeze the given vectors.")] = False
+    tune_vectors: Annotated[
+        bool,
+        switch(
+            VECTORS, "--tune-vectors", "Update the pretrained vectors during training instead of keeping them frozen."
+        ),
+    ] = False
     plain_vectors: Annotated[
-        bool, Option("--plain-vectors", help="Use the vectors as they are, with zeros for unknown words.")
+        bool,
+        switch(
+            VECTORS,
+            "--plain-vectors",
+            "Use the vectors exactly as given, with zeros for unknown words. Otherwise they are centred and "
+            "rescaled, and an unknown word gets the mean vector of words with its ending.",
+        ),
     ] = False
     contextual: Annotated[
-        str | None, Option(metavar="MODEL", help="Take the word vectors from this frozen Hugging Face model.")
+        str | None,
+        option(
+            VECTORS,
+            "MODEL",
+            "Instead of --vectors, take each word's vector in context from this frozen Hugging Face model. This "
+            'needs pip install ".[lm]".',
+        ),
     ] = None
     layer: Annotated[
-        int | None, Option(metavar="N", help="That model's layer; 0 is its embeddings. [default: the last]")
+        int | None,
+        option(
+            VECTORS,
+            "N",
+            "Take the vectors from this layer of the --contextual model, where 0 is its embeddings.",
+            default="the last",
+        ),
     ] = None
     contextual_dtype: Annotated[
-        str | None, Option(metavar="NAME", help="That model's number format: float32 (default) or bfloat16.")
+        str | None,
+        option(
+            VECTORS, "NAME", "Run the --contextual model in this number format: float32 or bfloat16.", default="float32"
+        ),
     ] = None
     init: Annotated[
-        Path | None, Option(metavar="RUN", help="Fine-tune this run: by default one epoch, a sentence a step.")
+        Path | None,
+        option(
+            MODEL,
+            "RUN",
+            "Fine-tune this earlier run, keeping its encoder and vectors. The defaults become one epoch, a batch "
+            "size of 1 and a learning rate of 0.001.",
+        ),
     ] = None
     epochs: Annotated[
-        int | None, Option(metavar="N", help="The most epochs; without --valid, exactly N. [default: 30, or 8]")
+        int | None,
+        option(
+            TRAINING,
+            "N",
+            "Make this many passes over the training data. With --valid, training may stop sooner.",
+            default="30 with --valid, and 8 without",
+        ),
     ] = None
     patience: Annotated[
-        int | None, Option(metavar="N", help="Stop after this many validation checks without improvement. [default: 3]")
+        int | None,
+        option(TRAINING, "N", "Stop after this many validation checks without improvement in the loss.", default="3"),
     ] = None
-    batch_size: Annotated[int | None, Option(metavar="N", help="Sentences a step. [default: 32]")] = None
-    hidden_size: Annotated[int | None, Option(metavar="N", help="Width of the states. [default: 100]")] = None
+    batch_size: Annotated[
+        int | None, option(TRAINING, "N", "Learn from this many sentences in each step.", default="32")
+    ] = None
+    hidden_size: Annotated[
+        int | None, option(MODEL, "N", "Give the encoder's hidden states this many dimensions.", default="100")
+    ] = None
     learning_rate: Annotated[
-        float | None, Option(metavar="RATE", help="Learning rate of the Adam optimiser. [default: 0.003]")
+        float | None, option(TRAINING, "RATE", "Set the learning rate of the Adam optimiser.", default="0.003")
     ] = None
-    branching: Annotated[str | None, Option(metavar="SIDE", help="Binarise to the right (default) or left.")] = None
+    branching: Annotated[
+        str | None,
+        option(
+            TREES,
+            "SIDE",
+            "Split a phrase with more than two children into pairs that branch to the right or to the left.",
+            default="right",
+        ),
+    ] = None
     control: Annotated[
-        str | None, Option(metavar="SHAPE", help="Trees in place of the parses: left, right, balanced or random.")
+        str | None,
+        option(
+            TREES,
+            "SHAPE",
+            "Replace the parses with left, right, balanced or random trees, to test whether real syntax helps.",
+        ),
     ] = None
-    corruption: Annotated[float | None, Option(metavar="RATE", help="Make this share of each parse wrong.")] = None
-    word_dropout: Annotated[float | None, Option(metavar="RATE", help="Hide this share of words in training.")] = None
+    corruption: Annotated[
+        float | None,
+        option(
+            TREES,
+            "RATE",
+            "Make this share (0 to 1) of each parse's phrases and dependencies wrong, in training and scoring alike.",
+            default="0",
+        ),
+    ] = None
+    word_dropout: Annotated[
+        float | None,
+        option(
+            TRAINING, "RATE", "Treat this share (0 to 0.9) of the words as unknown in each training step.", default="0"
+        ),
+    ] = None
     hide_punctuation: Annotated[
-        bool | None, Option("--hide-punctuation/--keep-punctuation", help="Treat punctuation as unknown, or not.")
+        bool | None,
+        switch(
+            VECTORS,
+            "--hide-punctuation/--keep-punctuation",
+            "Treat punctuation as unknown words, in scoring too. It is kept unless a preset hides it.",
+        ),
     ] = None
-    seed: Annotated[int, Option(metavar="S", help="The random seed.")] = 0
+    seed: Annotated[
+        int, option(TRAINING, "S", "Seed the initial weights and every other random choice of training.")
+    ] = 0
     device: Device = "cpu"
     backend: Backend = None
     threads: Threads = None

@@ -3,21 +3,49 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 from treeprobe.tasks import fetching
+from treeprobe.tasks.commands.help import (
+    INPUT,
+    METHOD,
+    OUTPUT,
+    PARSER,
+    option,
+    switch,
+)
 from treeprobe.tasks.commands.options import Conllu, Device, Jobs, Json, Mirror, Overwrite, Scheduler, Trees
 from treeprobe.tasks.commands.terminal import note, progress_bar, show
 from treeprobe.tasks.reporting.tables import table
 
 Models = Annotated[
-    Path | None, Option(metavar="DIR", help="A stanza model folder. [default: the released models, downloaded once]")
+    Path | None,
+    option(
+        PARSER,
+        "DIR",
+        "Parse with the stanza models in this folder.",
+        default="stanza's released models, downloaded on first use",
+    ),
 ]
-Neutral = Annotated[bool, Option("--neutral/--no-neutral", help="Hide present-tense verbs' number from the parsers.")]
+Neutral = Annotated[
+    bool,
+    switch(
+        PARSER,
+        "--neutral/--no-neutral",
+        "Hide the number of present-tense verbs from the parser, so that a parse cannot give away whether the "
+        "verb is plural.",
+    ),
+]
 
 
 def inspect(conllu: Conllu = None, trees: Trees = None, as_json: Json = False) -> None:
-    """Check a treebank, and count what it holds."""
+    """Check a treebank for errors, and count its documents, sentences and words.
+
+    A treebank is a set of parsed sentences. Give --conllu, --trees or both; with both, their words must match.
+
+    Examples:
+        treeprobe inspect --conllu data/gum/dev.conllu.xz --trees data/gum/dev.ptb.xz
+    """
     from treeprobe.graphs.treebanks.treebank import describe_treebank
 
     found = describe_treebank(conllu, trees)
@@ -32,16 +60,39 @@ def inspect(conllu: Conllu = None, trees: Trees = None, as_json: Json = False) -
 def draw(
     conllu: Conllu = None,
     trees: Trees = None,
-    sentence: Annotated[int, Option(min=1, metavar="N", help="Which sentence, counting from 1.")] = 1,
+    sentence: Annotated[int, option(INPUT, "N", "Draw the sentence at this position (from 1).", min=1)] = 1,
     graph: Annotated[
-        str | None, Option(metavar="KIND", help="constituency, dependency or head. [default: the first there is]")
+        str | None,
+        option(
+            METHOD,
+            "KIND",
+            "Draw this kind of tree: constituency (phrases), dependency (links between words), or head (phrases "
+            "with their head words, which needs both parses).",
+            default="constituency with --trees, and otherwise dependency",
+        ),
     ] = None,
-    branching: Annotated[str, Option(metavar="SIDE", help="Binarise to the right or left.")] = "right",
-    out: Annotated[Path | None, Option(metavar="FILE.svg", help="Write a picture instead of an outline.")] = None,
+    branching: Annotated[
+        str,
+        option(
+            METHOD,
+            "SIDE",
+            "Split a phrase with more than two children into pairs that branch to the right or to the left.",
+        ),
+    ] = "right",
+    out: Annotated[
+        Path | None, option(OUTPUT, "FILE.svg", "Write the drawing to this SVG file instead of printing it.")
+    ] = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Draw the graph that an encoder would run over."""
+    """Draw one sentence of a treebank as the tree that an encoder reads.
+
+    Give --conllu, --trees or both.
+
+    Examples:
+        treeprobe draw --conllu data/gum/dev.conllu.xz --sentence 5
+        treeprobe draw --conllu data/gum/dev.conllu.xz --trees data/gum/dev.ptb.xz --graph head --out tree.svg
+    """
     from treeprobe.graphs.drawing import draw_svg, draw_text, save_svg
     from treeprobe.graphs.treebanks.treebank import find_tree
 
@@ -54,24 +105,37 @@ def draw(
 
 
 def parse(
-    text: Annotated[Path, Argument(help="Raw text, or a CoNLL-U file whose words are parsed again.")],
-    out: Annotated[str, Option(metavar="STEM", help="Write STEM.conllu and STEM.ptb.")],
+    text: Annotated[Path, Argument(help="Parse this file of raw text, or the words of this CoNLL-U file.")],
+    out: Annotated[
+        str,
+        option(OUTPUT, "STEM", "Write the dependency parses to STEM.conllu and the constituency parses to STEM.ptb."),
+    ],
     models: Models = None,
-    language: Annotated[str, Option(metavar="CODE", help="The models' language.")] = "en",
+    language: Annotated[
+        str, option(PARSER, "CODE", "Parse text in the language with this code, such as en or de.")
+    ] = "en",
     layout: Annotated[
         str,
-        Option(
-            metavar="NAME",
-            help="paragraphs: one a line. wrapped: blank lines separate the paragraphs. auto: either of those, "
-            "judged by the file's start. sentences: one a line. words: one sentence a line, already split at spaces.",
+        option(
+            INPUT,
+            "NAME",
+            "Say how the text is laid out: paragraphs (one on each line), wrapped (blank lines separate the "
+            "paragraphs), auto (decide between those two), sentences (one on each line), or words (a sentence on "
+            "each line, with spaces between its words).",
         ),
     ] = "paragraphs",
     select: Annotated[
-        str, Option(metavar="NAME", help="all, or agreement: only sentences whose tags could give an item.")
+        str,
+        option(
+            INPUT,
+            "NAME",
+            "Choose the sentences to parse: all, or agreement for only those that could give an agreement item.",
+        ),
     ] = "all",
     neutral: Neutral = False,
     max_words: Annotated[
-        int | None, Option(metavar="N", help="Skip longer sentences. [default: 500, which is also the most]")
+        int | None,
+        option(PARSER, "N", "Skip sentences of more than this many words, which can be at most 500.", default="500"),
     ] = None,
     device: Device = "cpu",
     jobs: Jobs = None,
@@ -79,7 +143,15 @@ def parse(
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Parse text with stanza into aligned dependencies and trees. Repeat the command to resume it."""
+    """Parse raw text into a treebank, with the stanza parser.
+
+    Each sentence gets a dependency parse and, if stanza has a model for the language, a constituency parse of the same
+    words. Repeat an interrupted command to resume it.
+
+    Examples:
+        treeprobe parse articles.txt --out articles
+        treeprobe parse articles.txt --select agreement --neutral --jobs 4 --out verbs
+    """
     from treeprobe.graphs.text.parser import MAX_PARSED_WORDS
     from treeprobe.tasks import parsing
 
@@ -96,14 +168,32 @@ def parse(
 
 
 def fetch(
-    name: Annotated[str, Argument(help="lepori, glove, craft, gum, ewt, french, wikipedia or litbank.")],
-    to: Annotated[Path | None, Option(metavar="DIR", help="Put the files in DIR/NAME. [default: the cache]")] = None,
+    name: Annotated[
+        str,
+        Argument(
+            help="Download this collection: gum, craft or ewt (English treebanks), french (a French treebank), "
+            "wikipedia or litbank (English text), glove (word vectors), or lepori (the agreement data of "
+            "Lepori et al. 2020)."
+        ),
+    ],
+    to: Annotated[
+        Path | None,
+        option(OUTPUT, "DIR", "Put the files in DIR/NAME.", default="your cache folder, or $TREEPROBE_CACHE"),
+    ] = None,
     mirror: Mirror = None,
-    no_verify: Annotated[bool, Option("--no-verify", help="Keep a whole file whose checksum differs.")] = False,
+    no_verify: Annotated[
+        bool, switch(INPUT, "--no-verify", "Keep a complete download even if its checksum is not the expected one.")
+    ] = False,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Download a treebank, word vectors or the agreement paper's data. Repeat the command to resume it."""
+    """Download a public treebank, a text corpus or word vectors.
+
+    The other commands' examples assume that you used --to data. Repeat an interrupted command to resume it.
+
+    Examples:
+        treeprobe fetch gum --to data
+    """
     from treeprobe.tasks.fetching.collection import caveats
 
     with progress_bar() as update:
