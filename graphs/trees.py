@@ -125,6 +125,7 @@ _BUILDERS: dict[str, Callable[[Sentence, str], Tree]] = {
     ),
 }
 GRAPH_KINDS = tuple(_BUILDERS)
+"""The names of the graphs that a sentence can be turned into."""
 
 
 def build_tree(sentence: Sentence, kind: str, branching: str = "right") -> Tree:

@@ -23,6 +23,7 @@ from treeprobe.models.encoders.linear import LinearEncoder
 
 ENTRY_POINTS = "treeprobe.encoders"
 PAPER_ENCODERS = ("bilstm", "dependency", "constituency", "head")
+"""The names of the four encoders that Lepori et al. (2020) compare."""
 
 ENCODERS: dict[str, type[Encoder]] = {
     "bilstm": bilstm.BiLSTMEncoder,
@@ -47,6 +48,7 @@ ENCODERS: dict[str, type[Encoder]] = {
     "combined": combined.CombinedEncoder,
     "linear": LinearEncoder,
 }
+"""The class of each built-in encoder, by its name."""
 
 Choice = str | type[Encoder]
 """A registered name, ``file.py:Class``, or the class itself."""

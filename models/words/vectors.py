@@ -20,6 +20,8 @@ _CHUNK = 4096
 
 @dataclass(frozen=True)
 class WordVectors:
+    """The contents of a file of word vectors: the words, and a row of the table for each."""
+
     words: list[str]
     table: NDArray[np.float32]
     """[words, width]."""

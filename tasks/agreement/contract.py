@@ -30,6 +30,7 @@ def _write_sample(path: Path, changed: bool) -> None:
 
 
 CONTRACT = Contract(AGREEMENT, _write_sample).checks()
+"""The checks that every encoder must pass, by name. Each takes the class, and raises ``AssertionError`` on a fault."""
 
 
 def check_encoder(encoder: Choice, options: Options = None) -> dict[str, str | None]:

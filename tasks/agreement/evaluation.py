@@ -69,4 +69,5 @@ def predict(run: Run | StrPath, items: Source, *, only_attractors: bool = False)
 
 
 def evaluate(run: Run | StrPath, items: Source, *, only_attractors: bool = False) -> Results:
+    """A run's accuracy on the pooled items, overall and by number of attractors, beside the majority baseline."""
     return predict(run, items, only_attractors=only_attractors).summary()

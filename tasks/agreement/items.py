@@ -175,6 +175,7 @@ def numbered_items(path: StrPath) -> Iterator[tuple[int, Item]]:
 
 
 def read_items(path: StrPath) -> Iterator[Item]:
+    """Read the items of a JSON Lines file one at a time. A bad item raises ``InputError`` with its line."""
     return (item for _, item in numbered_items(path))
 
 

@@ -99,6 +99,7 @@ def read_lepori(path: StrPath, vocabulary: StrPath, skipped: Counter[str] | None
 
 
 def import_lepori(path: StrPath, vocabulary: StrPath, out: StrPath, overwrite: bool = False) -> Written:
+    """Convert a data set of Lepori et al. (2020) into the item file ``out``. ``vocabulary`` is their word2idx file."""
     check_output(out, overwrite)
     skipped: Counter[str] = Counter()
     count = write_items(read_lepori(path, vocabulary, skipped), out, overwrite)

@@ -18,6 +18,8 @@ MAX_SENTENCES = 20_000
 
 @dataclass(frozen=True)
 class Workload:
+    """The sentences that a benchmark is timed on, with the position of each one's focus word."""
+
     name: str
     sentences: list[Sentence]
     focus: list[int]

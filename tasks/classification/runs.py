@@ -33,6 +33,8 @@ _TRAINING = ("items", "learned_vectors", "unknown_word_share", "seconds", "sente
 
 @dataclass(frozen=True)
 class Run(Generic[S]):
+    """A trained classifier, with its folder, its settings and the record of its training."""
+
     folder: Path
     model: Classifier
     settings: S

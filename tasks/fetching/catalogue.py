@@ -121,3 +121,4 @@ CATALOGUE = {
         ("novels.txt.xz",),
     ),
 }
+"""The public collections that ``fetch`` can download, by name, with their addresses and licences."""

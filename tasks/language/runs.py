@@ -26,6 +26,8 @@ _TRAINING = ("words", "parameters", "tokens_seen", "seconds", "train_tokens", "v
 
 @dataclass(frozen=True)
 class Run:
+    """A trained language model, with its folder, its vocabulary, its settings and the record of its training."""
+
     folder: Path
     model: Network
     lexicon: Lexicon

@@ -20,6 +20,8 @@ _EXCERPT = 200
 
 @dataclass(frozen=True)
 class Options:
+    """Which sentences are parsed, and how."""
+
     select: Selection = EVERYTHING
     neutral: bool = False
     """Whether the parsers are kept from seeing the number of present-tense verbs."""
@@ -34,6 +36,8 @@ class Options:
 
 @dataclass(frozen=True)
 class Parsed:
+    """A sentence that was parsed, with its place in the input."""
+
     sentence: Sentence
     line: int | None
     spans: tuple[Span, ...] | None
@@ -43,6 +47,8 @@ class Parsed:
 
 @dataclass(frozen=True)
 class Skip:
+    """A sentence or passage that was not parsed, with its place in the input and the reason."""
+
     line: int
     start: int
     document: str

@@ -38,6 +38,7 @@ def could_agree(tagged: Sentence) -> bool:
 
 EVERYTHING = Selection("all")
 AGREEMENT = Selection("agreement", tags=could_agree)
+"""Selects the sentences whose tags show that they could give an agreement item."""
 
 
 def find_selection(name: str) -> Selection:
