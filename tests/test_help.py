@@ -117,6 +117,7 @@ def test_the_help_shows_what_is_required_and_what_is_assumed(command):
     text = unwrapped(command("agreement", "import-linzen", "--help").out)
     assert text.startswith("Usage: treeprobe agreement import-linzen FILE --out ITEMS [OPTIONS] ")
     assert all(note in text for note in ("[required]", "[default: cpu]", "[default: --neutral]", '".[cluster]"'))
+    assert "Missing argument 'RUN'" in command("agreement", "evaluate").err
 
 
 @pytest.mark.parametrize(

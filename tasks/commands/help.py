@@ -53,7 +53,7 @@ def switch(section: str, flag: str, text: str) -> Any:
 
 def _name(parameter: Any) -> str:
     if parameter.param_type_name == "argument":
-        return f"{parameter.metavar or parameter.name.upper()}{'...' if parameter.nargs == -1 else ''}"
+        return f"{parameter.metavar}{'...' if parameter.nargs == -1 else ''}"
     if parameter.is_flag:
         return " / ".join((*parameter.opts, *parameter.secondary_opts))
     return f"{', '.join(parameter.opts)} {parameter.metavar}"
@@ -130,6 +130,7 @@ class _Help:
     help: str | None
     short_help: str | None
     epilog: str | None
+    params: list[Any]
 
     def __init__(self, *args: Any, **settings: Any) -> None:
         super().__init__(*args, **settings)
@@ -137,6 +138,9 @@ class _Help:
         paragraphs = [" ".join(paragraph.split()) for paragraph in text.split("\n\n")]
         self.short_help, self.help = paragraphs[0], "\n\n".join(paragraphs)
         self.epilog = "\n".join(" ".join(line.split()) for line in examples.splitlines())
+        for each in self.params:
+            if each.param_type_name == "argument":
+                each.metavar = each.metavar or each.name.upper()
 
     def format_usage(self, ctx: Any, formatter: Any) -> None:
         formatter.write(_shell_lines(usage(self), formatter.width, f"Usage: {ctx.command_path}", "") + "\n")

@@ -7,7 +7,6 @@ from typing import Annotated, Any
 from typer import Argument
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.io.files import check_output
 from treeprobe.tasks import language, probing
 from treeprobe.tasks.commands.help import (
     INPUT,
@@ -67,6 +66,7 @@ def surprisal(
         treeprobe lm surprisal --model distilbert/distilgpt2 sentences.txt --plot first.png
         treeprobe lm surprisal --model distilbert/distilgpt2 stimuli.csv --column text --out words.csv
     """
+    from treeprobe.graphs.io.files import check_output
     from treeprobe.models.devices import using_threads
     from treeprobe.tasks.probing.surprisal import check_plot
 
