@@ -67,8 +67,13 @@ def has_hooks(weight: Tensor) -> bool:
 def has_call_hooks(module: nn.Module) -> bool:
     """Whether a hook may have been registered on the module's calls."""
     kinds = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
-    everywhere = _find("torch.nn.modules.module:_has_any_global_hook")
-    return any(getattr(module, kind, True) for kind in kinds) or everywhere is None or bool(everywhere())
+    return any(getattr(module, kind, True) for kind in kinds) or has_global_hooks()
+
+
+def has_global_hooks() -> bool:
+    """Whether a hook may have been registered on the calls of all modules."""
+    ask = _find("torch.nn.modules.module:_has_any_global_hook")
+    return ask is None or bool(ask())
 
 
 def drop_cublas_workspaces() -> None:

@@ -11,6 +11,14 @@ from treeprobe.models.cells import TreeCell
 from treeprobe.models.devices import send
 
 
+def is_built_in(cell: TreeCell) -> bool:
+    """The package's own cells change nothing in place, and ``apply_node`` returns all that their messages read.
+
+    That spares them some copying on the back ends that call a cell's functions.
+    """
+    return type(cell).__module__.startswith("treeprobe.models.")
+
+
 class Backend(ABC):
     name: ClassVar[str]
 

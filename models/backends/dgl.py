@@ -1,6 +1,7 @@
 """The ``dgl`` back end, which defines what the others must compute."""
 
 import warnings
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -8,18 +9,23 @@ from torch import Tensor
 from treeprobe.graphs.dgl_graphs import DGLGraph, import_dgl, to_dgl
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.forest import Forest
-from treeprobe.models.backends.base import Backend, Interpreter
-from treeprobe.models.cells import TreeCell
+from treeprobe.models.backends.base import Backend, Interpreter, is_built_in
+from treeprobe.models.cells import Fields, TreeCell
 from treeprobe.models.internals import is_transformed
 
 
 def propagate(cell: TreeCell, graph: DGLGraph, x: Tensor) -> Tensor:
     """Fire every node after its children. The cell's fields are left in the graph."""
+
+    def apply_node(nodes: Any) -> Fields:
+        results = cell.apply_node(nodes)
+        return results if is_built_in(cell) else {**nodes.data, **results}  # DGL would drop what reduce wrote
+
     graph.ndata.update(cell.prepare(x))
     with warnings.catch_warnings():
         # DGL remarks on the first frontier, whose leaves have no edges to pull along.
         warnings.filterwarnings("ignore", "The input graph for the user-defined edge function")
-        import_dgl().prop_nodes_topo(graph, cell.message, cell.reduce, apply_node_func=cell.apply_node)
+        import_dgl().prop_nodes_topo(graph, cell.message, cell.reduce, apply_node_func=apply_node)
     h: Tensor = graph.ndata["h"]
     return h
 

@@ -15,7 +15,7 @@ from torch.compiler import disable, is_dynamo_compiling
 from treeprobe.graphs.forest import Forest
 from treeprobe.models.backends.programs.library import Traced, traced, warn_uncompiled
 from treeprobe.models.backends.programs.steps import Program
-from treeprobe.models.backends.programs.tracing import Call
+from treeprobe.models.backends.programs.tracing import Call, apart_from_caller
 from treeprobe.models.backends.programs.values import evaluate
 from treeprobe.models.backends.torch import TORCH
 from treeprobe.models.cells import TreeCell
@@ -158,7 +158,8 @@ def _find_fault(
     program, random = found.program, torch.Generator().manual_seed(0)
     forest = _example(program, like)
     rows, at = np.arange(len(forest)) % 6 - 1, np.arange(len(forest))
-    x, d_out = (torch.randn(shape, generator=random) for shape in ((5, program.x.width), (len(at), program.h.width)))
+    shapes = (5, program.x.width), (len(at), program.h.width)
+    x, d_out = (torch.randn(shape, generator=random, dtype=torch.float32, device="cpu") for shape in shapes)
     inputs = [tensor.detach().to(device).clone().requires_grad_() for tensor in (x, *found.weights)]
     results = []
     try:
@@ -195,14 +196,17 @@ def checked(backend: str, cell: TreeCell, forest: Forest, x: Tensor, downward: b
         return None
     labels = tuple(name for name in _LABELS if getattr(forest, name) is not None)
     found = traced(cell, Call(x.shape[1], labels, downward, x.device))
-    if not (found and _is_plain(x, found.weights) and within_limits(found.program, forest)):
+    if not (found and _is_plain(x, found.weights)):
+        return None
+    if not within_limits(found.program, forest):
+        warn_uncompiled(cell, "it indexes by a slot or relation that is negative, too large, or shared by two siblings")
         return None
     # A GPU has kernels for each precision. Those for float32 are always checked too, as they allow a close check.
     precision = current_precision() if backend == "triton" else "float32"
     for key in (backend,) if precision == "float32" else (backend, f"{backend} {precision}"):
         if key not in found.verdicts:
             exact = using_precision("float32", x.device) if key == backend else nullcontext()
-            with torch.inference_mode(False), torch.enable_grad(), exact:
+            with apart_from_caller(), exact:
                 fault = _find_fault(backend, cell, found, forest, x.device, is_rounded=key != backend)
             found.verdicts[key] = fault is None
             if fault:

@@ -5,6 +5,7 @@ is one slice. A frontier posts its messages as soon as it has fired, sorted by t
 read them; so nothing of the whole forest's size is copied along the way, forwards or backwards.
 """
 
+from collections import UserDict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from types import SimpleNamespace
@@ -14,7 +15,7 @@ import torch
 from torch import Tensor
 
 from treeprobe.graphs.forest import Forest, Indices, starts
-from treeprobe.models.backends.base import Interpreter
+from treeprobe.models.backends.base import Interpreter, is_built_in
 from treeprobe.models.cells import Fields, TreeCell
 from treeprobe.models.devices import send
 
@@ -24,15 +25,49 @@ class _Lazy(Mapping[str, Tensor]):
 
     def __init__(self, fields: Fields, select: Callable[[Tensor], Tensor]):
         self._fields, self._select = fields, select
+        self._selected: Fields = {}
 
     def __getitem__(self, name: str) -> Tensor:
-        return self._select(self._fields[name])
+        if name not in self._selected:
+            self._selected[name] = self._select(self._fields[name])
+        return self._selected[name]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._fields)
 
     def __len__(self) -> int:
         return len(self._fields)
+
+
+class _Copies(UserDict[str, Tensor]):
+    """Fields that are copied when first read, so that a cell may change them in place."""
+
+    def __init__(self, fields: Fields):
+        self.data, self._copied = dict(fields), set[str]()
+
+    def __getitem__(self, name: str) -> Tensor:
+        if name not in self._copied:
+            self.data[name] = self.data[name].clone()
+            self._copied.add(name)
+        return self.data[name]
+
+
+def _lent(cell: TreeCell, fields: Fields) -> Mapping[str, Tensor]:
+    return fields if is_built_in(cell) else _Copies(fields)
+
+
+def _message(cell: TreeCell, source: _Lazy, target: _Lazy, labels: Fields) -> Fields:
+    return cell.message(SimpleNamespace(src=source, dst=target, data=_lent(cell, labels)))
+
+
+def _reduce(cell: TreeCell, data: Fields, mailbox: Fields) -> Fields:
+    return cell.reduce(SimpleNamespace(data=_lent(cell, data), mailbox=_lent(cell, mailbox)))
+
+
+def _fire(cell: TreeCell, data: Fields) -> None:
+    own = _lent(cell, data)
+    results = cell.apply_node(SimpleNamespace(data=own))
+    data.update(own.data if isinstance(own, _Copies) else (), **results)
 
 
 def _take(fields: Fields, rows: Tensor) -> _Lazy:
@@ -78,10 +113,10 @@ class TorchBackend(Interpreter):
         for level, (data, edge) in enumerate(zip(frontiers, incoming)):
             if level:
                 source, target = _take(frontiers[level - 1], edge.pop("from")), _Lazy(data, torch.clone)
-                messages = cell.message(SimpleNamespace(src=source, dst=target, data=edge))
+                messages = _message(cell, source, target, edge)
                 mailbox = {name: tensor[:, None] for name, tensor in messages.items()}
-                data.update(cell.reduce(SimpleNamespace(data=dict(data), mailbox=mailbox)))
-            data.update(cell.apply_node(SimpleNamespace(data=data)))
+                data.update(_reduce(cell, data, mailbox))
+            _fire(cell, data)
         return torch.cat([data["h"] for data in frontiers]).index_select(0, to_rank)
 
     def _upwards(self, cell: TreeCell, forest: Forest, x: Tensor) -> Tensor:
@@ -117,13 +152,13 @@ class TorchBackend(Interpreter):
                 reduced = []
                 for width, own, box in zip(widths, _split(data, counts), mail):
                     mailbox = {name: tensor.unflatten(0, (-1, width)) for name, tensor in box.items()}
-                    reduced.append(cell.reduce(SimpleNamespace(data=own, mailbox=mailbox)))
+                    reduced.append(_reduce(cell, own, mailbox))
                 data.update(_join(reduced))
-            data.update(cell.apply_node(SimpleNamespace(data=data)))
+            _fire(cell, data)
             if sent[level]:
                 edge = outgoing[level]
                 source, target = _take(data, edge.pop("from")), _take(prepared, edge.pop("to"))
-                messages = cell.message(SimpleNamespace(src=source, dst=target, data=edge))
+                messages = _message(cell, source, target, edge)
                 readers, counts = _runs(destinations[level])
                 for reader, piece in zip(readers, _split(messages, counts)):
                     inboxes[reader].append(piece)

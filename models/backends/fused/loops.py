@@ -38,7 +38,8 @@ _OPERATIONS: dict[str, Callable[..., Floats]] = {
     "where": lambda test, chosen, other: chosen.unless(test.compared("==", 0.0), other),
     "through": lambda value, carrier: value,
     "sqrt": lambda x: x.intrinsic("sqrt"),
-    **{name: getattr(elementary, name) for name in ("exp", "log", "log1p", "tanh", "sigmoid", "erf")},
+    "tanh": lambda x: elementary.tanh(x).clamped(-1.0, 1.0),  # a cell may go on to take the root of 1 - tanh(x) ** 2
+    **{name: getattr(elementary, name) for name in ("exp", "log", "log1p", "sigmoid", "erf")},
 }  # fmt: skip
 
 

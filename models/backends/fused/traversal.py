@@ -212,10 +212,12 @@ def backward(
         _run(tables, plan, starts, addresses, _section(2, stage), bottom, top, False)
         top = bottom
 
-    inputs = len(plan.inputs)
-    for start in range(0, inputs + 1, BLOCK):
+    inputs = 0  # without the row of zeros, unless a node has it: a cell may give NaN for zeros
+    for source in plan.source:
+        inputs = max(inputs, source + 1)
+    for start in range(0, inputs, BLOCK):
         for part_of_sweep in range(1, 3):
             section = _section(part_of_sweep, INPUT)
-            _run(tables, plan, starts, addresses, section, start, min(start + BLOCK, inputs + 1), len(dx) > 0)
+            _run(tables, plan, starts, addresses, section, start, min(start + BLOCK, inputs), len(dx) > 0)
     for row in range(len(dx)):
         move(view(dx), row, _matrix(tables, addresses, own_dx, 0, 0), row, dx.shape[1], False)

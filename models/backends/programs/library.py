@@ -7,12 +7,13 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor
 
+from treeprobe.models.backends.programs.randomness import Draws
 from treeprobe.models.backends.programs.recording import CannotCompile
 from treeprobe.models.backends.programs.steps import Program
 from treeprobe.models.backends.programs.tracing import Call, trace, weights_of
 from treeprobe.models.backends.programs.watching import Watch
 from treeprobe.models.cells import TreeCell
-from treeprobe.models.internals import has_call_hooks
+from treeprobe.models.internals import has_call_hooks, has_global_hooks
 
 _KEPT = 8
 """Traces kept for one cell, such as those for training and for evaluation."""
@@ -60,15 +61,24 @@ def warn_uncompiled(cell: TreeCell, cause: str) -> None:
 
 
 def _trace(cell: TreeCell, call: Call, watch: Watch) -> Traced:
-    if any(has_call_hooks(module) for module in cell.modules() if module is not cell):
-        raise CannotCompile("one of its modules has a hook, which compiled code would not call")
+    for name, module in cell.named_modules():
+        if name and has_call_hooks(module):
+            raise CannotCompile(f"its module {name} has a hook, which compiled code would not call")
+    if watch.blind_spot:
+        raise CannotCompile(watch.blind_spot)
+    draws = Draws(watch.generators)
+
+    def side_effect() -> str | None:
+        if not draws.are_none():
+            return "draws random numbers"
+        return None if watch.holds() else "changes an attribute or a global"
+
     try:
-        program = trace(cell, call)
+        program = trace(cell, call, side_effect)
     finally:
-        if has_changed := not watch.holds():
+        if side_effect():
             watch.undo()
-    if has_changed:
-        raise CannotCompile("its functions change an attribute or a global, which compiled code would not do")
+            draws.undo()
     named = weights_of(cell)
     weights = tuple(named[weight.name] for weight in program.weights)
     return Traced(program, weights, tuple(weight.shape for weight in weights))
@@ -76,6 +86,9 @@ def _trace(cell: TreeCell, call: Call, watch: Watch) -> Traced:
 
 def traced(cell: TreeCell, call: Call) -> Traced | None:
     """The cell's program as it is now, or None after a warning."""
+    if has_global_hooks() and list(cell.children()):
+        warn_uncompiled(cell, "there is a hook on all modules, which compiled code would not call")
+        return None
     history = _histories.get(cell) or _histories.setdefault(cell, _History())
     for known, watch, found in history.traces:
         if known == call and watch.holds() and (found is None or found.has_its_shapes()):

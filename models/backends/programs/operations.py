@@ -8,6 +8,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
+import torch
+
 from treeprobe.models.backends.programs import matrices
 from treeprobe.models.backends.programs.definitions import NotCovered
 from treeprobe.models.backends.programs.symbols import Operand, Symbol
@@ -21,8 +23,8 @@ def _either(*operands: Operand) -> Symbol:
 
 def _binary(op: str, swapped: bool = False) -> Callable[..., Symbol]:
     def rule(input: Operand, other: Operand, *, alpha: float = 1) -> Symbol:
-        operands = input, other if alpha == 1 else other * alpha
-        return _either(*operands).each(op, *(operands[::-1] if swapped else operands))
+        left, right = (other, input) if swapped else (input, other)
+        return _either(left, right).each(op, left, right if alpha == 1 else right * alpha)
 
     return rule
 
@@ -146,14 +148,43 @@ def _norm(input: Symbol, p: float | str = 2, dim: Dims = None, keepdim: bool = F
     return total if p == 1 else _root(total)
 
 
+def _vector_norm(input: Symbol, ord: float = 2, dim: Dims = None, keepdim: bool = False) -> Symbol:
+    return _norm(input, ord, dim, keepdim)
+
+
+def _linalg_norm(input: Symbol, ord: float | None = None, dim: Dims = None, keepdim: bool = False) -> Symbol:
+    if ord is not None and len(_axes(input, dim)) > 1:
+        raise NotCovered("is not covered for a matrix's norms")
+    return _norm(input, 2 if ord is None else ord, dim, keepdim)
+
+
+def _normalize(input: Symbol, p: float = 2, dim: int = 1, eps: float = 1e-12) -> Symbol:
+    return input / _clamp(_norm(input, p, dim, True), eps)
+
+
+def _cosine_similarity(x1: Symbol, x2: Symbol, dim: int = 1, eps: float = 1e-8) -> Symbol:
+    first, second = (Symbol(x1.table, ids) for ids in torch.broadcast_tensors(x1.ids, x2.ids))
+    return _reducing(_sum)(_normalize(first, 2, dim, eps) * _normalize(second, 2, dim, eps), dim)
+
+
 def _logsumexp(input: Symbol, axes: list[int]) -> Symbol:
     largest = input.reduced("max", axes)
+    largest = (largest * _sign(largest)).equals(math.inf).where(0, largest)  # as when every term is masked
     return _sum((input - largest).map("exp"), axes).map("log") + largest
 
 
 def _softmax(input: Symbol, dim: int, _stacklevel: int = 0) -> Symbol:
     powers = (input - input.reduced("max", _axes(input, dim))).map("exp")
     return powers / _sum(powers, _axes(input, dim))
+
+
+def _attention(
+    query: Symbol, key: Symbol, value: Symbol, *others: Any, scale: float | None = None, **more: Any
+) -> Symbol:
+    if any(isinstance(option, Symbol) or option for option in (*others, *more.values())):
+        raise NotCovered("is not covered with a mask or dropout")
+    scores = matrices.matmul(query, key.moved(lambda ids: ids.mT))
+    return matrices.matmul(_softmax(scores * (query.shape[-1] ** -0.5 if scale is None else scale), -1), value)
 
 
 def _extreme(pairwise: Callable[..., Symbol], reduce: Callable[..., Symbol]) -> Callable[..., Any]:
@@ -281,7 +312,11 @@ ARITHMETIC: dict[str, Callable[..., Any]] = {
     "softmax": _softmax,
     "log_softmax": lambda input, dim, _stacklevel=0: input - _logsumexp(input, _axes(input, dim)),
     "norm": _norm,
-    "normalize": lambda input, p=2, dim=1, eps=1e-12: input / _clamp(_norm(input, p, dim, True), eps),
+    "linalg_norm": _linalg_norm,
+    "linalg_vector_norm": _vector_norm,
+    "normalize": _normalize,
+    "cosine_similarity": _cosine_similarity,
+    "scaled_dot_product_attention": _attention,
     "layer_norm": _layer_norm,
     "rms_norm": _rms_norm,
     # Linear maps
@@ -325,5 +360,6 @@ FILLS = frozenset(["zeros_like", "ones_like", "full_like"])
 
 QUESTIONS = frozenset({
     "shape", "size", "dim", "ndim", "len", "numel", "dtype", "device", "is_cuda", "is_floating_point", "is_contiguous",
+    "is_nested",
 })  # fmt: skip
 """What a cell may ask about a tensor. Sizes are safe because a cell is traced at several, and the traces compared."""

@@ -12,7 +12,14 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from treeprobe.models.backends.programs import matrices
-from treeprobe.models.backends.programs.counting import ChildCount, marked_shape
+from treeprobe.models.backends.programs.counting import (
+    ChildCount,
+    check_slices,
+    child_axes,
+    marked_shape,
+    over_children,
+    require_all_children,
+)
 from treeprobe.models.backends.programs.definitions import NotCovered
 from treeprobe.models.backends.programs.operations import (
     ARITHMETIC,
@@ -65,7 +72,7 @@ def _each(kind: type, convert: Callable[[Any], Any], item: Any) -> Any:
 
 
 _each_tensor = partial(_each, Tensor)
-_with_plain_counts = partial(_each, ChildCount, int)
+_with_plain_counts = partial(_each, ChildCount, ChildCount.plain)
 
 
 def _tensors(item: Any) -> list[Tensor]:
@@ -83,7 +90,9 @@ class Recorder(TorchFunctionMode):
         self.refusal: CannotCompile | None = None
         """Kept in case the cell catches it."""
         self._weights = {id(weight): name for name, weight in weights.items()}
-        self._storages = {weight.untyped_storage().data_ptr() for weight in weights.values()}
+        self._storages = {
+            weight.untyped_storage().data_ptr() for weight in weights.values() if weight.layout == torch.strided
+        }
         self._symbols: dict[int, tuple[Tensor, Symbol]] = {}
 
     def bind(self, tensor: Tensor, symbol: Symbol) -> Tensor:
@@ -94,7 +103,7 @@ class Recorder(TorchFunctionMode):
         if id(tensor) not in self._symbols:
             if id(tensor) not in self._weights:
                 raise NotCovered("uses a tensor that is not a parameter, a buffer or the result of a covered operation")
-            if tensor.dtype != torch.float32 or tensor.is_sparse:
+            if tensor.dtype != torch.float32 or tensor.layout != torch.strided:
                 raise NotCovered(f"uses {self._weights[id(tensor)]}, which is not a dense float32 tensor")
             whole = read(Buffer(Place.WEIGHT, tensor.numel(), self._weights[id(tensor)]))
             self.bind(tensor, self.table.symbol(self.table.keys_of(whole).reshape(tensor.shape)))
@@ -108,6 +117,10 @@ class Recorder(TorchFunctionMode):
         if name in ("shape", "size") and id(args[0]) in self._symbols:
             shape, dims = marked_shape(self.symbol(args[0]), self._refuse_count), [*args[1:], *kwargs.values()]
             return shape[dims[0]] if dims and dims[0] is not None else shape
+        if name in ("len", "numel") and id(args[0]) in self._symbols:
+            axes = child_axes(self.symbol(args[0]))
+            if any(axes[:1] if name == "len" else axes):
+                self._refuse_count()
         if name in QUESTIONS or name == "set_grad_enabled":
             return func(*args, **kwargs)
         try:
@@ -127,12 +140,13 @@ class Recorder(TorchFunctionMode):
     ) -> Any:
         if name not in _KNOWN or kwargs.get("out") is not None:
             raise NotCovered("is not a covered operation")
-        if name in _RULES and any(isinstance(arg, ChildCount) for arg in (*args, *kwargs.values())):
+        if (name in _RULES or name in FILLS) and any(isinstance(arg, ChildCount) for arg in (*args, *kwargs.values())):
             self._refuse_count()
         if not torch.is_grad_enabled():
             raise NotCovered("runs under no_grad or inside an autograd Function")
         if (in_place or name == "setitem") and args[0].untyped_storage().data_ptr() in self._storages:
             raise NotCovered("changes one of the cell's weights")
+        sizes = self._sizes(name, args, kwargs) if name in CONSTANTS else ()
         args, kwargs = _with_plain_counts(args), _with_plain_counts(kwargs)
         if name == "dropout":  # asked first, since running it would draw random numbers
             self._by_rule(name, func, args, kwargs)
@@ -140,6 +154,11 @@ class Recorder(TorchFunctionMode):
         outputs = _tensors(result)
         if any(output.dtype not in (torch.float32, torch.int64, torch.int32, torch.bool) for output in outputs):
             raise NotCovered(f"gives {outputs[0].dtype}")
+
+        if name in ("getitem", "setitem"):
+            check_slices(self.symbol(args[0]), args[1])
+        elif name in ("split", "tensor_split"):
+            require_all_children(self.symbol(args[0]), args[2] if len(args) > 2 else kwargs.get("dim", 0))
 
         if name in MOVES:
             moved = _tensors(func(*_each_tensor(self._ids, args), **_each_tensor(self._ids, kwargs)))
@@ -159,7 +178,7 @@ class Recorder(TorchFunctionMode):
             if result is not args[0]:
                 self._bind_new(result, self._cast(args[0], result))
         elif name in CONSTANTS or name in FILLS:
-            self._bind_new(result, self._constant(name, result, args, kwargs))
+            self._bind_new(result, over_children(self._constant(name, result, args, kwargs), sizes))
         else:
             if (outputs[0].dtype == torch.bool) != (name in LOGICAL):
                 raise NotCovered(f"is not covered for {outputs[0].dtype}")
@@ -188,6 +207,17 @@ class Recorder(TorchFunctionMode):
             return _RULES[name](*_each_tensor(self.symbol, args), **_each_tensor(self.symbol, given))
         except (TypeError, ValueError, AttributeError):
             raise NotCovered("is not covered with these arguments") from None
+
+    def _sizes(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Sequence[Any]:
+        """The sizes that a uniform constant is made with. The number of children may be one, but not a value."""
+        given = [kwargs["size"]] if "size" in kwargs else args[name.startswith("new_") :]
+        is_uniform = name.removeprefix("new_") in ("zeros", "ones", "full")
+        sizes = () if not is_uniform else given[0] if isinstance(given[0], Sequence) else given
+        counts: list[ChildCount] = []
+        _each(ChildCount, counts.append, (args, kwargs))
+        if len(counts) > sum(isinstance(size, ChildCount) for size in sizes):
+            self._refuse_count()
+        return sizes
 
     def _constant(self, name: str, result: Tensor, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Symbol:
         given = [*args[name in FILLS or name.startswith("new_") :], *kwargs.values()]

@@ -35,7 +35,7 @@ def children_of(ids: Indices) -> Indices:
     return ids % _NODE // _CHILD
 
 
-def _nodes(ids: Indices) -> Indices:
+def nodes_of(ids: Indices) -> Indices:
     return ids % _VALUE // _NODE
 
 
@@ -47,7 +47,7 @@ def keys(ids: Indices) -> Indices:
 def owners(ids: Indices, axis: int) -> Indices:
     """The node and child, as part of an id, that all the elements along an axis belong to."""
     found = []
-    for parts, fault in ((_nodes(ids), "mixes different nodes"), (children_of(ids), "mixes a node's children")):
+    for parts, fault in ((nodes_of(ids), "mixes different nodes"), (children_of(ids), "mixes a node's children")):
         found.append(parts.max(axis, keepdims=True))
         if ((parts != found[-1]) & (parts != 0)).any():
             raise NotCovered(fault)
@@ -135,6 +135,11 @@ class Table:
         if children:  # a downward sweep has one message a node, which can be picked out as any other field can
             owner = (owner[:, None] + _CHILD * np.arange(1, self.children + 1) * (self.children > 1)).ravel()
         return self.symbol(owner.reshape(-1, *[1] * row.ndim) + row)
+
+    def for_each_child(self, constant: "Symbol", axis: int) -> "Symbol":
+        """The same numbers, with each place along the axis given to one child."""
+        owner = _CHILD * np.arange(1, self.children + 1)
+        return self.symbol(constant.array + owner.reshape(-1, *[1] * (len(constant.shape) - 1 - axis)))
 
     def shared_row(self, symbol: "Symbol", nodes: int, children: bool = False) -> Indices:
         """The opposite of ``spread``."""

@@ -1,12 +1,14 @@
 """From a cell's four functions to its program."""
 
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.autograd.graph import saved_tensors_hooks
 
 from treeprobe.graphs.forest import Indices
 from treeprobe.models.backends.programs.definitions import Definitions, NotCovered
@@ -42,15 +44,20 @@ def weights_of(cell: TreeCell) -> dict[str, Tensor]:
     return dict(cell.named_parameters()) | dict(cell.named_buffers())
 
 
+def _beginning(name: str, function: Callable[..., Any]) -> str:
+    code = getattr(function, "__code__", None)
+    return f"{name} at {code.co_filename}:{code.co_firstlineno}" if code else name
+
+
 class _Tracer:
-    def __init__(self, cell: TreeCell, call: Call, nodes: int, children: int):
-        self.cell, self.call, self.nodes = cell, call, nodes
+    def __init__(self, cell: TreeCell, call: Call, side_effect: Callable[[], str | None], nodes: int, children: int):
+        self.cell, self.call, self.side_effect, self.nodes = cell, call, side_effect, nodes
         self.definitions = Definitions(call.downward)
         self.table = Table(self.definitions, children)
         self.recorder = Recorder(self.table, weights_of(cell))
 
     def tensors(self, fields: dict[str, _Field], per_edge: bool = False, mailbox: bool = False) -> Fields:
-        """An example of each field. Whatever the cell does to it in place is lost, as on the other back ends."""
+        """An example of each field. It is the function's own to change in place, as on the other back ends."""
         found = {}
         for name, (row, dtype) in fields.items():
             symbol = self.table.spread(row, self.nodes, per_edge or mailbox)
@@ -70,6 +77,8 @@ class _Tracer:
             raise self.recorder.refusal or CannotCompile(f"{line} fails on example nodes ({cause})") from None
         if self.recorder.refusal:
             raise self.recorder.refusal
+        if effect := self.side_effect():
+            raise CannotCompile(f"{_beginning(name, function)} {effect}, which compiled code would not do")
         if name == "apply_node":
             results = argument.data | results  # it may also write to nodes.data
         fields = {}
@@ -79,9 +88,7 @@ class _Tracer:
                     self.table.shared_row(self.recorder.symbol(tensor), self.nodes, per_edge), tensor.dtype
                 )
             except NotCovered as fault:
-                code = getattr(function, "__code__", None)
-                line = f" at {code.co_filename}:{code.co_firstlineno}" if code else ""
-                raise CannotCompile(f"the field {key!r} from {name}{line} {fault}") from None
+                raise CannotCompile(f"the field {key!r} from {_beginning(name, function)} {fault}") from None
         return fields
 
     def fire(self, fields: dict[str, _Field], sent: dict[str, Buffer]) -> dict[str, _Field]:
@@ -119,11 +126,18 @@ class _Tracer:
         return schedule(self.definitions.steps, x, sent["h"], self.definitions.limits, self.call.downward)
 
 
-def trace(cell: TreeCell, call: Call) -> Program:
-    """The cell's program, or ``CannotCompile``."""
+@contextmanager
+def apart_from_caller() -> Iterator[None]:
+    """For a run on examples, with gradients. ``torch.utils.checkpoint`` must not count the tensors that it saves."""
+    with torch.inference_mode(False), torch.enable_grad(), saved_tensors_hooks(Tensor.detach, lambda saved: saved):
+        yield
+
+
+def trace(cell: TreeCell, call: Call, side_effect: Callable[[], str | None] = lambda: None) -> Program:
+    """The cell's program, or ``CannotCompile``. ``side_effect`` says if a function has done more than compute."""
     sizes = ((3, 1), (5, 1)) if call.downward else _SIZES
-    with torch.inference_mode(False), torch.enable_grad():
-        first, *others = (_Tracer(cell, call, *size).program() for size in sizes)
+    with apart_from_caller():
+        first, *others = (_Tracer(cell, call, side_effect, *size).program() for size in sizes)
     if any(other.listing != first.listing for other in others):
-        raise CannotCompile("it counts the nodes or their children in Python; for an average, use mean")
+        raise CannotCompile("its code differs from one example to the next, as when it counts the nodes in Python")
     return first

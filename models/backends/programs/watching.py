@@ -3,27 +3,56 @@
 import dis
 import sys
 from argparse import Namespace
+from collections import ChainMap, UserDict, UserList, deque
+from collections.abc import Iterator, Mapping
 from functools import partial
+from itertools import chain
 from operator import is_
-from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType, SimpleNamespace
+from random import Random
+from types import (
+    BuiltinMethodType,
+    CodeType,
+    FunctionType,
+    MappingProxyType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import Any
+from weakref import ref
 
+import numpy as np
 from torch import Tensor, nn
 
 _LIBRARIES = {*sys.stdlib_module_names, "torch", "numpy"}
+_HOLDERS = nn.Module | SimpleNamespace | Namespace | UserDict | UserList | ChainMap
+"""The libraries' classes whose instances hold a user's settings."""
+_UNWATCHABLE = {"is_grad_enabled", "is_inference_mode_enabled", "environ", "getenv"}
+_CALLED_UNNAMED = {"__call__", "__getattr__", "__getattribute__", "__getitem__"}
 _MOST_CONTAINERS = 2000
+"""Every call looks through them all. A thousand bytes of an array count as one."""
 _MISSING = object()
 
 
 def _is_users(item: object) -> bool:
-    return str(getattr(item, "__module__", "")).partition(".")[0] not in _LIBRARIES
+    name = item.__name__ if isinstance(item, ModuleType) else getattr(item, "__module__", "")
+    return str(name).partition(".")[0] not in _LIBRARIES
 
 
-def _names(code: CodeType) -> tuple[set[str], set[str]]:
-    """The globals that some code loads, and all the names in it, attributes included."""
-    loaded = {each.argval for each in dis.get_instructions(code) if each.opname == "LOAD_GLOBAL"}
-    inner = [_names(constant) for constant in code.co_consts if isinstance(constant, CodeType)]
-    return loaded.union(*(each[0] for each in inner)), set(code.co_names).union(*(each[1] for each in inner))
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    """Those of the functions and comprehensions inside it too."""
+    yield from dis.get_instructions(code)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _instructions(constant)
+
+
+def _attribute(holder: object, name: str) -> object:
+    try:
+        return getattr(holder, name, _MISSING)
+    except ValueError:  # a closure's variable that has no value yet
+        return _MISSING
 
 
 class Watch:
@@ -33,80 +62,130 @@ class Watch:
     """
 
     def __init__(self, cell: nn.Module):
+        self.blind_spot: str | None = None
+        """What the cell may depend on that is not watched, as a clause."""
+        self.generators: list[Any] = []
+        """The generators of random numbers that it can reach."""
         self._containers: list[tuple[Any, Any]] = []
-        """Each dict, list or set, with a copy."""
-        self._entries: list[tuple[Any, str, object]] = []
+        """Each dict, list, deque or set, with a copy."""
+        self._arrays: list[tuple[Any, bytes]] = []
+        self._entries: dict[tuple[int, str], tuple[Any, str, object]] = {}
         self._attributes: list[tuple[object, str, object]] = []
-        seen: dict[int, object] = {}
-        waiting: list[object] = [cell]
-        while waiting and len(self._containers) < _MOST_CONTAINERS:
-            if id(item := waiting.pop(0)) not in seen:
-                seen[id(item)] = item
-                waiting += self._watch(item)
+        self._names, self._size = set(_CALLED_UNNAMED), 0
+        self._spaces: list[Mapping[str, object]] = []
+        """Python modules and plain classes. Only the entries that some watched code names are followed."""
+        self._cell, self._class = ref(cell), type(cell)  # weakly, since a watch is kept for as long as its cell lives
+        self._walk(cell)
         # Most of a module's containers are empty tables of hooks.
         self._empty = [container for container, copy in self._containers if not copy]
-        self._views = [
-            (container.values(), tuple(copy.values())) if isinstance(copy, dict) else (container, tuple(container))
-            for container, copy in self._containers
-            if copy
-        ]
+        self._filled = [container for container, copy in self._containers if copy]
+        self._views = [each.values() if isinstance(each, Mapping) else each for each in self._filled]
+        self._tables = [each for each in self._filled if isinstance(each, Mapping)]
+        self._lengths, self._keys = list(map(len, self._filled)), list(chain(*self._tables))
+        self._contents = list(chain(*self._views))
+
+    def _walk(self, cell: nn.Module) -> None:
+        seen: dict[int, object] = {}
+        waiting = deque[object]([cell])
+        while waiting:
+            if id(item := waiting.popleft()) not in seen:
+                seen[id(item)] = item
+                waiting += self._watch(item)
+            if self._size > _MOST_CONTAINERS:
+                self.blind_spot = "it holds too much data to watch for changes; keep only what its functions read"
+                return
+            if not waiting:
+                named = [(space, name) for space in self._spaces for name in self._names.intersection(space)]
+                waiting += [self._entry(space, name) for space, name in named if (id(space), name) not in self._entries]
+
+    def _entry(self, space: Mapping[str, object], name: str) -> object:
+        return self._entries.setdefault((id(space), name), (space, name, space.get(name, _MISSING)))[2]
+
+    def _held(self, holder: object, name: str) -> object:
+        self._attributes.append((holder, name, value := _attribute(holder, name)))
+        return value
 
     def _watch(self, item: Any) -> list[object]:
         """Start watching one object, and give those that it leads to."""
-        if isinstance(item, dict | MappingProxyType | list | set):
+        if isinstance(item, dict | MappingProxyType | list | deque | set):
             self._containers.append((item, copy := item.copy()))
+            self._size += bool(copy)
             return list(copy.values() if isinstance(copy, dict) else copy)
         if isinstance(item, tuple | frozenset):
             return list(item)
         if isinstance(item, MethodType):
             return [item.__func__, item.__self__]
+        if isinstance(item, BuiltinMethodType):
+            return [item.__self__]
+        if isinstance(item, ref):
+            return [item()]
         if isinstance(item, partial):
             return [item.func, item.args, item.keywords]
         if isinstance(item, property | staticmethod | classmethod):
             return [item.fget if isinstance(item, property) else item.__func__]
         if isinstance(item, FunctionType):
             return self._watch_function(item) if _is_users(item) and item.__name__ != "__init__" else []
-        if isinstance(item, type):
-            return [vars(item), *item.__bases__] if _is_users(item) else []
-        is_plain = isinstance(item, nn.Module | SimpleNamespace | Namespace) or _is_users(type(item))
-        return (
-            [vars(item), type(item)] if is_plain and hasattr(item, "__dict__") and not isinstance(item, Tensor) else []
-        )
+        if isinstance(item, type | ModuleType):
+            return self._watch_namespace(item) if _is_users(item) else []
+        if isinstance(item, np.ndarray):
+            self._size += item.nbytes // 1000
+            if self._size <= _MOST_CONTAINERS:
+                self._arrays.append((item, item.tobytes()))
+        elif isinstance(item, Random | np.random.Generator | np.random.RandomState):
+            self.generators.append(item)
+        elif isinstance(item, _HOLDERS) or (_is_users(type(item)) and not isinstance(item, Tensor)):
+            members = (member for kind in type(item).__mro__ for member in vars(kind).values())
+            slots = [self._held(item, each.__name__) for each in members if isinstance(each, MemberDescriptorType)]
+            if item is not self._cell():
+                self._held(item, "__class__")
+            return [vars(item) if type(item).__dictoffset__ else None, type(item), *slots]
+        return []
+
+    def _watch_namespace(self, item: type | ModuleType) -> list[object]:
+        if isinstance(item, type) and issubclass(item, nn.Module):
+            return [vars(item), *item.__bases__]
+        self._spaces.append(vars(item))
+        if isinstance(item, ModuleType):
+            return []
+        self._watch(vars(item))
+        return [*item.__bases__]
 
     def _watch_function(self, function: FunctionType) -> list[object]:
-        loaded, names = _names(function.__code__)
-        entries = [(function.__globals__, name) for name in loaded]
-        for module in map(function.__globals__.get, loaded):
-            if isinstance(module, ModuleType) and module.__name__.partition(".")[0] not in _LIBRARIES:
-                entries += [(vars(module), name) for name in names if name in vars(module)]
-        found = [(space, name, space.get(name, _MISSING)) for space, name in entries]
-        places = [(function, "__code__"), *((cell, "cell_contents") for cell in function.__closure__ or ())]
-        held = [(holder, name, _attribute(holder, name)) for holder, name in places]
-        self._entries += found
-        self._attributes += held
-        return [function.__defaults__, *(value for _, _, value in (*found, *held))]
+        code, found = function.__code__, [function.__defaults__, function.__kwdefaults__]
+        reached: list[object] = [*found, self._held(function, "__code__")]
+        reached += [self._held(cell, "cell_contents") for cell in function.__closure__ or ()]
+        for instruction in _instructions(code):
+            if not isinstance(name := instruction.argval, str):
+                continue
+            self._names.add(name)
+            if instruction.opname == "LOAD_GLOBAL":
+                reached.append(self._entry(function.__globals__, name))
+            elif instruction.opname == "IMPORT_NAME":
+                reached.append(self._entry(sys.modules, name))
+            if name in _UNWATCHABLE and instruction.opcode in dis.hasname:
+                where = f"{code.co_name} at {code.co_filename}:{code.co_firstlineno}"
+                self.blind_spot = f"{where} reads {name}, which compiled code would read only once"
+        return reached
 
     def holds(self) -> bool:
         return (
             not any(self._empty)
-            and all(len(now) == len(then) and all(map(is_, now, then)) for now, then in self._views)
-            and all(space.get(name, _MISSING) is value for space, name, value in self._entries)
+            and type(self._cell()) is self._class
+            and list(map(len, self._filled)) == self._lengths
+            and all(map(is_, chain(*self._views), self._contents))
+            and all(map(is_, chain(*self._tables), self._keys))
+            and all(space.get(name, _MISSING) is value for space, name, value in self._entries.values())
             and all(_attribute(holder, name) is value for holder, name, value in self._attributes)
+            and all(array.tobytes() == contents for array, contents in self._arrays)
         )
 
     def undo(self) -> None:
         """Put back the containers, so that no example tensor of a trace stays in the cell."""
         for container, copy in self._containers:
-            if isinstance(container, list):
-                container[:] = copy
+            if isinstance(container, list | deque):
+                container.clear()
+                container.extend(copy)
             elif not isinstance(container, MappingProxyType):
                 for key in set(container) - set(copy):
                     container.pop(key) if isinstance(container, dict) else container.discard(key)
                 container.update(copy)
-
-
-def _attribute(holder: object, name: str) -> object:
-    try:
-        return getattr(holder, name)
-    except ValueError:  # a closure's variable that has no value yet
-        return _MISSING

@@ -11,6 +11,7 @@ import torch
 from oracle import assert_close
 from random_cells import assert_compiles_rightly, labelled_forest, random_cell
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 
 from treeprobe.graphs import Forest, InputError
 from treeprobe.models import BinaryTreeLSTM, ChildSumTreeLSTM, TreeCell, TreeLayer, UncompiledCellWarning
@@ -145,8 +146,67 @@ class Marked(TreeCell):
 def test_a_label_beyond_its_table_is_torchs_error():
     layer = TreeLayer(Marked(2))
     assert "Generated" in layer(Forest.from_chains([3]), torch.ones(3, 3)).grad_fn.name()
-    with pytest.raises(IndexError):
+    with pytest.warns(UncompiledCellWarning, match="negative, too large"), pytest.raises(IndexError):
         layer(FOREST, torch.ones(len(FOREST), 3))
+
+
+class InPlace(Marked):
+    """It changes what it is given, starts two fields as one tensor, and sends a field that only reduce writes."""
+
+    def prepare(self, x):
+        zeros = torch.zeros_like(x)
+        return {"x": x, "h": zeros, "below": zeros}
+
+    def message(self, edges):
+        edges.src["h"].add_(edges.src["below"])
+        return {"m": edges.src["h"] * self.marks(edges.data["slot"].clamp_(max=1))}
+
+    def reduce(self, nodes):
+        nodes.data["below"] += nodes.mailbox["m"].tanh_().sum(1)
+        return {"below": nodes.data["below"]}
+
+    def apply_node(self, nodes):
+        return {"h": nodes.data["h"].add_(nodes.data["x"]).add_(nodes.data["below"])}
+
+
+@pytest.mark.parametrize("backend", ["dgl", "torch", "fused"])
+@pytest.mark.filterwarnings("error::treeprobe.models.UncompiledCellWarning")
+def test_a_function_may_change_its_tensors_in_place(backend):
+    cell, x = InPlace(2), torch.randn(len(FOREST), 3, requires_grad=True)
+
+    def below(node):
+        marks = {
+            child: cell.marks.weight[min(FOREST.slot[child], 1)] for child in np.flatnonzero(FOREST.parent == node)
+        }
+        return sum(((x[child] + 2 * below(child)) * mark).tanh() for child, mark in marks.items())
+
+    states = TreeLayer(cell, backend)(FOREST, x), torch.stack([x[node] + below(node) for node in range(len(FOREST))])
+    assert_close(*states, "h")
+    assert_close(*(torch.autograd.grad(h.square().sum(), x)[0] for h in states), "dx")
+
+
+def test_a_cell_that_is_undefined_for_zeros_has_gradients_if_no_node_has_zeros():
+    cell = Marked(9)
+    cell.word = nn.Linear(3, 3)
+    cell.prepare = lambda x: {"h": cell.word(x / x.norm(dim=1, keepdim=True))}
+    x = torch.randn(len(FOREST), 3)
+    states = [TreeLayer(cell, name)(FOREST, x) for name in ("fused", "torch")]
+    assert "Generated" in states[0].grad_fn.name()
+    assert_close(*(torch.autograd.grad(h.sum(), cell.word.weight)[0] for h in states), "the gradient")
+
+
+def test_tanh_never_exceeds_one():
+    cell = Marked(9)
+    cell.apply_node = lambda nodes: {"h": nodes.data["h"].tanh()}
+    h = TreeLayer(cell)(Forest.from_chains([1] * 1000), torch.linspace(-10, 10, 3000).view(-1, 3))
+    assert h.abs().max() <= 1
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_first_use_may_be_inside_a_checkpoint():
+    layer, x = TreeLayer(GRUCell(3, 4)), torch.randn(len(FOREST), 3, requires_grad=True)
+    states = checkpoint(layer, FOREST, x, use_reentrant=False), TreeLayer(layer.cell, "torch")(FOREST, x)
+    assert_close(*(torch.autograd.grad(h.sum(), x)[0] for h in states), "dx")
 
 
 def test_wrong_kernels_are_caught_on_first_use(monkeypatch):

@@ -76,6 +76,8 @@ PER_EDGE = {
         lambda cell, a, b, r: functional.glu(torch.hstack([a, b])) / b.std(1, keepdim=True) + b.var(dim=1)[:, None],
         lambda cell, a, b, r: functional.normalize(b) + b.min(1, True).values + cell.norm(b) + cell.prelu(b),
         lambda cell, a, b, r: cell.dropout(a) * cell.scale * cell.v.exp() + torch.arange(SIZE),
+        lambda cell, a, b, r: torch.rsub(a, b, alpha=2) * functional.cosine_similarity(a, b)[:, None],
+        lambda cell, a, b, r: a * torch.linalg.norm(b, dim=1, keepdim=True) + torch.linalg.vector_norm(b, 1, 1, True),
         in_place,
     ],
     "linear maps": [
@@ -101,6 +103,9 @@ PER_NODE = [
     lambda cell, a, b, slot: (a @ cell.w).tanh().sum(1) / torch.ones_like(a).sum(1),
     lambda cell, a, b, slot: (b - b.mean(1, keepdim=True)).square().sum(axis=1),
     lambda cell, a, b, slot: (b * (slot == 1).unsqueeze(-1)).sum(1) * b.sum((1, 2))[:, None],
+    lambda cell, a, b, slot: b.sum(1) / torch.ones(len(b), b.shape[1], 1).sum(1),
+    lambda cell, a, b, slot: functional.scaled_dot_product_attention(a.mean(1, keepdim=True), a, b)[:, 0],
+    lambda cell, a, b, slot: b.detach().masked_fill(slot[..., None] == 0, -torch.inf).logsumexp(1).clamp(min=-3),
 ]
 
 
