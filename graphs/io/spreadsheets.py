@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from treeprobe.graphs.errors import InputError, quote
-from treeprobe.graphs.io.files import StrPath, read_lines
+from treeprobe.graphs.io.files import StrPath, plain_name, read_lines
 
 _SEPARATORS = {"\t": "tab", ",": "comma", ";": "semicolon"}
 _OPENING_LINES = 30
 """A table must start within this many lines that are not blank."""
+_OPEN_CELL = re.compile(r'"(?:[^"]|"")*')
 
 Lines = Iterator[tuple[int, str]]
 
@@ -35,9 +36,10 @@ def _cells(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def _records(lines: Lines, separator: str, path: StrPath) -> Iterator[tuple[int, list[str]]]:
+def _records(lines: Lines, separator: str, path: StrPath, lone: bool = False) -> Iterator[tuple[int, list[str]]]:
+    """A ``lone`` column of CSV passes for one between tabs, but a cell of it may still span lines."""
     for first, line in lines:
-        if separator == "\t":
+        if separator == "\t" and not (lone and _OPEN_CELL.fullmatch(line)):
             cells = _cells(line, separator)
         else:
             # A quoted cell may go on over the next lines, which the reader then takes from the same iterator.
@@ -88,7 +90,8 @@ def _header(path: StrPath, columns: Sequence[str]) -> tuple[int, list[str], Iter
         separator = max(_SEPARATORS, key=lambda each: len(_cells(opening[0][1], each)))
         names = [column_name(cell) for cell in _cells(opening[0][1], separator)]
     width = max((place for place, name in enumerate(names, 1) if name), default=0)
-    records = _records(chain(opening[place + 1 :], lines), separator, path)
+    lone = len(names) == 1 and plain_name(path).suffix.lower() == ".csv"
+    records = _records(chain(opening[place + 1 :], lines), separator, path, lone)
     return opening[place][0], names, _fitted(records, width, separator, path)
 
 
@@ -105,7 +108,8 @@ def read_any_table(path: StrPath, likely: Sequence[str]) -> tuple[int, list[str]
     rows = (
         (line, {name: cell for name, cell in zip(names, cells) if name})
         for line, cells in records
-        if any(column_name(cell) != name for name, cell in zip(names, cells))  # joined files repeat the header
+        # Joined files repeat the header. In one column, that cannot be told from a row.
+        if len(columns) == 1 or any(column_name(cell) != name for name, cell in zip(names, cells))
     )
     return header, columns, rows
 

@@ -7,9 +7,11 @@ from typing import Any, Generic
 
 from typing_extensions import Self
 
+from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.files import StrPath
 from treeprobe.graphs.io.memory import Source, listed
 from treeprobe.models.encoders import Encoder
+from treeprobe.models.encoders.stacks import STACK_OPTIONS
 from treeprobe.models.words.embedding import Vocabulary
 from treeprobe.tasks.classification.examples import E, NodeTargets
 from treeprobe.tasks.classification.heads import Head
@@ -43,6 +45,8 @@ class Task(ABC, Generic[S, E]):
 
         A choice of None is no choice. A preset's encoder options hold only as long as its encoder does.
         """
+        if name := min(choices.keys() & STACK_OPTIONS, default=None):  # and no slip for ``layer`` or ``word_dropout``
+            raise InputError(f"{name} is an option of the encoder; give it as encoder_options={{{name!r}: …}}")
         settings, choices = self.settings(**preset_values(self.presets, preset)), given_choices(self.settings, choices)
         model = base or settings
         kept = model.encoder_options if choices.get("encoder", model.encoder) == model.encoder else {}

@@ -1,15 +1,13 @@
 """Labelled sentences packed for an encoder, with every label kept from it."""
 
-import re
-import unicodedata
 import warnings
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from treeprobe.graphs.corpus import Corpus
-from treeprobe.graphs.errors import InputError, quote
+from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.forest import Indices, starts
 from treeprobe.graphs.io.files import StrPath
 from treeprobe.graphs.sentence import Constituency, Sentence
@@ -17,14 +15,11 @@ from treeprobe.graphs.treebanks.brackets import split_label
 from treeprobe.graphs.trees import MissingParseError, binarise
 from treeprobe.models.encoders import Encoder
 from treeprobe.tasks.classification.examples import NodeTargets, SentencePacker
+from treeprobe.tasks.labels.classes import NUMBER, class_of, phrase_labels
 from treeprobe.tasks.labels.entries import Entry, tree_labels
 from treeprobe.tasks.labels.parses import with_parses
 from treeprobe.tasks.labels.settings import Settings
 
-MAX_CLASSES = 10_000
-
-_NUMBER = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?")
-_MISSING = re.compile(r"n/?a|nan|null|#n/a|#[a-z/0]+[!?]", re.IGNORECASE)
 _ANY_PHRASE = "X"
 
 
@@ -40,6 +35,10 @@ class Dataset:
     targets: Indices
     """Each label's place in ``classes``, or -1."""
     nodes: NodeTargets | None = None
+    parser: str = ""
+    """The digest of the models that parsed any of the sentences."""
+    hides_phrases: bool = False
+    """Whether the trees' labels were kept from an encoder that reads such labels."""
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -48,59 +47,9 @@ class Dataset:
         return f"Dataset({len(self):,} sentences, {len(self.classes):,} classes)"
 
 
-def _doubts(labels: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """The labels that look like slips, each with the reason."""
-    spellings: dict[str, str] = {}
-    words = [label for label in labels if not _NUMBER.fullmatch(label)]
-    for label in labels:
-        other = spellings.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip(".,;"), label)
-        if other != label:
-            yield label, f"is nearly {quote(other)}"
-        elif _MISSING.fullmatch(label):
-            yield label, "looks like a missing value"
-        elif words == [label] and len(labels) > 2:
-            yield label, "is the only one that is no number"
-
-
-def find_classes(entries: Sequence[Entry], node_labels: bool) -> tuple[str, ...]:
-    """The labels that occur, sorted as numbers if all are numbers."""
-    found: dict[str, Entry] = {}
-    for entry in entries:
-        for label in (entry.label, *(_phrase_labels(entry) if node_labels else ())):
-            found.setdefault(label, entry)
-        if len(found) > MAX_CLASSES:
-            raise entry.error(f"there are over {MAX_CLASSES:,} distinct labels; check --label-column")
-    found.pop("", None)
-    if len(found) == 1:
-        cause = f"all {len(entries):,} sentences have the label {quote(entries[0].label)}"
-        raise entries[0].error(f"{cause}, and training needs two classes; add sentences of another class")
-    for label, doubt in _doubts(list(found)):
-        message = f"the label {quote(label)} {doubt}, and counts as a class of its own; check that it is meant to"
-        warnings.warn(str(found[label].error(message)), stacklevel=2)
-    return tuple(sorted(found, key=float) if all(map(_NUMBER.fullmatch, found)) else sorted(found))
-
-
-def _phrase_labels(entry: Entry) -> list[str]:
-    """For each word and then each phrase."""
-    if entry.sentence.constituency is None:
-        raise entry.error("the sentence has no tree to take --node-labels from; give labelled trees, or leave that out")
-    labels = tree_labels(entry.sentence)
-    if labels[-1] not in ("", entry.label):
-        cause = f"the tree's root has the label {quote(labels[-1])}, and the sentence {quote(entry.label)}"
-        raise entry.error(f"{cause}; --node-labels needs trees that are labelled with the classes")
-    return labels
-
-
-def _class_of(label: str, numbers: Mapping[str, int], entry: Entry) -> int:
-    if label and label not in numbers:
-        cause = f"the label {quote(label)} never occurred in training, whose classes are {quote(list(numbers), 200)}"
-        raise entry.error(f"{cause}; correct it, or train with sentences of that class")
-    return numbers.get(label, -1)
-
-
 def node_classes(entry: Entry, numbers: Mapping[str, int], branching: str) -> list[int]:
     """For each node of the binarised tree. Binarising adds nodes without a class; a unary chain has its top one."""
-    classes, tree = [_class_of(label, numbers, entry) for label in _phrase_labels(entry)], entry.sentence.constituency
+    classes, tree = [class_of(label, numbers, entry) for label in phrase_labels(entry)], entry.sentence.constituency
     assert tree is not None
     count, children = tree.word_count, tree.children()
     classes[-1] = numbers[entry.label]
@@ -112,20 +61,40 @@ def node_classes(entry: Entry, numbers: Mapping[str, int], branching: str) -> li
     return [-1 if name.startswith("@") else classes[int(name or node)] for node, name in enumerate(names)]
 
 
-def _holds_targets(entry: Entry, classes: Collection[str]) -> bool:
-    """Whether a tree's labels are, or could be, classes and not syntax."""
-    if entry.sentence.constituency is None:
+def _has_class_labels(sentence: Sentence, classes: Collection[str]) -> bool:
+    """Whether a tree's labels could be classes and not syntax."""
+    labels = set(tree_labels(sentence)[len(sentence.words) :])
+    return any(label in classes or NUMBER.fullmatch(label) for label in labels)
+
+
+def _roots_tell_classes(entries: Sequence[Entry]) -> bool:
+    """Whether the label of a tree's root always gives its class away, though each label stands on several trees."""
+    pairs = [(tree_labels(each.sentence)[-1], each.label) for each in entries if each.sentence.constituency]
+    roots, labels = {root for root, _ in pairs}, {label for _, label in pairs}
+    return len(labels) > 1 and 2 * len(roots) <= len(pairs) and len(set(pairs)) == len(roots)
+
+
+def _must_hide_phrases(entries: Sequence[Entry], classes: Collection[str], encoder: type[Encoder]) -> bool:
+    """Whether an encoder that reads phrase labels must be kept from those of these training sentences.
+
+    One tree decides for all, since a treebank whose labels are classes can have trees that do not show it.
+    """
+    if not (encoder.labelled and set(encoder.graphs) - {"dependency"}):
         return False
-    if entry.labelled_tree:
+    if any(entry.labelled_tree or _has_class_labels(entry.sentence, classes) for entry in entries):
+        cause = f"the trees' labels are classes, which {encoder.__name__} is never shown"
+        warnings.warn(f"{cause}; it reads every phrase as {_ANY_PHRASE}", stacklevel=3)
         return True
-    labels = set(tree_labels(entry.sentence)[len(entry.sentence.words) :])
-    return any(label in classes or _NUMBER.fullmatch(label) for label in labels)
+    if _roots_tell_classes(entries):
+        cause = f"the label of each tree's root gives its class away, and {encoder.__name__} reads it"
+        warnings.warn(f"{cause}; unless those labels are syntax, choose an encoder such as constituency", stacklevel=3)
+    return False
 
 
-def _as_input(sentence: Sentence, holds_targets: bool) -> Sentence:
+def _as_input(sentence: Sentence, hidden: bool) -> Sentence:
     """The words and parses alone, with each phrase's category, or with one label for all phrases."""
     if tree := sentence.constituency:
-        labels = (_ANY_PHRASE if holds_targets else split_label(label)[0] for label in tree.labels)
+        labels = (_ANY_PHRASE if hidden else split_label(label)[0] for label in tree.labels)
         tree = Constituency(tree.parents, tuple(labels))
     return Sentence(sentence.words, sentence.dependencies, tree)
 
@@ -137,12 +106,17 @@ def pack_entries(
     settings: Settings,
     *,
     models: StrPath | None = None,
+    parser: str = "",
+    hides_phrases: bool = False,
     training: bool = False,
     labelled: bool = True,
 ) -> Dataset:
-    """Unless ``labelled``, a label may be missing or unknown. All is checked before the parser's slow work."""
+    """Unless ``labelled``, a label may be missing or unknown. All is checked before the parser's slow work.
+
+    ``parser`` and ``hides_phrases`` are those of a run's training sentences.
+    """
     numbers, nodes = {name: number for number, name in enumerate(classes)}, None
-    targets = [_class_of(each.label, numbers, each) if labelled else numbers.get(each.label, -1) for each in entries]
+    targets = [class_of(each.label, numbers, each) if labelled else numbers.get(each.label, -1) for each in entries]
     if training and settings.node_labels:
         if not encoder.graphs or encoder.graphs[0] == "dependency":
             cause = f"the nodes of {encoder.__name__} are words and not phrases, so it cannot learn from phrases"
@@ -150,18 +124,16 @@ def pack_entries(
         each_tree = [node_classes(entry, numbers, settings.branching) for entry in entries]
         nodes = NodeTargets(np.concatenate(each_tree), starts(list(map(len, each_tree))))
 
-    hidden = [_holds_targets(entry, numbers) for entry in entries]
-    if training and any(hidden) and encoder.labelled and set(encoder.graphs) - {"dependency"}:
-        cause = f"the trees' labels are classes, which {encoder.__name__} is never shown"
-        warnings.warn(f"{cause}; it reads every phrase as {_ANY_PHRASE}", stacklevel=2)
-    entries = [replace(entry, sentence=_as_input(entry.sentence, hide)) for entry, hide in zip(entries, hidden)]
     if settings.control == "none":
-        entries = with_parses(entries, encoder.graphs, models, settings.language)
+        entries = with_parses(entries, encoder.graphs, models, settings.language, parser)
+    parser = next((entry.parser for entry in entries if entry.parser), parser)
+    hides_phrases = hides_phrases or (training and _must_hide_phrases(entries, numbers, encoder))
     packer = SentencePacker(encoder, settings)
     for entry in entries:
+        hidden = hides_phrases or not encoder.labelled or _has_class_labels(entry.sentence, numbers)
         try:
-            packer.add(entry.sentence, entry.focus)
+            packer.add(_as_input(entry.sentence, hidden), entry.focus)
         except MissingParseError as error:
             raise entry.error(f"the sentence {error}, which the encoder needs; choose another encoder") from None
     ids, labels = [entry.id for entry in entries], [entry.label for entry in entries]
-    return Dataset(packer.build(), ids, labels, classes, np.array(targets, np.int64), nodes)
+    return Dataset(packer.build(), ids, labels, classes, np.array(targets, np.int64), nodes, parser, hides_phrases)

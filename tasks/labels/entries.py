@@ -34,6 +34,8 @@ class Entry:
     """The position, from 0, of the word in question, or -1 for none."""
     labelled_tree: bool = False
     """Whether the labels of its tree are known to be classes."""
+    parser: str = ""
+    """The digest of the models that gave it a parse which its source lacked."""
 
     def error(self, message: str) -> InputError:
         return InputError(message, self.path, self.line)
@@ -60,7 +62,9 @@ def tree_labels(sentence: Sentence) -> list[str]:
 
 
 def tree_entry(sentence: Sentence, id: str, path: StrPath, line: int) -> Entry:
-    """A tree whose root's label is the sentence's."""
+    """A tree whose root's label is the sentence's. A sentence without a tree has no label."""
+    if sentence.constituency is None:
+        return Entry(sentence, "", id, path, line)
     return Entry(sentence, tree_labels(sentence)[-1], id, path, line, labelled_tree=True)
 
 
@@ -68,18 +72,21 @@ def looks_like_tree(text: str) -> bool:
     return bool(_TREE.fullmatch(text.strip()))
 
 
-def _tree(text: str, path: StrPath, line: int) -> Sentence:
+def read_tree(text: str, path: StrPath, line: int) -> Sentence:
     trees = list(bracket_trees([(line, " ".join(text.split("\n")))], path, whole_labels=True))
     if len(trees) > 1 or not isinstance(trees[0], Located):
         raise InputError("the cell does not hold exactly one tree; give each sentence its own row", path, line)
     return trees[0].sentence
 
 
-def _dependencies(heads: object) -> Dependencies:
+def _dependencies(heads: object, words: Sequence[str]) -> Dependencies:
     """From each word's head as CoNLL-U numbers it, in a list or with spaces or commas between."""
     numbers = str(heads).strip("[]() ").replace(",", " ").split()
     if not all(re.fullmatch("[0-9]{1,6}", number) for number in numbers):
         raise ParseError(f"the heads are {quote(heads)}, and not each word's head, counted from 1, with 0 for the root")
+    if len(numbers) != len(words):
+        cause = f"there are {len(numbers):,} heads for the {len(words):,} words {quote(list(words), 120)}"
+        raise ParseError(f"{cause} (--tokenised splits text at white space alone)")
     return Dependencies(tuple(int(number) - 1 for number in numbers))
 
 
@@ -119,13 +126,16 @@ class Columns:
 
     @classmethod
     def among(cls, names: Sequence[str], settings: Settings, labelled: bool, path: StrPath, line: int) -> "Columns":
-        known = {column_name(name.strip()): name for name in names}
+        plain = [column_name(name.strip()) for name in names]
+        known = dict(zip(plain, names))
 
         def find(part: str, wanted: Sequence[str], required: bool) -> str | None:
             found = next((known[name] for name in map(column_name, wanted) if name in known), None)
             if found is None and required:
                 cause = f"there is no column {' or '.join(map(quote, wanted))}, only {quote(list(names), 200)}"
                 raise InputError(f"{cause}; add it, or name the right one with --{part}-column", path, line)
+            if found is not None and plain.count(column_name(found.strip())) > 1:
+                raise InputError(f"two columns are named {quote(found.lower())}; remove or rename one", path, line)
             return found
 
         text = find("text", [settings.text_column] if settings.text_column else TEXT_COLUMNS, True)
@@ -154,12 +164,12 @@ class Columns:
             elif not isinstance(text, str):
                 raise InputError(f"the {self.text} is {quote(text)}; give text, or a list of words", path, line)
             elif trees:
-                sentence = _tree(text, path, line)
+                sentence = read_tree(text, path, line)
             else:
                 words, place = _split(text, focus, settings, path, line)
                 sentence, focus = Sentence(tuple(words)), place + 1 or None
             if self.heads and as_label(row[self.heads]):
-                sentence = replace(sentence, dependencies=_dependencies(row[self.heads]))
+                sentence = replace(sentence, dependencies=_dependencies(row[self.heads], sentence.words))
             if self.document:
                 sentence = replace(sentence, document=as_label(row[self.document]))
         except ParseError as error:

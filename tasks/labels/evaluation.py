@@ -15,7 +15,7 @@ from treeprobe.tasks.labels.metrics import class_scores, confusion_matrix
 from treeprobe.tasks.labels.readers import Data, as_sources
 from treeprobe.tasks.labels.settings import READING
 from treeprobe.tasks.labels.task import LABELS, Labels, Run, load
-from treeprobe.tasks.reporting.tables import percent
+from treeprobe.tasks.reporting.results import Results
 from treeprobe.tasks.running.storage import csv_text
 
 if TYPE_CHECKING:
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 MAX_MATRIX = 1000
 """A summary of more classes has no confusion matrix, which would fill the memory."""
+_HEADLINES = ("items", "accuracy", "macro_f1", "majority_baseline")
+"""A notebook shows only the first keys."""
 
 
 class Row(TypedDict):
@@ -33,25 +35,17 @@ class Row(TypedDict):
     probabilities: dict[str, float]
 
 
-class Summary(dict[str, Any]):
-    """What ``classify evaluate --json`` prints."""
-
-    def to_frame(self) -> "DataFrame":
-        """A row for each class: its items, precision, recall and F1."""
-        from pandas import DataFrame
-
-        return DataFrame.from_dict(self["by_class"], orient="index").rename_axis("class")
+class Summary(Results):
+    """What ``classify evaluate --json`` prints. Its main table has a row for each class."""
 
     def confusion_frame(self) -> "DataFrame":
         """The number of sentences of each true class (the rows) that were given each prediction."""
         from pandas import DataFrame
 
+        if self["confusion"] is None:
+            raise InputError(f"there is no confusion matrix of over {MAX_MATRIX:,} classes; count the predictions")
         frame = DataFrame(self["confusion"], self["classes"], self["classes"])
         return frame.rename_axis(index="label", columns="prediction")
-
-    def __repr__(self) -> str:
-        figures = ", ".join(f"{key}={percent(self[key])}%" for key in ("accuracy", "macro_f1", "majority_baseline"))
-        return f"Summary({self['items']:,} items, {figures})"
 
 
 class Predictions(evaluation.Predictions[Dataset]):
@@ -74,14 +68,10 @@ class Predictions(evaluation.Predictions[Dataset]):
         if (targets < 0).any():
             cause = f"the sentence {quote(self.dataset.ids[targets.argmin()])} has no label of a known class"
             raise InputError(f"{cause}; only labelled sentences can be scored")
-        return Summary(
-            super().summary(),
-            classes=list(classes),
-            by_class=dict(zip(classes, class_scores(targets, predicted, len(classes)))),
-            confusion=confusion_matrix(targets, predicted, len(classes)).tolist()
-            if len(classes) <= MAX_MATRIX
-            else None,
-        )
+        by_class = dict(zip(classes, class_scores(targets, predicted, len(classes))))
+        confusion = confusion_matrix(targets, predicted, len(classes)).tolist() if len(classes) <= MAX_MATRIX else None
+        scores = {**super().summary(), "classes": list(classes), "by_class": by_class, "confusion": confusion}
+        return Summary({key: scores[key] for key in _HEADLINES} | scores, "by_class")
 
     def rows(self) -> list[Row]:
         """An entry for each sentence, in the order given."""

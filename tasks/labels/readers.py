@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
@@ -23,6 +24,7 @@ from treeprobe.tasks.labels.entries import (
     as_label,
     focus_position,
     looks_like_tree,
+    read_tree,
     tree_entry,
 )
 from treeprobe.tasks.labels.settings import Settings
@@ -33,22 +35,27 @@ Data = StrPath | Iterable[Any]
 Rows = Sequence[tuple[int, Mapping[str, object]]]
 
 _COMMENT = re.compile(r"#([^=]*)=(.*)")
+_HEADING = re.compile(r"(\S+( \S+){0,3})?(?<![.!?])")
 _TREE_OPENING = re.compile(r"\s*\(\s*([^\s()]+\s*)?(\(|$)")
 
 
 def _as_row(value: Any, name: str, number: int) -> Sentence | dict[str, object] | tuple[object, object]:
     if isinstance(value, Sentence):
         return value
+    if isinstance(value, str) and looks_like_tree(value):
+        return read_tree(value, name, number)
     if isinstance(value, Mapping):
         return {str(key): _plain(cell) for key, cell in value.items()}
-    if isinstance(value, tuple | list) and len(value) == 2:
+    if isinstance(value := _plain(value), tuple | list) and len(value) == 2:
         return _plain(value[0]), _plain(value[1])
     advice = "give a (sentence, label) pair, a dictionary of columns, or a labelled tree"
     raise InputError(f"{quote(value)} is no labelled sentence; {advice}", name, number)
 
 
-def _plain(value: Any) -> object:
-    """NumPy's and torch's numbers and arrays as Python's own."""
+def _plain(value: Any) -> Any:
+    """NumPy's and torch's numbers and arrays as Python's own, and the gaps of pandas as None."""
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return None
     return value.tolist() if hasattr(value, "tolist") else value
 
 
@@ -57,7 +64,11 @@ def as_sources(data: Data, role: str = "sentences") -> list[StrPath]:
     if isinstance(data, Mapping):
         raise InputError("the sentences are one dictionary; give a DataFrame, or a list with a dictionary for each row")
     values = listed(data.to_frame("text") if hasattr(data, "to_frame") else data)
-    if all(map(is_path, values)):
+    absent = [value for value in values if isinstance(value, str) and not os.path.exists(value)]
+    if all(map(is_path, values)) and not any(map(looks_like_tree, absent)):
+        if text := next((value for value in absent if " " in value and not re.search(r"\.\w+$", value)), None):
+            advice = "check the path, or if it is text, pair it with its label or give it to predict_text"
+            raise InputError(f"there is no file {quote(text)}; {advice}")
         return values
     name, hasher = f"<{role}>", hashlib.sha256()
     rows = [_as_row(value, name, number) for number, value in enumerate(values, 1)]
@@ -104,6 +115,9 @@ def _json_rows(path: StrPath) -> Iterator[tuple[int, Mapping[str, object]]]:
                 json.dumps(row, ensure_ascii=False).encode()  # half a surrogate pair is no text
             except (ValueError, RecursionError):
                 row = None
+            if line.lstrip().startswith("["):
+                advice = 'write one object a line, as pandas does with to_json(orient="records", lines=True)'
+                raise InputError(f"is a JSON list, and not JSON Lines; {advice}", path, number)
             if not isinstance(row, dict):
                 example = '{"text": "A fine film.", "label": "good"}'
                 raise InputError(f"is not a whole JSON object; write one a line, such as {example}", path, number)
@@ -150,21 +164,22 @@ def _tree_entries(path: StrPath) -> Iterator[Entry]:
 
 
 def _format(path: StrPath, settings: Settings, labelled: bool) -> str:
-    """By the file's name, or where that says nothing, by its first line."""
+    """By the file's name, or where that says nothing, by its first lines."""
     suffix = plain_name(path).suffix.lower()
     named = {"conllu": CONLLU_SUFFIXES, "trees": TREE_SUFFIXES, "table": (".csv", ".tsv"), "json": (".jsonl", ".json")}
     if found := next((kind for kind, suffixes in named.items() if suffix in suffixes), None):
         return found
     check_rereadable(path)
     lines = (line.strip() for _, line in read_lines(path, spreadsheet=True) if line.strip() and line[0] != "#")
-    first = "".join(islice(lines, 1))
-    if first.startswith("{"):
+    first, second = ("".join(islice(lines, 1)) for _ in range(2))
+    if re.match(r"""\{\s*(["']|$)""", first):
         return "json"
-    if _TREE_OPENING.match(first) or looks_like_tree(first):
+    if _TREE_OPENING.match(first) or (looks_like_tree(first) and second[:1] in "("):
         return "trees"
     if opens_conllu(first):
         return "conllu"
-    headings = {column_name(cell.strip(' "')) for cell in re.split("[\t,;]", first)}
+    cells = [cell.strip(' "') for cell in re.split("[\t,;]", first)]
+    headings = set(map(column_name, cells)) if all(map(_HEADING.fullmatch, cells)) else set()  # not "Text, I said."
     wanted = {column_name(settings.text_column)} if settings.text_column else set(TEXT_COLUMNS)
     return "table" if labelled or "\t" in first or headings & wanted else "text"
 

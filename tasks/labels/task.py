@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,8 @@ from treeprobe.tasks.classification.heads import Head, SoftmaxHead
 from treeprobe.tasks.classification.metrics import Classes
 from treeprobe.tasks.classification.runs import Run as Run
 from treeprobe.tasks.classification.task import Task
-from treeprobe.tasks.labels.dataset import Dataset, find_classes, pack_entries
+from treeprobe.tasks.labels.classes import class_of, find_classes
+from treeprobe.tasks.labels.dataset import Dataset, pack_entries
 from treeprobe.tasks.labels.entries import Entry
 from treeprobe.tasks.labels.metrics import LabelScores, label_scores
 from treeprobe.tasks.labels.readers import Data, as_sources, read_entries
@@ -40,6 +41,12 @@ class Labels(Task[Settings, Dataset]):
     """Whether the training sentences had a focus word."""
     models: StrPath | None = None
     """The folder of the parser's models, for sentences that lack a parse."""
+    parser: str = ""
+    """The digest of the models that parsed the training sentences, if any did."""
+    hides_phrases: bool = False
+    """Whether the labels of the training trees were classes, so that the encoder has learned to do without any."""
+    held_out: Sequence[StrPath] = field(default=(), repr=False)
+    """The validation files, whose faults should not wait until the training sentences are parsed."""
 
     def choose_settings(self, preset: str | None = None, base: Settings | None = None, **choices: Any) -> Settings:
         """Fine-tuning reads its files as the first training did, unless it is told otherwise."""
@@ -61,11 +68,14 @@ class Labels(Task[Settings, Dataset]):
         if len({Path(path).resolve() for path in paths}) < len(paths):
             warnings.warn("a file is named more than once, so its sentences count more than once", stacklevel=2)
         entries = [entry for path in paths for entry in self.entries(path, settings, labelled)]
-        self._check_focus(entries)
+        held_out = [entry for path in self.held_out if training for entry in self.entries(path, settings, True)]
+        self._check_focus([*entries, *held_out])
         classes = self.classes or find_classes(entries, training and settings.node_labels)
-        return pack_entries(
-            entries, classes, encoder, settings, models=self.models, training=training, labelled=labelled
-        )
+        numbers = {name: number for number, name in enumerate(classes)}
+        for entry in held_out:
+            class_of(entry.label, numbers, entry)
+        trained: dict[str, Any] = {"models": self.models, "parser": self.parser, "hides_phrases": self.hides_phrases}
+        return pack_entries(entries, classes, encoder, settings, training=training, labelled=labelled, **trained)
 
     def entries(self, source: StrPath, settings: Settings, labelled: bool) -> list[Entry]:
         return read_entries(source, settings, labelled)
@@ -84,13 +94,19 @@ class Labels(Task[Settings, Dataset]):
         return SoftmaxHead(width, len(self.classes))
 
     def fitted(self, training: Dataset) -> Self:
-        return replace(self, classes=training.classes, focused=bool(training.corpus.focus[0] >= 0))
+        return self.restored(vars(training) | {"focused": training.corpus.focus[0] >= 0})
 
     def names(self) -> dict[str, Any]:
-        return {"classes": list(self.classes), "focused": self.focused}
+        return {name: getattr(self, name) for name in ("classes", "focused", "parser", "hides_phrases")}
 
     def restored(self, names: Mapping[str, Any]) -> Self:
-        return replace(self, classes=tuple(map(str, names["classes"])), focused=bool(names["focused"]))
+        return replace(
+            self,
+            classes=tuple(map(str, names["classes"])),
+            focused=bool(names["focused"]),
+            parser=str(names.get("parser", "")),
+            hides_phrases=bool(names.get("hides_phrases")),
+        )
 
     def sources(self, settings: Settings) -> dict[str, Sequence[StrPath]]:
         return {"parser": find_models(self.models, settings.language).files} if self.models else {}
@@ -106,7 +122,7 @@ LABELS = Labels()
 
 
 def train(
-    sentences: Data, out: StrPath, *, valid: Data = (), models: StrPath | None = None, **options: Any
+    sentences: Data, out: StrPath, *, valid: Data | None = (), models: StrPath | None = None, **options: Any
 ) -> Run[Settings]:
     """Train a classifier into the folder ``out``. Repeating the call resumes it, or returns the finished run.
 
@@ -117,8 +133,9 @@ def train(
         options: the fields of ``Settings``, and vectors, init, preset, device, backend, threads, precision,
             overwrite and report, as for ``agreement.train``.
     """
-    items, held_out = as_sources(sentences, "training sentences"), as_sources(valid, "validation sentences")
-    return training.train(Labels(models=models), items, out, valid=held_out, **options)
+    items = as_sources(sentences, "training sentences")
+    held_out = [] if valid is None else as_sources(valid, "validation sentences")
+    return training.train(Labels(models=models, held_out=held_out), items, out, valid=held_out, **options)
 
 
 def load(

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import platform
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from importlib import metadata
@@ -48,12 +49,16 @@ def read_json(path: StrPath) -> Any:
         raise InputError("nests too deep, or has too long a number; restore it from a copy", path) from None
 
 
+_FORMULA = re.compile(r"(?![-+][0-9]+(\.[0-9]+)?\Z)[=+\-@\t\r]")
+"""A signed number, such as the label -1, is no formula."""
+
+
 def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """CSV in which text that a spreadsheet would run as a formula starts with an apostrophe."""
     stream = io.StringIO()
     writer = csv.writer(stream)
     for row in (header, *rows):
-        writer.writerow(f"'{cell}" if isinstance(cell, str) and cell[:1] in tuple("=+-@\t\r") else cell for cell in row)
+        writer.writerow(f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row)
     return stream.getvalue()
 
 

@@ -12,6 +12,7 @@ from treeprobe.graphs.errors import InputError, quote, unknown_name
 from treeprobe.models.encoders import find_encoder
 from treeprobe.models.encoders.options import complete_options
 from treeprobe.models.encoders.registry import split_name
+from treeprobe.models.encoders.stacks import STACK_OPTIONS
 from treeprobe.models.words.contextual_cache import ContextualCache
 from treeprobe.tasks.classification.evaluation import Predictions
 from treeprobe.tasks.classification.settings import S
@@ -90,6 +91,15 @@ class Choices(Table):
     encoder_options: dict[str, Plain] | None = None
     contextual: Annotated[str | None, BeforeValidator(_transformer), OR_ALTERNATIVES] = None
     layer: Annotated[int | None, OR_ALTERNATIVES, WrapValidator(_or_all)] = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_stray_options(cls, table: Any) -> Any:
+        """Of the settings, ``layer`` and ``word_dropout`` are the nearest to these, and mean something else."""
+        for key in STACK_OPTIONS if isinstance(table, dict) else ():
+            if key in table:
+                raise BadKey(f"is an option of the encoder; write it as {grid.OPTIONS}.{key}", key)
+        return table
 
     def given(self) -> dict[str, Any]:
         return {key: value for key, value in self if value is not None and key not in ("name", "preset")}

@@ -8,7 +8,7 @@ from treeprobe.models.encoders import find_encoder
 from treeprobe.tasks.classification.baselines import BAG_OF_WORDS, Bags, bag_of_words
 from treeprobe.tasks.classification.study.jobs import save_answers
 from treeprobe.tasks.classification.study.plan import Condition, Plan, item_files
-from treeprobe.tasks.labels.dataset import find_classes
+from treeprobe.tasks.labels.classes import find_classes
 from treeprobe.tasks.labels.entries import Entry
 from treeprobe.tasks.labels.study.config import Study
 from treeprobe.tasks.labels.study.sets import make_set, read_sets

@@ -172,6 +172,15 @@ def test_both_step_paths_race_and_a_gpus_busy_time_is_shown(inputs, monkeypatch)
     assert report._cells(rows[0], on_gpu=True)["GPU ms"] == "0.25"
 
 
+@pytest.mark.parametrize(
+    ("option", "expected"), [("layers=1", ["torch", "nn.LSTM"]), ("layers=2", ["torch"]), ("dropout=0.5", ["torch"])]
+)
+def test_a_peer_races_only_where_it_is_the_same_model(option, expected, command, inputs):
+    options = "--encoder", "bilstm", "--option", option, "--backend", "torch", "--backend", "nn.LSTM", "--mode", "infer"
+    result = command("bench", "--trees", inputs / "plain.mrg", *options, *QUICK, "--json").json
+    assert [row["contender"] for row in result["results"]] == expected
+
+
 def test_encoders_are_compared_with_one_another(command, inputs, monkeypatch):
     def seconds(contender, *_):
         return (3.0 if contender.model.encoder.graphs else 2.0) * (5 if contender.name == "torch" else 1)

@@ -1,12 +1,14 @@
 import json
 import random
 import re
+import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from treeprobe.graphs import Dependencies, InputError
+from treeprobe.graphs.progress import listening
 from treeprobe.models.encoders import ENCODERS, find_encoder
 from treeprobe.tasks import labels
 from treeprobe.tasks.labels.task import LABELS
@@ -41,13 +43,23 @@ def test_classes_are_sorted_as_numbers_if_all_are(write):
         (["pos", "neg", "Pos."], "is nearly 'pos'"),
         (["pos", "neg", "NA"], "looks like a missing value"),
         (["1", "2", "#DIV/0!"], "looks like a missing value"),
+        (["1", "-1", "+1"], "is nearly '1'"),
+        (["-1", "1", "\u22121"], "is nearly '-1'"),
+        (["0.5", "1", "0.50"], "is nearly '0.5'"),
+        (["so so", "bad", "so  so"], "is nearly 'so so'"),
         (["1", "2", "about 2"], "is the only one that is no number"),
     ],
 )
 def test_a_label_that_looks_like_a_slip_gets_a_warning(names, doubt, write):
     path = write("a.csv", "text,label", *(f"a,{name}" for name in names))
-    with pytest.warns(UserWarning, match=f"a.csv:4: the label '{names[2]}' {doubt}"):
+    with pytest.warns(UserWarning, match=re.escape(f"a.csv:4: the label '{names[2]}' {doubt}")):
         assert len(examples(path, "bilstm").classes) == 3
+
+
+def test_scores_or_ids_in_place_of_classes_get_a_warning(write):
+    path = write("a.csv", "text,label", *(f"a,{number / 7}" for number in range(30)))
+    with pytest.warns(UserWarning, match="30 sentences have 30 distinct labels"):
+        examples(path, "bilstm")
 
 
 def relabelled(trees, seed):
@@ -130,11 +142,54 @@ def test_a_tables_syntactic_labels_are_inputs(write):
     assert set(examples(path, "labelled").corpus.labels) == {"", "S", "NP"}
 
 
+def test_one_tree_with_a_class_among_its_labels_hides_those_of_all(write, fit):
+    rows = [("awful", "bad"), ("superb", "good"), ("neutral", "neutral")]
+    path = write("a.csv", "tree,label", *(f"({node} (_ a) (_ b)),{label}" for node, label in rows))
+    run = fit(path, encoder="labelled")
+    assert set(run.model.labels) == {"", "X"}
+    assert labels.predict(run.folder, [("(S (D a) (N b))", "")]).dataset.corpus.labels == run.model.labels
+
+
+def test_phrase_labels_that_give_the_class_away_get_a_warning(write):
+    path = write("a.csv", "tree,label", *["(POS (_ a) (_ b)),good", "(NEG (_ a) (_ b)),bad"] * 2)
+    with pytest.warns(UserWarning, match="the label of each tree's root gives its class away"):
+        examples(path, "labelled")
+
+
+def test_a_run_that_reads_syntax_answers_alike_for_a_table_and_a_file_of_trees(write, fit):
+    trees = ["(S (NP (D a) (N b)) (V c))", "(NP (D a) (N b))"]
+    run = fit(list(zip(trees, "xy")), encoder="labelled")
+    table, file = (labels.predict(run, each) for each in ([{"tree": tree} for tree in trees], write("a.ptb", *trees)))
+    assert (table.log_odds == file.log_odds).all()
+
+
+@pytest.mark.slow
+def test_parsing_shows_progress_and_a_run_knows_its_parser(fit, models, tmp_path, recwarn):
+    pairs, told = [("The dog sees a cat.", "x"), ("The cats sleep.", "y")], []
+    with listening(lambda *news: told.append(news)):
+        run = fit(pairs, encoder="dependency", models=models)
+    assert told == [("parsing sentences", 0, 2), ("parsing sentences", 1, 2)]
+    moved = shutil.copytree(models, tmp_path / "moved")
+    labels.evaluate(run.folder, pairs, models=moved)
+    assert not [each for each in recwarn if "parser" in str(each.message)]
+    (moved / "en/constituency/tiny.pt").write_text("Dependencies need no constituency model, so this is not opened.")
+    with pytest.warns(UserWarning, match="moved is not the one that parsed the training sentences"):
+        labels.evaluate(run.folder, pairs, models=moved)
+    with pytest.raises(InputError, match="pass the --models that the run was trained with"):
+        labels.evaluate(run.folder, pairs, models=tmp_path / "absent")
+
+
+def test_a_fault_of_the_validation_file_is_found_before_any_parsing(write, fit, monkeypatch):
+    monkeypatch.setattr("treeprobe.tasks.labels.dataset.with_parses", lambda *_: pytest.fail("parsed"))
+    with pytest.raises(InputError, match=r"dev.csv:2: the label 'z' never occurred"):
+        fit([("a", "x"), ("b", "y")], valid=write("dev.csv", "text,label", "c,z"))
+
+
 def test_the_parser_runs_only_for_a_parse_that_is_needed_and_lacking(write, monkeypatch):
-    def load_parser(*_):
+    def find_models(*_):
         raise InputError("no models")
 
-    monkeypatch.setattr("treeprobe.tasks.labels.parses.load_parser", load_parser)
+    monkeypatch.setattr("treeprobe.tasks.labels.parses.find_models", find_models)
     text, trees = write("a.csv", "text,label", "a b,x", "c,y"), write("a.ptb", "(x a)", "(y b)")
     assert [len(each) for each in (examples(text, "bilstm"), examples(text, control="left"), examples(trees))] == [
         2
@@ -151,6 +206,7 @@ def test_the_parser_runs_only_for_a_parse_that_is_needed_and_lacking(write, monk
         (["tree,label", "(x (x a) (y b)),x"], {"node_labels": True}, "all 1 items are x, and training needs two"),
         (["text,label", "a,x", "b,y"], {"node_labels": True}, "a.csv:2: the sentence has no tree"),
         (["tree,label", "(x a),x", "(S b),y"], {"node_labels": True}, "a.csv:3: the tree's root has the label 'S'"),
+        (["text,label", "a,x", "b,y"], {"layers": 2}, "layers is an option of the encoder"),
         (["text,label,focus", "a,x,1", "b,y,"], {}, "a.csv:3: the sentence has no focus, unlike the first"),
     ],
 )

@@ -109,6 +109,19 @@ def test_prediction_needs_no_labels(name, lines, write):
     assert pairs(read(write(name, *lines), labelled=False)) == [(words, "") for words, _ in EXPECTED]
 
 
+@pytest.mark.parametrize("first", ["Text, images and sound are good.", "(no comment)", "{sic} it is"])
+def test_plain_text_may_open_somewhat_as_another_format_does(first, write):
+    entries = read(write("a.txt", first, "So, no."), labelled=False, tokenised=True)
+    assert [" ".join(entry.sentence.words) for entry in entries] == [first, "So, no."]
+
+
+def test_a_table_of_one_column_keeps_each_of_its_rows(write):
+    texts = ['Good, "really".\nYes.', "Text", '"No"']
+    path = write("a.csv", pd.DataFrame({"text": texts}).to_csv(index=False), "Typed, by hand")
+    entries = read(path, labelled=False, tokenised=True)
+    assert [list(entry.sentence.words) for entry in entries] == [each.split() for each in [*texts, "Typed, by hand"]]
+
+
 @pytest.mark.parametrize(
     ("name", "lines", "message"),
     [
@@ -132,7 +145,10 @@ def test_prediction_needs_no_labels(name, lines, write):
         ("a.jsonl", ['{"text": "a", "label": [1, 2]}'], ":1: the label is .*one name or number"),
         ("a.jsonl", ['{"text": [], "label": 1}'], ":1: a sentence has from 1 to"),
         ("a.jsonl", ['{"text": 3, "label": 1}'], ":1: the text is 3"),
-        ("a.json", ["["], ":1: is not a whole JSON object"),
+        ("a.json", ["["], ":1: is a JSON list"),
+        ("a.json", ["{"], ":1: is not a whole JSON object"),
+        ("a.jsonl", ['{"text": "a", "label": 1, "Label": 2}'], ":1: two columns are named 'label'"),
+        ("a.csv", ["text,label,heads", "So dull.,1,2 0"], r":2: there are 2 heads for the 3 words .*--tokenised"),
         ("a.ptb", ["(1 a)", "( (1 a)", "(1 b))"], ":2: the sentence has no label"),
         ("a.conllu", [*conllu("a", "# label = 1"), *conllu("b")], ":4: the sentence has no comment `# label"),
         ("a.conllu", conllu("a", "# label ="), ":1: the sentence has no label"),
@@ -160,3 +176,13 @@ def test_bad_input_in_memory_gets_its_row():
         read(pd.DataFrame({"text": TEXTS, "label": [1, None]}))
     with pytest.raises(InputError, match="<sentences>:2: 7 is no labelled sentence"):
         read([("a", 1), 7])
+    with pytest.raises(InputError, match="<sentences>:2: the sentence has no label"):
+        read(zip(TEXTS, pd.Series(["a", None], dtype="string")))
+    with pytest.raises(InputError, match="<sentences>:1: the sentence has no label"):
+        read([Sentence(("Dull", "."), xpos=("JJ", "."))])
+    with pytest.raises(InputError, match=r"there is no file 'So dull.'; .*predict_text"):
+        read(["So dull."])
+
+
+def test_trees_as_strings_and_an_array_of_pairs_are_sentences():
+    assert pairs(read(TREES)) == pairs(read(np.array([TEXTS, LABELS]).T)) == EXPECTED

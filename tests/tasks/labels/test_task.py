@@ -36,12 +36,18 @@ def test_sentences_in_memory_are_learned_stored_and_scored(fit):
     assert (summary["classes"], summary["confusion"]) == (["bad", "good", "neither"], [[1, 1, 0], [0, 1, 0], [0] * 3])
     assert summary.confusion_frame().loc["bad", "good"] == 1
     assert summary.to_frame().loc["good"].tolist() == pytest.approx([1, 0.5, 1, 2 / 3])
-    assert repr(summary) == "Summary(3 items, accuracy=66.7%, macro_f1=66.7%, majority_baseline=66.7%)"
+    assert repr(summary).startswith("Results(items=3, accuracy=0.6667, macro_f1=0.6667, majority_baseline=0.6667, ")
     frame = labels.predict_text(run, ["a film", "a dull film"]).to_frame()
     assert frame["prediction"].tolist() == ["neither", "bad"]
     assert frame[["P(bad)", "P(good)", "P(neither)"]].sum(axis=1).tolist() == pytest.approx([1, 1])
     with pytest.raises(InputError, match="was not written by `agreement train`"):
         agreement.load_run(run.folder)
+
+
+def test_a_signed_label_is_written_as_it_is_and_a_formula_is_not(fit, tmp_path):
+    pairs = [("a", "-1"), ("b", "+0.5"), ("c", "-1+1"), ("d", "=x")]
+    labels.predict(fit(pairs, encoder="linear", valid=None), pairs).write_csv(tmp_path / "out.csv")
+    assert pd.read_csv(tmp_path / "out.csv")["label"].tolist() == ["-1", "+0.5", "'-1+1", "'=x"]
 
 
 def test_a_finished_run_is_known_by_its_sentences_in_memory(fit):

@@ -135,6 +135,7 @@ def test_a_kept_set_gives_back_its_entries_and_is_parsed_only_once(tmp_path, mon
         ('"mood"', '["mood", "tone"]', ":3: settings.label_column: says how the files are read"),
         ("learning_rate = [1e-9, 0.05]", "tokenised = true", r":1: encoders\[2\].tokenised: says how"),
         ("epochs = 2", "flips = 2", ":3: settings.flips: unknown key"),
+        ("epochs = 2", "layers = [1, 2]", ":3: settings.layers: is an option of the encoder; .*encoder_options.layers"),
         (', valid = "valid.jsonl"', "", ":4: training.mine: has no valid items"),
     ],
 )
@@ -149,7 +150,7 @@ def test_a_table_gives_heads_and_documents(tmp_path):
     found = [each.sentence for each in sets.read_entries(path, labels.Settings())]
     assert [each.dependencies and each.dependencies.heads for each in found] == [(1, -1), (-1, 0), None]
     assert [each.document for each in found] == ["one", "one", "two"]
-    for heads, message in {"2 x": "the heads are '2 x'", "0": "2 words but 1 dependency heads", "2 1": "cycle"}.items():
+    for heads, message in {"2 x": "the heads are '2 x'", "0": "1 heads for the 2 words", "2 1": "cycle"}.items():
         path.write_text(f"text,label,heads\na b,x,{heads}\n")
         with pytest.raises(InputError, match=f"a.csv:2: .*{message}"):
             sets.read_entries(path, labels.Settings())
