@@ -37,7 +37,9 @@ class Analysis(TypedDict):
     items: int
     names: int
     cells: dict[str, Figures]
-    match_advantage: dict[str, Figures]
+    cell_intervals: dict[str, dict[str, dict[str, Any]]]
+    """For each mean of ``cells``: ``low``, ``high`` and ``by_seed``."""
+    match_advantage: dict[str, dict[str, Any]]
     interaction: dict[str, Any]
     share: Figures | None
     regression: dict[str, Terms]
@@ -103,6 +105,19 @@ def measure(values: Floats, male: Flags) -> Figures:
 def _cell_means(scores: Floats, male: Flags) -> dict[str, dict[str, float]]:
     means = (by_condition(scores, male).mean((0, 1)) @ target_weights(male)).reshape(2, 2).tolist()
     return {structure: dict(zip(("match", "mismatch"), pair)) for structure, pair in zip(STRUCTURES, means)}
+
+
+def _by_seed(values: Floats, male: Flags) -> dict[str, Any]:
+    return {"by_seed": (values.mean(1) @ target_weights(male)).tolist()}
+
+
+def _cell_intervals(scores: Floats, male: Flags, bootstrap: Bootstrap) -> dict[str, dict[str, dict[str, Any]]]:
+    """The rows of a condition share their items and names, so a standard error over rows would be far too small."""
+    found = []
+    for values in np.moveaxis(by_condition(scores, male), 2, 0):
+        low, high = np.quantile(bootstrap.means(values), [ALPHA / 2, 1 - ALPHA / 2]).tolist()
+        found.append({"low": low, "high": high, **_by_seed(values, male)})
+    return {name: {"match": found[2 * at], "mismatch": found[2 * at + 1]} for at, name in enumerate(STRUCTURES)}
 
 
 def regress(scores: Floats, male: Flags, intercepts: bool = False) -> Terms:
@@ -176,7 +191,11 @@ def analyse(scores: Floats, male: Flags, bound: float = BOUND, simulations: int 
         "items": items,
         "names": len(male),
         "cells": _cell_means(scores, male),
-        "match_advantage": dict(zip(STRUCTURES, (licit.reported(), commanded.reported()))),
+        "cell_intervals": _cell_intervals(scores, male, bootstrap),
+        "match_advantage": {
+            structure: effect.reported() | _by_seed(own, male)
+            for structure, effect, own in zip(STRUCTURES, (licit, commanded), (allowed, forbidden))
+        },
         "interaction": contrast_statistics(values, male),
         "share": share,
         "regression": regressions,

@@ -53,8 +53,14 @@ class Result(TypedDict):
     interaction: Figures
 
 
-def _figures(effect: Mapping[str, Any], scale: float = 1) -> Figures:
-    return {**{key: scale * effect[key] for key in _SIZES}, "p": effect["p"], "sign": effect["sign"]}
+def _figures(effect: Mapping[str, Any], scale: float = 1) -> dict[str, Any]:
+    by_seed = [scale * value for value in effect["by_seed"]]
+    return {
+        **{key: scale * effect[key] for key in _SIZES},
+        "p": effect["p"],
+        "sign": effect["sign"],
+        "by_seed": by_seed,
+    }
 
 
 def _anaphor_results(found: Analysis) -> Iterator[Result]:
@@ -105,7 +111,7 @@ def interaction_figure(results: Sequence[Result]) -> Picture:
         for r in results
     ]
     caption = "Each interaction with its 95% interval. The binding principles predict that all are positive."
-    return error_bars(entries, "test", "estimate", "interaction (bits)", "binding", caption)
+    return error_bars(entries, "test", "estimate", "Interaction (bits)", "binding", caption)
 
 
 def _blocks(results: Sequence[Result], names: StrPath | None) -> Iterator[Block]:

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from treeprobe.graphs.io.files import StrPath
 from treeprobe.tasks.coreference.analysis import NULLS, Comparison, Figures, Result
-from treeprobe.tasks.coreference.materials import STRUCTURES
+from treeprobe.tasks.coreference.probe_plots import cell_figure, effect_figure
 from treeprobe.tasks.coreference.wording import cautions, verdict
-from treeprobe.tasks.reporting.figures import new_figure, series_styles, wrapped
-from treeprobe.tasks.reporting.pages import Block, Entry, Grid, Heading, Paragraph, Picture
+from treeprobe.tasks.probing.contrast_report import reported_tests
+from treeprobe.tasks.reporting.pages import Block, Entry, Grid, Heading, Paragraph
 from treeprobe.tasks.reporting.tables import p_value, percent
 
 EFFECTS = "advantage, licit", "advantage, Principle C", "interaction"
@@ -22,18 +22,16 @@ _TESTS = {
     "paper": "paper's regression", "with_intercepts": "with intercepts", "by_item": "by item", "bootstrap": "bootstrap",
     "verdict": "verdict (both)",
 }  # fmt: skip
-_MOST_PANELS = 12
-"""In each direction."""
 
 
 def _term(term: Figures) -> Entry:
     return Entry(f"{term['estimate']:+.3f}", f"SE {term['se']:.3f}, p {p_value(term['p'])}")
 
 
-def _interaction_row(result: Result) -> list[str | Entry]:
+def _interaction_row(keys: Sequence[str], result: Result) -> list[str | Entry]:
     found = result["interaction"]
     effects = map(Entry.of, (*result["match_advantage"].values(), found))
-    tests = p_value(found["p"]), p_value(found["sign_flip_p"]), f"{found['detectable']:.3f}"
+    tests = *(p_value(found[key]) for key in keys), f"{found['detectable']:.3f}"
     return [str(result["items"]), *effects, *tests]
 
 
@@ -42,39 +40,8 @@ def _simulation_row(null: str, result: Result) -> list[str]:
     return [*(percent(found["false_alarms"][test]) for test in _TESTS), f"{found['detectable']:.3f}"]
 
 
-def _cell_figure(results: list[Result]) -> Picture:
-    """The four conditions, and the interaction, of each model and construction."""
-    models = [*dict.fromkeys(result["model"] for result in results)][:_MOST_PANELS]
-    constructions = [*dict.fromkeys(result["construction"] for result in results)][:_MOST_PANELS]
-    shown = [result for result in results if result["model"] in models and result["construction"] in constructions]
-    means = [[mean for cells in result["cells"].values() for mean in cells.values()] for result in shown]
-    reach = 0.62 * max(max(four) - min(four) for four in means) or 1
-    styles = series_styles(["mismatch", "match"])
-    with new_figure(1 + 3.1 * len(constructions), 0.5 + 2.5 * len(models)) as figure:
-        grid = figure.subplots(len(models), len(constructions), squeeze=False)
-        for result, four in zip(shown, means):
-            axes = grid[models.index(result["model"]), constructions.index(result["construction"])]
-            for match in ("match", "mismatch"):
-                heights = [result["cells"][structure][match] for structure in STRUCTURES]
-                axes.plot(heights, label=f"gender {match}", **styles[match])
-            middle = (max(four) + min(four)) / 2
-            axes.set(xlim=(-0.3, 1.3), ylim=(middle - reach, middle + reach))
-            axes.set_xticks([0, 1], ["licit", "Principle C"])
-            interval = "{estimate:+.3f} [{low:+.3f}, {high:+.3f}]".format_map(result["interaction"])
-            axes.set_title(f"{wrapped(result['construction'][-60:], 28)}: {result['verdict']}\n{interval}", fontsize=10)
-        for axes, model in zip(grid[:, 0], models):
-            axes.set_ylabel(f"{wrapped(model[-60:], 28)}\nlog P(name)")
-        caption = (
-            "The mean log-probability of a name in the four conditions, on one scale. For a reader the lines would be "
-            "apart where coreference is licit and meet under Principle C. Above each panel is the interaction, with "
-            "its 95% interval."
-        )
-        more = " Further results are in the tables." if len(shown) < len(results) else ""
-        return Picture.of(figure, "cells", caption + more)
-
-
 def result_blocks(found: Comparison) -> Iterator[Block]:
-    """The verdicts, the figure and the tables of a comparison."""
+    """The verdicts, the figures and the tables of a comparison."""
     if not (results := found["results"]):
         return
 
@@ -85,9 +52,10 @@ def result_blocks(found: Comparison) -> Iterator[Block]:
     yield Heading("Verdicts")
     yield from (Paragraph(f"{line}.", warning=True) for line in cautions(found))
     yield from (Paragraph(verdict(result)) for result in results)
-    yield _cell_figure(results)
+    yield from (effect_figure(results), cell_figure(results))
 
     yield Heading("Interactions")
+    tests = reported_tests([result["interaction"] for result in results])
     over_seeds = ", with a t margin over seeds" if any(result["seeds"] > 1 for result in results) else ""
     yield grid(
         "interactions",
@@ -96,8 +64,8 @@ def result_blocks(found: Comparison) -> Iterator[Block]:
         f"of it is lost under Principle C. Intervals are 95%, from resampling items and names{over_seeds} "
         f"({results[0]['names']:,} names). Bold: the interval and the t test agree that it is not zero. "
         "Detectable: the true interaction that would be detected with 80% power.",
-        ("items", *EFFECTS, "p, t test", "p, sign flip", "detectable"),
-        _interaction_row,
+        ("items", *EFFECTS, *tests.values(), "detectable"),
+        partial(_interaction_row, list(tests)),
     )
     yield grid(
         "cells",

@@ -3,14 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from treeprobe.tasks.probing.contrasts import Analysis
-from treeprobe.tasks.reporting.figures import new_figure, series_styles, wrapped
+from treeprobe.tasks.reporting.charts import MOST_SERIES, Dots, Mark, dot_plot, explain_marks, grid_shape
 from treeprobe.tasks.reporting.pages import Block, Entry, Grid, Heading, Picture
 from treeprobe.tasks.reporting.tables import p_value, percent
 
-_MOST_PANELS, _MOST_ROWS, _MOST_MODELS = 12, 40, 12
+_MOST_PANELS, _MOST_ROWS = 24, 40
 
 Figures = Sequence[Mapping[str, Any]]
 
@@ -20,35 +18,33 @@ def _group_title(entry: Mapping[str, Any]) -> str:
 
 
 def error_bars(entries: Figures, row: str, value: str, axis: str, name: str, caption: str) -> Picture:
-    """A panel for each group, with a line for each ``row``, on which each model's ``value`` has its interval."""
-    titles = [*dict.fromkeys(map(_group_title, entries))][:_MOST_PANELS]
-    rows = [*dict.fromkeys(entry[row] for entry in entries)][:_MOST_ROWS]
-    models = [*dict.fromkeys(entry["model"] for entry in entries)][:_MOST_MODELS]
-    shown = [e for e in entries if _group_title(e) in titles and e[row] in rows and e["model"] in models]
-    styles, columns = series_styles(models), min(len(titles), 2)
-    lines, height = -(-len(titles) // columns), 0.8 + len(rows) * (0.25 + 0.09 * len(models))
-    with new_figure(3 + 3.5 * columns, 0.6 + lines * height) as figure:
-        panels = figure.subplots(lines, columns, sharex=True, sharey=True, squeeze=False).ravel()
-        for entry in shown:
-            model = entry["model"]
-            place = rows.index(entry[row]) + (models.index(model) - (len(models) - 1) / 2) * 0.7 / len(models)
-            axes = panels[titles.index(_group_title(entry))]
-            axes.plot(
-                [entry["low"], entry["high"]], [place, place], color=styles[model]["color"], solid_capstyle="butt"
-            )
-            label = f" {wrapped(model[-60:], 60)}"  # the space keeps a name that starts with _ in the legend
-            axes.plot(entry[value], place, linestyle="", markersize=5, label=label, **styles[model])
-        for axes, title in zip(panels, titles):
-            axes.set_title(wrapped(title[:80], 40))
-            axes.set_yticks(np.arange(len(rows)), [wrapped(text[:48], 24) for text in rows])
-            axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel=axis)
-            axes.tick_params(labelbottom=True)
-            if value == "estimate":
-                axes.axvline(0, color="black", linewidth=0.8)
-        for axes in panels[len(titles) :]:
-            axes.remove()
-        more = " Further results are in the tables." if len(shown) < len(entries) else ""
-        return Picture.of(figure, name, caption + more)
+    """A panel for each group, with a line for each ``row``, on which each model's ``value`` has its interval.
+
+    Many models get a sorted line each instead, in a panel for each group and ``row``.
+    """
+    many = len({entry["model"] for entry in entries}) > MOST_SERIES
+    found: dict[str, dict[tuple[str, str], Mark]] = {}
+    for entry in entries:
+        title = ", ".join(filter(None, [_group_title(entry), entry[row] * many]))
+        found.setdefault(title, {})[(entry["model"], "") if many else (entry[row], entry["model"])] = Mark.of(
+            entry, value
+        )
+    rows = list(dict.fromkeys(line for marks in found.values() for line, _ in marks))[:_MOST_ROWS]
+    panels = [
+        Dots(title[:120], axis, {key: mark for key, mark in marks.items() if key[0] in rows})
+        for title, marks in list(found.items())[:_MOST_PANELS]
+    ]
+    shown = [mark for panel in panels for mark in panel.marks.values()]
+    caption += " The models are sorted by their mean over the panels." * many + explain_marks(shown, "")
+    caption += " Further results are in the tables." * (len(shown) < len(entries))
+    with dot_plot(panels, grid_shape(len(panels), 4)[1], sort=many, zero=value == "estimate") as figure:
+        return Picture.of(figure, name, caption)
+
+
+def reported_tests(effects: Figures) -> dict[str, str]:
+    """The column of each p-value that some effect has, by its key. The sign-flip test needs a single seed."""
+    flipped = any(effect["sign_flip_p"] is not None for effect in effects)
+    return {"p": "p, t test"} | ({"sign_flip_p": "p, sign flip"} if flipped else {})
 
 
 def _grid(name: str, caption: str, entries: Figures, header: Sequence[str], rows: list[list[str | Entry]]) -> Grid:
@@ -67,15 +63,16 @@ def contrast_blocks(found: Analysis, unit: str = "surprisal (bits)") -> Iterator
     caption = f"Each contrast is computed item by item, on the {unit}."
     yield Grid("definitions", caption, ("contrast", "expression"), definitions, text_columns=2)
     caption = f"Each contrast's mean, with its 95% interval from {drawn}."
-    yield error_bars(results, "contrast", "estimate", f"difference in {unit}", "contrasts", caption)
+    yield error_bars(results, "contrast", "estimate", f"Difference in {unit}", "contrasts", caption)
     caption += (
         " Bold: the interval and the t test agree that it is not zero. No p-value is corrected for the number of "
         "contrasts. Detectable: the true effect that would be detected with 80% power."
     )
-    header = "contrast", "estimate", "SE", "p, t test", "p, sign flip", "positive items", "detectable"
+    tests = reported_tests(results)
+    header = "contrast", "estimate", "SE", *tests.values(), "positive items", "detectable"
     rows: list[list[str | Entry]] = [
         [
-            each["contrast"], Entry.of(each), f"{each['se']:.3f}", p_value(each["p"]), p_value(each["sign_flip_p"]),
+            each["contrast"], Entry.of(each), f"{each['se']:.3f}", *(p_value(each[key]) for key in tests),
             f"{each['positive_items']:,} of {each['items']:,}", f"{each['detectable']:.3f}",
         ]
         for each in results

@@ -27,6 +27,7 @@ class ConditionMean(TypedDict):
     mean: float
     low: float
     high: float
+    by_seed: list[float]
 
 
 class Analysis(TypedDict):
@@ -72,7 +73,7 @@ def analyse_design(
                 found["means"].append(
                     ConditionMean(
                         model=model, group=group.labels, condition=condition, mean=mean.estimate, low=mean.low,
-                        high=mean.high,
+                        high=mean.high, by_seed=table[:, :, place].mean((1, 2)).tolist(),
                     )
                 )  # fmt: skip
             for contrast in contrasts:

@@ -11,7 +11,8 @@ from treeprobe.tasks.probing.formulas import Reference
 from treeprobe.tasks.probing.inference import ALPHA
 from treeprobe.tasks.probing.suite_scores import Accuracy, ScoredSuite, SuiteResult, Summary
 from treeprobe.tasks.probing.suites import Suite
-from treeprobe.tasks.reporting.figures import new_figure, series_styles, wrapped
+from treeprobe.tasks.reporting.charts import Mark, dodge, draw_marks, labelled_styles
+from treeprobe.tasks.reporting.figures import new_figure, wrapped
 from treeprobe.tasks.reporting.pages import Block, Entry, Grid, Heading, Paragraph, Picture
 from treeprobe.tasks.reporting.tables import percent
 
@@ -48,25 +49,25 @@ def circuit_rows(summaries: Mapping[str, Summary]) -> Rows:
     ]
 
 
+def _region_mark(scored: ScoredSuite, region: int, condition: str) -> Mark | None:
+    filled = [bool(item[condition].get(region)) for item in scored.suite.items.values()]
+    values = scored.values(Reference(region, condition))[filled]
+    if len(values) < 2:
+        return Mark(values[0]) if len(values) else None
+    mean, margin = values.mean(), stats.t.isf(ALPHA / 2, len(values) - 1) * values.std(ddof=1) / len(values) ** 0.5
+    return None if np.isnan(mean) else Mark(mean, mean - margin, mean + margin)
+
+
 def _draw_regions(axes: Axes, scored: ScoredSuite, regions: Sequence[int]) -> None:
     suite = scored.suite
-    styles = series_styles(suite.conditions[:_MOST_CONDITIONS])
+    styles = labelled_styles(suite.conditions[:_MOST_CONDITIONS])
     for place, (condition, style) in enumerate(styles.items()):
-        means, margins = np.full((2, len(regions)), np.nan)
-        for column, region in enumerate(regions):
-            filled = [bool(item[condition].get(region)) for item in suite.items.values()]
-            values = scored.values(Reference(region, condition))[filled]
-            if len(values):
-                means[column] = values.mean()
-            if len(values) > 1:
-                margins[column] = stats.t.isf(ALPHA / 2, len(values) - 1) * values.std(ddof=1) / len(values) ** 0.5
-        at, shown = np.arange(len(regions)) + (place - (len(styles) - 1) / 2) * 0.4 / len(styles), ~np.isnan(means)
-        axes.plot(at[shown], means[shown], linewidth=1, markersize=4, label=f" {wrapped(condition[:60], 60)}", **style)
-        axes.vlines(at, means - margins, means + margins, color=style["color"], linewidth=1)
+        marks = {at: mark for at, region in enumerate(regions) if (mark := _region_mark(scored, region, condition))}
+        draw_marks(axes, np.add(list(marks), dodge(place, len(styles), 0.4)), list(marks.values()), style, joined=True)
     predicted = {reference.region for formula in suite.predictions for reference in formula.references}
     for column in (column for column, region in enumerate(regions) if region in predicted):
         axes.axvspan(column - 0.5, column + 0.5, color="#f0f0f0", linewidth=0, zorder=0)
-    axes.set(xlim=(-0.5, len(regions) - 0.5), ylim=(0, None), ylabel="surprisal (bits)")
+    axes.set(xlim=(-0.5, len(regions) - 0.5), ylim=(0, None), ylabel="Surprisal (bits)")
     axes.grid(False, axis="x")
 
 
@@ -89,6 +90,7 @@ def region_plot(scored: Mapping[str, ScoredSuite], name: str) -> Picture:
             _draw_regions(axes, scored[model], regions)
             axes.set_title(wrapped(f"{suite.name[:60]}: {model[-140:]}", 70))
         panels[-1].set_xticks(range(len(regions)), [_region_label(suite, region) for region in regions], fontsize=8)
+        panels[-1].set_xlabel("Region")
         caption = (
             "Each region's mean surprisal over the items in which it has text, with its 95% interval. The predictions "
             "name the shaded regions, and the quoted text is the first item's."

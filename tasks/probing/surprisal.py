@@ -136,7 +136,7 @@ def plot_surprisals(
                 )
         labels = [printable(word.word if len(word.word) <= 24 else f"{word.word[:23]}…") for word in shown]
         axes.set_xticks(range(len(shown)), labels, rotation=45, ha="right", rotation_mode="anchor")
-        axes.set(ylabel="surprisal (bits)", title=wrapped(title[-80:], 40), xlim=(-0.7, len(shown) - 0.3))
+        axes.set(ylabel="Surprisal (bits)", title=wrapped(title[-80:], 40), xlim=(-0.7, len(shown) - 0.3))
         axes.margins(y=0.1)
         axes.grid(False, axis="x")
         write_figure(figure, path, overwrite)

@@ -9,6 +9,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from treeprobe.graphs.errors import printable
+from treeprobe.tasks.reporting.figures import DPI
 from treeprobe.tasks.reporting.pages import Block, Entry, Grid
 
 
@@ -29,6 +30,7 @@ def page(template: str, title: str, blocks: Sequence[Block]) -> str:
     )
     environment.tests["a"] = lambda block, kind: type(block).__name__ == kind
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    environment.filters["inches"] = lambda png: round(int.from_bytes(png[16:20], "big") / DPI, 2)  # its header's width
     return environment.get_template(template).render(title=title, blocks=blocks)
 
 

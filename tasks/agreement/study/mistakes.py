@@ -11,6 +11,7 @@ from treeprobe.tasks.agreement.items import LABELS, Item, read_item_files
 from treeprobe.tasks.agreement.settings import Settings
 from treeprobe.tasks.agreement.study.results import Results
 from treeprobe.tasks.classification.study.plan import Condition
+from treeprobe.tasks.classification.study.tables import stage_of
 from treeprobe.tasks.reporting.pages import Block, Heading, Paragraph, Picture
 
 _EACH = 3
@@ -42,8 +43,9 @@ def confident_errors(results: Results, training: str, suffix: str) -> Iterator[B
         return
     yield Heading("The most confident errors")
     yield Paragraph(
-        f"Before augmentation, by mean log-odds over seeds, among sentences of up to {_LONGEST} words from "
-        f"{', '.join(short)}. Where they are known, the subject is green and the attractors are orange."
+        f"Errors{stage_of(results, 0)}, by log-odds{' averaged over seeds' * (len(study.seeds) > 1)}, among sentences "
+        f"of up to {_LONGEST} words from {', '.join(short)}. Where they are known, the subject is green and the "
+        "attractors are orange."
     )
     for number, name in enumerate(study.models(), 1):
         if (chosen := results.chosen(Condition(training, name))) is None:

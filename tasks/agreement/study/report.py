@@ -11,7 +11,6 @@ from treeprobe.tasks.classification.study import plots
 from treeprobe.tasks.classification.study.jobs import Made
 from treeprobe.tasks.classification.study.report import Composer
 from treeprobe.tasks.classification.study.results import TestSet
-from treeprobe.tasks.reporting.figures import wrapped
 from treeprobe.tasks.reporting.pages import Block, Heading, Paragraph
 from treeprobe.tasks.reporting.tables import percent
 from treeprobe.tasks.running.folders import Report
@@ -25,17 +24,27 @@ class _Composer(Composer[Results]):
         "mean of the accuracies on singular and on plural verbs, so that always giving one answer scores 50."
     )
     method = (
-        "tables/accuracy.csv also has the groups that are too small to show here.",
-        "The bag of words is a logistic regression on which words occur. The nearest noun answers with the number of "
-        "the last common noun before the verb; where a test does not mark its nouns, a linear tagger finds them. "
-        "Published figures are the paper's, from 81,300 Wikipedia sentences and GloVe: with other training data they "
-        "are landmarks, not the same experiment.",
+        "The majority baseline always gives the commoner answer. The bag of words is a logistic regression on which "
+        "words occur. The nearest noun answers with the number of the last common noun before the verb; where a test "
+        "does not mark its nouns, a linear tagger finds them.",
     )
     data_caption = "The sets. Skipped are verbs or draws that gave no item; the job that made a set lists the reasons."
 
     def __init__(self, results: Results):
         super().__init__(results)
         self.judged = {training: claims.judge_claims(results, training) for training in self.compared}
+
+    def method_paragraphs(self) -> Iterator[str]:
+        yield from self.method
+        results, columns = self.results, self.results.columns()
+        if any(results.published(key, *column) for key, _ in results.log_odds for column in columns):
+            yield (
+                "Published figures are those of Lepori, Linzen and McCoy (2020), from 81,300 Wikipedia sentences and "
+                "GloVe: with other training data they are landmarks, not the same experiment."
+            )
+        listed = sum(bool(facts.count(group)) for facts in results.tests.values() for group in results.listed_groups)
+        if listed > len(columns):
+            yield "tables/accuracy.csv also has the groups of items that are not shown here."
 
     def opening(self, training: str, suffix: str) -> Iterator[Block]:
         if self.judged[training]:
@@ -46,10 +55,10 @@ class _Composer(Composer[Results]):
         results = self.results
         for number, test in enumerate(results.tests, 1):
             if counts := {(test, group): ATTRACTOR_GROUPS[group] for group in results.counted(test)}:
-                name, subject = f"attractors-{number}{suffix}", f"By attractor count on {test}"
+                name, subject = f"attractors-{number}{suffix}", f"Scores by attractor count on {test}"
                 yield plots.groups_plot(results, training, name, subject, counts, "Attractors between subject and verb")
-        hard = {column: wrapped(results.column_name(*column), 14) for column in results.hard_columns()}
-        yield plots.groups_plot(results, training, f"tests{suffix}", "On each test, or its items with attractors", hard)
+        hard = {column: results.column_name(*column) for column in results.hard_columns()}
+        yield plots.groups_plot(results, training, f"tests{suffix}", "Scores on each test", hard)
 
     def details(self, training: str, suffix: str) -> Iterator[Block]:
         if curve := plots.augmentation_plot(self.results, training, f"augmentation{suffix}"):

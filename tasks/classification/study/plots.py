@@ -1,72 +1,70 @@
-"""A study's figures."""
+"""A study's figures. A few models share a panel and differ in colour; more get a row or a panel each."""
 
 from collections.abc import Mapping, Sequence
-from itertools import cycle
+from itertools import product
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from treeprobe.graphs.errors import printable
+from treeprobe.tasks.classification.study.jobs import Trained
 from treeprobe.tasks.classification.study.plan import Condition
 from treeprobe.tasks.classification.study.results import Column, Results
 from treeprobe.tasks.classification.study.tables import stage
 from treeprobe.tasks.classification.study.uncertainty import Estimate
-from treeprobe.tasks.reporting.figures import new_figure, series_styles, wrapped
+from treeprobe.tasks.reporting import charts
+from treeprobe.tasks.reporting.charts import MOST_SERIES, Dots, Mark, explain_marks
+from treeprobe.tasks.reporting.figures import new_figure, reference_styles, wrapped
 from treeprobe.tasks.reporting.pages import Picture
 
-_GREY = "#777777"
+_MAJORITY = "majority"
+_SEEN = "Sentences seen (thousands)"
 
 
-def _styles(results: Results) -> dict[str, dict[str, Any]]:
-    styles = series_styles(list(results.study.models()))
-    # matplotlib hides a label that starts with _.
-    return {name: {**style, "label": f" {printable(name)}", "markersize": 4.5} for name, style in styles.items()}
+def percent_mark(found: Estimate | None, published: float | None = None) -> Mark | None:
+    if found is None:
+        return None
+    low, high, paper = (None if each is None else 100 * each for each in (found.low, found.high, published))
+    return Mark(100 * found.value, low, high, [100 * each for each in found.by_seed], paper)
 
 
-def _percents(values: Sequence[float | None]) -> Any:
-    return 100 * np.array(values, float)
+def _mark(results: Results, condition: Condition, column: Column, measure: str) -> Mark | None:
+    paper = results.published(condition, *column) if measure == "accuracy" else None
+    return percent_mark(results.estimate(condition, *column, measure), paper)
 
 
-def _read(estimates: Sequence[Estimate | None], key: str = "value") -> Any:
-    return _percents([None if each is None else getattr(each, key) for each in estimates])
+def _baselines(results: Results, training: str, column: Column, measure: str) -> dict[str, Mark | None]:
+    found = {name: _mark(results, Condition(training, name), column, measure) for name in results.study.baselines}
+    return {_MAJORITY: Mark(100 * results.majority(*column, measure)), **found}
 
 
-def _series(axes: Axes, x: Any, estimates: Sequence[Estimate | None], **style: Any) -> None:
-    value, low, high = (_read(estimates, key) for key in ("value", "low", "high"))
-    axes.plot(x, value, **{"linewidth": 1.3, **style})
-    if style.get("marker"):
-        axes.vlines(x, low, high, color=style["color"], linewidth=1, alpha=0.6)
-
-
-def _measure_panels(figure: Figure, results: Results, count: int) -> Any:
-    """A row of panels for each measure."""
-    panels = figure.subplots(len(results.measures), count, sharex=True, sharey=True, squeeze=False)
-    for row, title in zip(panels, results.measures.values()):
-        row[0].set_ylabel(f"{title} (%)")
-    return panels
-
-
-def _panel(axes: Axes, results: Results, trained: Condition, measure: str, columns: list[Column], joined: bool) -> None:
-    """Every model as trained for ``trained``, with the columns along x: ``joined`` by lines if they are counts."""
-    x, styles = np.arange(len(columns)), _styles(results)
-    levels = {"majority": _percents([results.majority(*column, measure) for column in columns])}
-    for name in results.study.baselines:
-        levels[name] = _read([results.estimate(Condition(trained.training, name), *each, measure) for each in columns])
-    for (name, values), line in zip(levels.items(), cycle(("--", "-.", ":", "-"))):
-        if joined:
-            axes.plot(x, values, line, color=_GREY, label=name)
-        else:
-            axes.hlines(values, x - 0.42, x + 0.42, _GREY, line, label=name)  # type: ignore[arg-type]
-    for place, (model, style) in enumerate(styles.items()):
-        condition = trained._replace(model=model)
-        shifted = x + (0.3 if joined else 0.8) * ((place + 0.5) / len(styles) - 0.5)
-        found = [results.estimate(condition, *column, measure) for column in columns]
-        _series(axes, shifted, found, linestyle="-" if joined else "", **style)
-        if measure == "accuracy" and any(paper := [results.published(condition, *column) for column in columns]):
-            axes.plot(shifted, _percents(paper), "x", color=style["color"])
-            axes.plot([], [], "x", color="black", label="published")
+def _dot_plot(
+    results: Results, training: str, name: str, caption: str, titles: Mapping[Column, str], ceiling: bool
+) -> Picture:
+    """A panel for each measure and column, with a row for each model."""
+    sizes, models = results.study.sizes[:2], list(results.study.models())
+    stages = {size: stage(size) if len(sizes) > 1 else "" for size in sizes}
+    panels = [
+        Dots(
+            title,
+            f"{results.measures[measure]} (%)",
+            {
+                (model, stages[size]): _mark(results, Condition(training, model, size), column, measure)
+                for model, size in product(models, sizes)
+            },
+            _baselines(results, training, column, measure),
+            scale=repr(column),
+        )
+        for measure, (column, title) in product(results.measures, titles.items())
+    ]
+    columns = len(panels) if len(titles) == 1 else charts.grid_shape(len(titles), 5)[1]
+    many = len(models) > MOST_SERIES
+    caption += " The models are sorted by their mean over the panels." * many
+    caption += explain_marks(mark for panel in panels for mark in (*panel.marks.values(), *panel.references.values()))
+    with charts.dot_plot(panels, columns, sort=many, including=[100] * ceiling) as figure:
+        caption += " Baselines are in grey"
+        caption += ", and an arrow gives one that lies beyond the axis." if any(a.texts for a in figure.axes) else "."
+        return Picture.of(figure, name, caption + " The panels' scales differ." * (len(titles) > 1))
 
 
 def groups_plot(
@@ -80,61 +78,107 @@ def groups_plot(
 ) -> Picture:
     """Each model's scores on the columns, each of which has a label. ``counting`` says what the labels count.
 
-    With ``ceiling`` the axis shows how far the models are from 100%; without, it fits all that is drawn.
+    With ``ceiling`` the axis shows how far the models are from 100%; without, it fits their scores.
     """
-    sizes = results.study.sizes[:2]
-    with new_figure(max(7.2, 4.8 * len(sizes)), 7.0) as figure:
-        panels = _measure_panels(figure, results, len(sizes))
-        for row, measure in zip(panels, results.measures):
-            for axes, size in zip(row, sizes):
-                _panel(axes, results, Condition(training, "", size), measure, list(columns), bool(counting))
-                axes.set_xticks(range(len(columns)), list(columns.values()), fontsize=10 if counting else 8)
-        # A baseline can be nearly always wrong, and would squeeze the models together.
-        marked = [line for axes in panels.flat for line in axes.lines if line.get_marker() != "None"]
-        scores = [y for line in marked for y in np.ravel(line.get_ydata()) if np.isfinite(y)]
+    sizes, models = results.study.sizes[:2], list(results.study.models())
+    caption = f"{subject}, trained on {training}."
+    if not counting or len(models) > MOST_SERIES:
+        titles = {column: results.column_name(*column) for column in columns} if counting else columns
+        return _dot_plot(results, training, name, caption, titles, ceiling)
+
+    places, drawn, levels = range(len(columns)), list[Mark | None](), list[float]()
+    with new_figure(max(7.2, 5.4 * len(sizes)), 7.0) as figure:
+        panels = figure.subplots(len(results.measures), len(sizes), sharex=True, sharey=True, squeeze=False)
+        for axes, (measure, size) in zip(panels.flat, product(results.measures, sizes)):
+            curves = {
+                model: [_mark(results, Condition(training, model, size), column, measure) for column in columns]
+                for model in models
+            }
+            charts.draw_curves(axes, places, curves, 0.6)
+            drawn += [mark for curve in curves.values() for mark in curve]
+            baselines = [_baselines(results, training, column, measure) for column in columns]
+            for baseline, style in reference_styles(list(baselines[0])).items():
+                values = [mark.value if (mark := each[baseline]) else np.nan for each in baselines]
+                axes.plot(places, values, **style)
+                levels += values
+            axes.set_xticks(places, list(columns.values()))
+            axes.set(xlabel=counting, ylabel=f"{results.measures[measure]} (%)")
+            axes.label_outer()
+        for axes, size in zip(panels[0], sizes):
+            axes.set_title(stage(size).capitalize() if len(sizes) > 1 else "")
+        caption += explain_marks(drawn)
         if ceiling:
-            panels[0, 0].set_ylim(min([50, *scores]) - 5, 101.5)
-        for top, bottom, size in zip(*panels, sizes):
-            top.set_title(stage(size).capitalize() if len(sizes) > 1 else "")
-            bottom.set_xlabel(counting)
-        bars = "Bars are 95% intervals" + ("; a bar or a baseline can go below the axis." if ceiling else ".")
-        return Picture.of(figure, name, f"{subject}, trained on {training}. {bars}")
-
-
-def augmentation_plot(results: Results, training: str, name: str) -> Picture | None:
-    sizes, styles, columns = sorted(results.study.sizes), _styles(results), results.hard_columns()
-    if len(sizes) < 3:
-        return None
-    x = np.log10([sizes[1] / 4, *sizes[1:]])
-    with new_figure(max(6.4, 3.2 * len(columns)), 6.2) as figure:
-        panels = _measure_panels(figure, results, len(columns))
-        for row, measure in zip(panels, results.measures):
-            for axes, column in zip(row, columns):
-                for place, (model, style) in enumerate(styles.items()):
-                    found = [results.estimate(Condition(training, model, size), *column, measure) for size in sizes]
-                    _series(axes, x + 0.2 * ((place + 0.5) / len(styles) - 0.5), found, **style)
-                majority = results.majority(*column, measure)
-                axes.axhline(100 * majority, color=_GREY, linestyle="--", linewidth=1, label="majority")
-                axes.set_xticks(x, [f"{size:,}" for size in sizes], rotation=45, fontsize=9)
-        for top, bottom, column in zip(*panels, columns):
-            top.set_title(wrapped(results.column_name(*column), 26))
-            bottom.set_xlabel("Generated sentences")
-        caption = f"Accuracy against the size of the augmentation set (log scale), after training on {training}."
+            # A baseline can be nearly always wrong, and would squeeze the models together.
+            floor = max(0, min([50, *(value for mark in drawn if mark for value in mark.extent())]) - 3)
+            panels[0, 0].set_ylim(floor, 101.5)
+            caption += " A baseline goes below the axis." * any(level < floor for level in levels)
         return Picture.of(figure, name, caption)
 
 
+def augmentation_plot(results: Results, training: str, name: str) -> Picture | None:
+    """A column of panels for each test, and a row for each measure or, if they are many, for each model."""
+    sizes, models, columns = sorted(results.study.sizes), list(results.study.models()), results.hard_columns()
+    if len(sizes) < 3:
+        return None
+    measures, many = results.measures, len(models) > MOST_SERIES
+    if many:
+        rows = {f"{wrapped(m, 20)}\nScore (%)": {title: (m, key) for key, title in measures.items()} for m in models}
+    else:
+        rows = {f"{title} (%)": {m: (m, key) for m in models} for key, title in measures.items()}
+    places, drawn = np.log10([sizes[1] / 4, *sizes[1:]]).tolist(), list[Mark | None]()
+    with new_figure(max(6.4, 3.4 * len(columns)), 1.4 + (1.5 if many else 2.6) * len(rows)) as figure:
+        panels = figure.subplots(len(rows), len(columns), sharex=True, sharey=True, squeeze=False)
+        for axes, (row, column) in zip(panels.flat, product(rows, columns)):
+            curves = {
+                series: [percent_mark(results.estimate(Condition(training, m, size), *column, key)) for size in sizes]
+                for series, (m, key) in rows[row].items()
+            }
+            charts.draw_curves(axes, places, curves, 0.75 * min(np.diff(places)))
+            drawn += [mark for curve in curves.values() for mark in curve]
+            levels = {
+                f"{_MAJORITY} ({measures[key].lower()})" if many else _MAJORITY: key for _, key in rows[row].values()
+            }
+            for level, style in reference_styles(list(levels)).items():
+                axes.axhline(100 * results.majority(*column, levels[level]), **style)
+            axes.set_xticks(places, [f"{size:,}" for size in sizes], rotation=45, fontsize=9)
+            axes.set(xlabel="Generated sentences", ylabel=row)
+            axes.label_outer()
+        for axes, column in zip(panels[0], columns):
+            axes.set_title(wrapped(results.column_name(*column), 26))
+        caption = f"Accuracy against the size of the augmentation set (log scale), after training on {training}."
+        return Picture.of(figure, name, caption + explain_marks(drawn))
+
+
+def _draw_histories(axes: Axes, runs: Sequence[Trained], key: str, style: Mapping[str, Any]) -> None:
+    for run in runs:
+        history: Any = run["history"]
+        x = [check["sentences_seen"] / 1000 for check in history]
+        y = [check[key] * (100 if key == "valid_accuracy" else 1) for check in history]
+        kept = -1 if run["best_check"] is None else run["best_check"]
+        axes.plot(x, y, linewidth=1, markersize=4.5, alpha=0.8, markevery=[kept], **style)
+
+
 def learning_plot(results: Results, training: str, name: str) -> Picture:
-    keys = {"train_loss": "Training loss"}
+    runs = {model: results.runs(Condition(training, model)) for model in results.study.models()}
+    keys = {"train_loss": "Training loss (nats)"}
     if results.study.training[training].valid:
-        keys |= {"valid_loss": "Validation loss", "valid_accuracy": "Validation accuracy (%)"}
-    with new_figure(max(6.4, 3.5 * len(keys)), 3.8) as figure:
-        for axes, (key, title) in zip(figure.subplots(1, len(keys), squeeze=False)[0], keys.items()):
-            axes.set(xlabel="Sentences seen (thousands)", ylabel=title)
-            for model, style in _styles(results).items():
-                for run in results.runs(Condition(training, model)):
-                    history, kept = run["history"], run["best_check"]
-                    x = [check["sentences_seen"] / 1000 for check in history]
-                    y = [check[key] * (100 if key == "valid_accuracy" else 1) for check in history]
-                    axes.plot(x, y, linewidth=1, alpha=0.8, markevery=[-1 if kept is None else kept], **style)
-        caption = f"Training on {training}: a line for each seed, marked where its weights were kept."
+        keys |= {"valid_loss": "Validation loss (nats)", "valid_accuracy": "Validation accuracy (%)"}
+    each = "a line for each seed, marked" if len(results.study.seeds) > 1 else "each line is marked"
+    caption = f"Training on {training}: {each} where its weights were kept."
+    if len(runs) <= MOST_SERIES:
+        with new_figure(max(6.4, 3.5 * len(keys)), 3.8) as figure:
+            for axes, (key, title) in zip(figure.subplots(1, len(keys), squeeze=False)[0], keys.items()):
+                axes.set(xlabel=_SEEN, ylabel=title)
+                for model, style in charts.labelled_styles(runs).items():
+                    _draw_histories(axes, runs[model], key, style)
+            return Picture.of(figure, name, caption)
+
+    units = {unit: own for end, unit in (("loss", "Loss (nats)"), ("accuracy", "Accuracy (%)"))
+             if (own := [key for key in keys if key.endswith(end)])}  # fmt: skip
+    (rows, columns), styles = charts.grid_shape(len(runs), 5), charts.labelled_styles(keys.values())
+    with new_figure(0.6 + 2.2 * columns, 0.5 + len(units) * (0.5 + 1.5 * rows)) as figure:
+        for part, (unit, own) in zip(figure.subfigures(len(units), squeeze=False).flat, units.items()):
+            for axes, model in zip(charts.small_multiples(part, list(runs), columns, _SEEN, unit), runs):
+                for key in own:
+                    _draw_histories(axes, runs[model], key, styles[keys[key]])
         return Picture.of(figure, name, caption)

@@ -15,11 +15,6 @@ from treeprobe.tasks.running.studies import Problems
 
 R = TypeVar("R", bound=Results)
 
-_METHOD = (
-    "Figures are means over seeds. An interval joins two t margins, one over documents (by a jackknife) and one over "
-    "seeds, by adding their squares. Comparisons are paired by item and by seed."
-)
-
 
 class Composer(Generic[R]):
     """A ``suffix`` ends the names of one training set's tables and figures."""
@@ -53,6 +48,21 @@ class Composer(Generic[R]):
 
     def closing(self, training: str, suffix: str) -> Iterator[Block]:
         yield from ()
+
+    def method_paragraphs(self) -> Iterator[str]:
+        """``method``, to which a task may add what holds of some studies only."""
+        yield from self.method
+
+    def _on_intervals(self) -> str:
+        paired = any(self.sets.values()) or any(table for found in self.compared.values() for table in found.values())
+        if len(self.study.seeds) == 1:
+            text = "Intervals are over documents, by a jackknife (each document is left out in turn)."
+            return text + " Comparisons are paired by item." * paired
+        text = (
+            "Scores are means over seeds. An interval joins two t margins, one over documents (by a jackknife, which "
+            "leaves out each in turn) and one over seeds, by adding their squares."
+        )
+        return text + " Comparisons are paired by item and by seed." * paired
 
     def set_entries(self, made: list[Made]) -> dict[str, str]:
         """What the table of data says of any set, by column."""
@@ -129,7 +139,7 @@ class Composer(Generic[R]):
             for block in self._training_blocks(training, f"-{number}"):
                 yield Heading(block.text, block.level + 1) if isinstance(block, Heading) else block
         yield from (Heading("Data and method"), self._data_grid())
-        yield from map(Paragraph, (_METHOD, *self.method))
+        yield from map(Paragraph, (self._on_intervals(), *self.method_paragraphs()))
         yield Paragraph(f"Seeds: {', '.join(map(str, self.study.seeds))}. {self.results.outcome.environment()}")
 
     def rows(self) -> dict[str, list[Any]]:

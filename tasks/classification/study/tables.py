@@ -96,6 +96,7 @@ def training_grid(results: Results, training: str, name: str) -> Grid:
             figures = runs[0]["parameters"], len(runs), runs[0]["items"], seen, seconds, seen / seconds
             rows.append([model, *(f"{figure:,.0f}" for figure in figures)])
     header = "", "Parameters", "Seeds", "Items", "Sentences seen", "Seconds", "Sentences a second"
-    caption = f"Training on {training}, as means over seeds. Word vectors are not counted. Times are "
-    caption += "by the clock, with validation and whatever else was running; `treeprobe bench` measures speed."
+    caption = f"Training on {training}" + ", as means over seeds" * (len(results.study.seeds) > 1)
+    caption += ". The parameters leave out word vectors. Times are by the clock, and include "
+    caption += "validation and " * bool(results.study.training[training].valid) + "whatever else was running."
     return Grid(name, caption, header, rows)

@@ -6,7 +6,7 @@ seeds, Satterthwaite's pooled degrees of freedom cover only about 90% of the tim
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +34,8 @@ class Estimate:
     p: float | None = None
     """For a difference: two-sided, against none."""
     note: str = ""
+    by_seed: tuple[float, ...] = field(default=(), compare=False)
+    """For a score: each seed's own."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class _Spread:
     """Each source's standard error and degrees of freedom. Empty if the documents are too few."""
     size: float
     """How many items of equal weight would say as much, were they independent."""
+    by_seed: tuple[float, ...]
 
     def margin(self, risk: float = 1 - LEVEL) -> float:
         return math.hypot(*(error * stdtrit(freedom, risk / 2) for error, freedom in self.parts))
@@ -58,7 +61,7 @@ def _spread(scores: Values, classes: Indices, documents: Indices) -> _Spread:
     weights = 1 / (len(totals) * totals[classes, 0])
     by_seed, size = scores @ weights, float(1 / (weights**2).sum())
     if (counts == totals).any():
-        return _Spread(float(by_seed.mean()), [], size)
+        return _Spread(float(by_seed.mean()), [], size, tuple(by_seed.tolist()))
 
     left_out = ((sums.sum(1, keepdims=True) - sums) / (totals - counts)).mean(0)
     # A few large documents say less about the variance than as many equal ones.
@@ -66,7 +69,7 @@ def _spread(scores: Values, classes: Indices, documents: Indices) -> _Spread:
     parts = [(math.sqrt((shape[1] - 1) * left_out.var()), max(1.0, effective_documents - 1))]
     if len(by_seed) > 1:
         parts.append((float(DescrStatsW(by_seed).std_mean), len(by_seed) - 1))
-    return _Spread(float(by_seed.mean()), parts, size)
+    return _Spread(float(by_seed.mean()), parts, size, tuple(by_seed.tolist()))
 
 
 def f1_credit(targets: Classes, predicted: Classes) -> Values:
@@ -84,12 +87,12 @@ def accuracy(correct: Values, classes: Indices, documents: Indices) -> Estimate:
     spread = _spread(correct, classes, documents)
     share, z = min(1.0, abs(round(spread.mean, 12))), ndtri((1 - LEVEL) / 2)
     if not spread.parts:
-        return Estimate(share)
+        return Estimate(share, by_seed=spread.by_seed)
     size = spread.size * (z / stdtrit(spread.parts[0][1], (1 - LEVEL) / 2)) ** 2
     if 0 < share < 1 and spread.margin():
         size = min(size, share * (1 - share) * (z / spread.margin()) ** 2)
     low, high = proportion_confint(share * size, size, 1 - LEVEL, "wilson")
-    return Estimate(share, max(0.0, min(share, float(low))), min(1.0, max(share, float(high))))
+    return Estimate(share, max(0.0, min(share, float(low))), min(1.0, max(share, float(high))), by_seed=spread.by_seed)
 
 
 def difference(gains: Values, classes: Indices, documents: Indices) -> Estimate:

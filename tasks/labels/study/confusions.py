@@ -74,6 +74,7 @@ def confusion_plots(results: Results, training: str, suffix: str) -> Iterator[Bl
                 _draw(figure.add_subplot(rows, columns, place, title=wrapped(model, 24)), matrix, classes)
             caption = (
                 f"On {test}, trained on {training}: the percentage of each label's items that were given each "
-                "prediction, over all seeds. tables/confusion.csv has the counts."
+                f"prediction{', over all seeds' * (len(results.study.seeds) > 1)}, from white (0) to dark blue (100). "
+                "tables/confusion.csv has the counts."
             )
             yield Picture.of(figure, f"confusion-{number}{suffix}", caption)

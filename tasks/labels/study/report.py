@@ -9,7 +9,6 @@ from treeprobe.tasks.classification.study import plots, report
 from treeprobe.tasks.classification.study.results import TestSet
 from treeprobe.tasks.labels.study.confusions import confusion_plots, confusion_rows
 from treeprobe.tasks.labels.study.results import Results
-from treeprobe.tasks.reporting.figures import wrapped
 from treeprobe.tasks.reporting.pages import Block, Heading
 
 _UNUSED_COLUMNS = ("size", "group", "published")
@@ -21,21 +20,27 @@ class Composer(report.Composer[Results]):
         "labels or a model's predictions, so a rare class counts as much as a common one."
     )
     method = (
-        "Where a file marks no documents, each distinct sentence counts as one. Macro-F1 is no mean over items, so "
-        "its intervals and tests use each item's first-order influence on it. They are too narrow where a class "
-        "has only a few items.",
+        "Macro-F1 is no mean over items, so its intervals use each item's first-order influence on it. They are too "
+        "narrow where a class has only a few items.",
         "The majority baseline always gives the test's commonest label. The bag of words is a logistic regression on "
         "which words occur.",
     )
     table_names = (*report.Composer.table_names, "confusion")
+
+    def method_paragraphs(self) -> Iterator[str]:
+        if undivided := [test for test, facts in self.results.tests.items() if facts.undivided]:
+            yield f"Each distinct sentence counts as a document where a file marks none ({', '.join(undivided)})."
+        yield from self.method
 
     def table_name(self, size: int, measure: str) -> str:
         return measure.replace("_", "-")
 
     def accuracy_plots(self, training: str, suffix: str) -> Iterator[Block]:
         if len(self.study.series) < len(self.study.encoders):
-            tests = {column: wrapped(column[0], 14) for column in self.results.columns()}
-            yield plots.groups_plot(self.results, training, f"tests{suffix}", "On each test", tests, ceiling=False)
+            tests = {column: column[0] for column in self.results.columns()}
+            yield plots.groups_plot(
+                self.results, training, f"tests{suffix}", "Scores on each test", tests, ceiling=False
+            )
 
     def details(self, training: str, suffix: str) -> Iterator[Block]:
         yield Heading("Confusion matrices")
