@@ -13,6 +13,7 @@ from hypothesis import settings
 from treeprobe import cli, graphs
 from treeprobe.graphs.text.parser_models import quiet_stanza
 from treeprobe.tasks import agreement
+from treeprobe.tasks.reporting.pages import Picture
 
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"  # read when Triton is first imported
@@ -139,3 +140,16 @@ def command(capsys, tmp_path, monkeypatch):
         return Outcome(stop.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def drawn(monkeypatch):
+    """Each figure of a report by its name, instead of its files, whose rendering takes most of a test's time."""
+    figures = {}
+
+    def keep(figure, name, caption):
+        figures[name] = figure
+        return Picture(name, caption, {"svg": b""})
+
+    monkeypatch.setattr(Picture, "of", keep)
+    return figures

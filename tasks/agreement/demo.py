@@ -1,9 +1,11 @@
 """The whole agreement experiment in miniature, on generated sentences."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TypedDict, cast
+from typing import Any, TypedDict
+
+from scipy.stats import binomtest
 
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.files import StrPath
@@ -16,7 +18,8 @@ from treeprobe.tasks.agreement.items import Item, write_items
 from treeprobe.tasks.agreement.metrics import ATTRACTOR_GROUPS
 from treeprobe.tasks.agreement.task import train
 from treeprobe.tasks.classification.trainer import Progress
-from treeprobe.tasks.reporting.figures import new_figure, series_styles, write_figure
+from treeprobe.tasks.reporting.charts import Mark, draw_curves
+from treeprobe.tasks.reporting.figures import add_legend, new_figure, reference_styles, write_figure
 from treeprobe.tasks.reporting.results import Results
 from treeprobe.tasks.running.storage import sole_writer, write_json
 
@@ -50,17 +53,24 @@ def _draw(name: str, seed: int, exclude: list[Item]) -> list[Item]:
     return items
 
 
+def _mark(scores: Mapping[str, Any]) -> Mark:
+    """With Wilson's interval, since the test's sentences are drawn independently."""
+    low, high = binomtest(round(scores["accuracy"] * scores["items"]), scores["items"]).proportion_ci(method="wilson")
+    return Mark(100 * scores["accuracy"], 100 * low, 100 * high)
+
+
 def _plot(results: dict[str, Results], path: Path) -> None:
-    groups = [key for key in ATTRACTOR_GROUPS if key != "any"]
-    with new_figure(6.4, 3.9) as figure:
+    groups = {key: label for key, label in ATTRACTOR_GROUPS.items() if key != "any"}
+    curves = {name: [_mark(found["by_attractors"][key]) for key in groups] for name, found in results.items()}
+    with new_figure(7.2, 4.6) as figure:
         axes = figure.subplots()
-        for name, style in series_styles(list(results)).items():
-            accuracies = [100 * cast(float, results[name]["by_attractors"][key]["accuracy"]) for key in groups]
-            axes.plot([ATTRACTOR_GROUPS[key] for key in groups], accuracies, label=name, alpha=0.85, **style)
-        axes.axhline(50, color="grey", linestyle=":", label="chance")
+        draw_curves(axes, range(len(groups)), curves)
+        axes.axhline(50, **reference_styles(["chance"])["chance"])
+        axes.set_xticks(range(len(groups)), list(groups.values()))
         axes.set(xlabel="Attractors between subject and verb", ylabel="Accuracy (%)", ylim=(0, 103))
-        axes.set_title("Generated sentences; training had at most one attractor")
-        axes.legend(loc="lower left", ncols=3)
+        figure.suptitle("Generated sentences; training had at most one attractor")
+        axes.set_title("One seed of each model. Bars are 95% intervals over the test's sentences.", fontsize=9)
+        add_legend(figure)
         write_figure(figure, path, overwrite=True)
 
 

@@ -9,7 +9,7 @@ from matplotlib.ticker import LogLocator
 from treeprobe.graphs.io.files import StrPath, check_output, write_text
 from treeprobe.tasks.benchmark.contenders import CONTENDERS
 from treeprobe.tasks.benchmark.grid import Results, Timing
-from treeprobe.tasks.reporting.figures import new_figure, series_styles, write_figure
+from treeprobe.tasks.reporting.figures import add_legend, new_figure, series_styles, write_figure
 from treeprobe.tasks.reporting.tables import table
 from treeprobe.tasks.running.storage import write_json
 
@@ -89,9 +89,8 @@ def write_report(result: Results, folder: StrPath, overwrite: bool = False) -> N
     encoders = list(dict.fromkeys(row["encoder"] for row in rows))
     lines = list(product(grid["hidden_sizes"], grid["modes"]))
     styles = series_styles(list(CONTENDERS))
-    with new_figure(max(6, 2.7 * len(encoders)), 0.9 + 2.3 * len(lines)) as figure:
+    with new_figure(max(6, 2.7 * len(encoders)), 1.3 + 2.3 * len(lines)) as figure:
         panels = figure.subplots(len(lines), len(encoders), sharex=True, sharey=True, squeeze=False)
-        handles = {}
         for ((hidden, mode), encoder), axes in zip(product(lines, encoders), panels.flat):
             panel = [
                 row for row in rows if (row["hidden_size"], row["mode"], row["encoder"]) == (hidden, mode, encoder)
@@ -100,17 +99,15 @@ def write_report(result: Results, folder: StrPath, overwrite: bool = False) -> N
                 own = sorted((row for row in panel if row["contender"] == name), key=itemgetter("batch_size"))
                 points = map(itemgetter("batch_size", "sentences_per_second", "slowest_round", "fastest_round"), own)
                 sizes, middle, low, high = zip(*points)
-                (handles[name],) = axes.plot(sizes, middle, markersize=4, **styles[name])
+                axes.plot(sizes, middle, markersize=4, label=name, **styles[name])
                 axes.vlines(sizes, low, high, color=styles[name]["color"])
-            axes.set(xscale="log", yscale="log", title=f"{encoder}, {_MODES[mode]}", xlabel="Batch size")
-            axes.set_ylabel(f"Sentences/s, hidden {hidden}")
+            axes.set(xscale="log", yscale="log", title=f"{encoder}, {_MODES[mode]}", xlabel="Batch size (sentences)")
+            axes.set_ylabel(f"Hidden size {hidden}\nSentences a second")
             axes.set_xticks(grid["batch_sizes"], [f"{size:,}" for size in grid["batch_sizes"]])
             axes.yaxis.set_major_formatter("{x:,.0f}")
             axes.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
             axes.minorticks_off()
             axes.label_outer()
-        figure.legend(
-            handles.values(), handles, loc="outside lower center", ncols=min(len(handles), 2 * len(encoders) + 1)
-        )
-        figure.suptitle(report_lines(result)[0])
+        add_legend(figure)
+        figure.suptitle(f"{report_lines(result)[0]}\nMedians, with bars from the slowest round to the fastest", size=11)
         write_figure(figure, picture, overwrite)

@@ -80,7 +80,7 @@ def draw_marks(
     means = [(place, mark.value if mark else math.nan) for place, mark in zip(spots, marks)]
     plot(means, "means", **{"linestyle": "-" * joined, "linewidth": 1.2, "markersize": 4.5, **style})
     # Seeds stand beside the bar, where the mean does not hide them.
-    beside = offset_copy(axes.transData, axes.get_figure(root=True), *((0, -0.055) if sideways else (0.05, 0)))
+    beside = offset_copy(axes.transData, axes.figure, *((0, -0.055) if sideways else (0.05, 0)))
     seeds = [(place, value) for place, mark in found if len(mark.seeds) > 1 for value in mark.seeds]
     plot(seeds, "seeds", marker=".", markersize=3.5, markeredgewidth=0, color=colour, alpha=0.8, transform=beside)
     published = [(place, mark.published) for place, mark in found if mark.published is not None]
@@ -173,7 +173,7 @@ def _draw_references(axes: Axes, marks: Sequence[Mark | None], first: int) -> No
 def dot_plot(
     panels: Sequence[Dots], columns: int, sort: bool = False, including: Sequence[float] = (), zero: bool = False
 ) -> Iterator[Figure]:
-    """Panels with the same labelled rows. ``including`` are values that each axis reaches; ``zero`` draws a line at 0."""
+    """Panels with the same labelled rows. Each axis reaches the values of ``including``; ``zero`` marks 0."""
     keys = [key for panel in panels for key in panel.marks]
     rows = _sorted_rows(panels) if sort else list(dict.fromkeys(row for row, _ in keys))
     styles = labelled_styles(dict.fromkeys(series for _, series in keys))

@@ -20,11 +20,13 @@ MARGIN = 0.02
 
 MEASURES = {measure: MEASURE_NAMES[measure] for measure in Study.measures}
 
+_LEVELS = (
+    "A level is judged by the mean, as in the paper: near 75% is within 5 points, and chance within 10 points of 50%. "
+)
 RULES = (
     "A lead holds if its 95% interval lies above zero, and fails if it lies below. No gain holds if the interval lies "
-    f"under {100 * MARGIN:.0f} points, and otherwise fails if it lies above zero. A level is judged by the mean, as in "
-    "the paper: near 75% is within 5 points, and chance within 10 points of 50%. A claim holds if all of its evidence "
-    "does, and does not hold if any fails. Accuracy is the paper's measure, but on a lopsided set a mere lean "
+    f"under {100 * MARGIN:.0f} points, and otherwise fails if it lies above zero. {_LEVELS}A claim holds if all of its "
+    "evidence does, and does not hold if any fails. Accuracy is the paper's measure, but on a lopsided set a mere lean "
     f"towards the commoner answer raises it. Only sets of at least {FEWEST_JUDGED} items count, and the intervals are "
     "not corrected for their number."
 )
@@ -133,6 +135,12 @@ def judge_claims(results: Results, training: str) -> list[Claim]:
     }
     found = (Claim(text, [each for part in parts for each in part]) for text, parts in claims.items())
     return [claim for claim in found if claim.evidence]
+
+
+def rules_for(claims: list[Claim]) -> str:
+    """Without the rule for levels where the evidence has only leads."""
+    levels = any(each.show is not shown_lead for claim in claims for each in claim.evidence)
+    return RULES if levels else RULES.replace(_LEVELS, "")
 
 
 def claim_grids(claims: list[Claim], suffix: str) -> tuple[Grid, Grid]:

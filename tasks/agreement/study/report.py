@@ -17,6 +17,15 @@ from treeprobe.tasks.running.folders import Report
 from treeprobe.tasks.running.studies import Problems
 
 
+def accuracy_plots(results: Results, training: str, suffix: str) -> Iterator[Block]:
+    for number, test in enumerate(results.tests, 1):
+        if counts := {(test, group): ATTRACTOR_GROUPS[group] for group in results.counted(test)}:
+            name, subject = f"attractors-{number}{suffix}", f"Scores by attractor count on {test}"
+            yield plots.groups_plot(results, training, name, subject, counts, "Attractors between subject and verb")
+    hard = {column: results.column_name(*column) for column in results.hard_columns()}
+    yield plots.groups_plot(results, training, f"tests{suffix}", "Scores on each test", hard)
+
+
 class _Composer(Composer[Results]):
     introduction = (
         "A present-tense verb is masked, and a model says whether it was singular or plural (Lepori, Linzen and McCoy "
@@ -49,16 +58,15 @@ class _Composer(Composer[Results]):
     def opening(self, training: str, suffix: str) -> Iterator[Block]:
         if self.judged[training]:
             verdicts, evidence = claims.claim_grids(self.judged[training], suffix)
-            yield from (Heading("The paper's claims"), verdicts, Paragraph(claims.RULES), evidence)
+            yield from (
+                Heading("The paper's claims"),
+                verdicts,
+                Paragraph(claims.rules_for(self.judged[training])),
+                evidence,
+            )
 
     def accuracy_plots(self, training: str, suffix: str) -> Iterator[Block]:
-        results = self.results
-        for number, test in enumerate(results.tests, 1):
-            if counts := {(test, group): ATTRACTOR_GROUPS[group] for group in results.counted(test)}:
-                name, subject = f"attractors-{number}{suffix}", f"Scores by attractor count on {test}"
-                yield plots.groups_plot(results, training, name, subject, counts, "Attractors between subject and verb")
-        hard = {column: results.column_name(*column) for column in results.hard_columns()}
-        yield plots.groups_plot(results, training, f"tests{suffix}", "Scores on each test", hard)
+        return accuracy_plots(self.results, training, suffix)
 
     def details(self, training: str, suffix: str) -> Iterator[Block]:
         if curve := plots.augmentation_plot(self.results, training, f"augmentation{suffix}"):

@@ -1,6 +1,7 @@
 """A study's figures. A few models share a panel and differ in colour; more get a row or a panel each."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -94,7 +95,7 @@ def groups_plot(
                 model: [_mark(results, Condition(training, model, size), column, measure) for column in columns]
                 for model in models
             }
-            charts.draw_curves(axes, places, curves, 0.6)
+            charts.draw_curves(axes, places, curves, 0.5)
             drawn += [mark for curve in curves.values() for mark in curve]
             baselines = [_baselines(results, training, column, measure) for column in columns]
             for baseline, style in reference_styles(list(baselines[0])).items():
@@ -108,10 +109,13 @@ def groups_plot(
             axes.set_title(stage(size).capitalize() if len(sizes) > 1 else "")
         caption += explain_marks(drawn)
         if ceiling:
-            # A baseline can be nearly always wrong, and would squeeze the models together.
-            floor = max(0, min([50, *(value for mark in drawn if mark for value in mark.extent())]) - 3)
+            # A baseline can be nearly always wrong, and a few items give a wide interval. Both would squeeze the rest.
+            marks = [mark for mark in drawn if mark]
+            floor = min([50, *(value for mark in marks for value in replace(mark, low=None).extent())]) - 5
             panels[0, 0].set_ylim(floor, 101.5)
-            caption += " A baseline goes below the axis." * any(level < floor for level in levels)
+            lows = {"bars": [min(mark.extent()) for mark in marks], "baselines": levels}
+            if cut := [what for what, values in lows.items() if any(value < floor for value in values)]:
+                caption += f" Some {' and '.join(cut)} go below the axis."
         return Picture.of(figure, name, caption)
 
 

@@ -111,7 +111,8 @@ def test_the_transformer_reads_each_sentence_once_for_all_layers(tmp_path, bert,
     means = [100 * row["accuracy" if reported else "valid_accuracy"] for row in rows]
     ((axes,),) = (figure.axes for figure in figures)
     assert list(next(line for line in axes.lines if line.get_marker() == "o").get_ydata()) == pytest.approx(means, 1e-5)
-    assert [len(line.get_ydata()) for line in axes.lines if line.get_marker() == "."] == [2] * 4
+    (seeds,) = (line.get_ydata() for line in axes.lines if line.get_gid() == "seeds")
+    assert list(seeds.reshape(4, 2).mean(1)) == pytest.approx(means, 1e-5)
     assert len(result["runs"]) == (8 if reported else 2)
 
 
