@@ -34,11 +34,11 @@ def _unary(op: str) -> Callable[..., Symbol]:
 
 
 def _maximum(input: Symbol, other: Symbol) -> Symbol:
-    return (input < other).where(other, (other < input).where(input, (input + other) / 2))
+    return (input < other).where(other, (other < input).where(input, input / 2 + other / 2))
 
 
 def _minimum(input: Symbol, other: Symbol) -> Symbol:
-    return (input < other).where(input, (other < input).where(other, (input + other) / 2))
+    return (input < other).where(input, (other < input).where(other, input / 2 + other / 2))
 
 
 def _clamp(input: Symbol, min: "Operand | None" = None, max: "Operand | None" = None) -> Symbol:
@@ -213,6 +213,10 @@ def _linear(input: Symbol, weight: Symbol, bias: Symbol | None = None) -> Symbol
     return product if bias is None else product + bias
 
 
+def _rnn_cell(input: Symbol, h: Symbol, w: Symbol, u: Symbol, b_w: Symbol | None, b_u: Symbol | None) -> Symbol:
+    return (_linear(input, w, b_w) + _linear(h, u, b_u)).map("tanh")
+
+
 def _gru_cell(input: Symbol, h: Symbol, w: Symbol, u: Symbol, b_w: Symbol | None, b_u: Symbol | None) -> Symbol:
     (r, z, n), (r_h, z_h, n_h) = _linear(input, w, b_w).chunks(3), _linear(h, u, b_u).chunks(3)
     new = (n + (r + r_h).map("sigmoid") * n_h).map("tanh")
@@ -324,6 +328,7 @@ ARITHMETIC: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("matmul", "mm", "bmm", "mv"), matrices.matmul),
     "addmm": lambda input, mat1, mat2: matrices.matmul(mat1, mat2) + input,
     "einsum": matrices.einsum,
+    "rnn_tanh_cell": _rnn_cell,
     "gru_cell": _gru_cell,
     "lstm_cell": _lstm_cell,
     # By slot or relation

@@ -210,6 +210,10 @@ class Symbol:
         if not ids.size:
             return table.numbers(torch.zeros(*ids.shape[:-1], 1))
         children, found = children_of(ids), keys(ids)
+        is_own = ~children.reshape(-1, ids.shape[-1]).any(0)
+        if is_own.any() and np.diff(children[..., ~is_own]).any():  # the node itself stands among its children
+            own, theirs = (table.symbol(ids[..., part])._along(mode, -1) for part in (is_own, ~is_own))
+            return own._joined(mode, theirs)
         if (children != children[..., :1]).any() and children.all():
             if ids.shape[-1] != table.children or (np.sort(children) != np.arange(1, table.children + 1)).any():
                 raise NotCovered("runs over only some of the children, or over children and columns at once")
@@ -224,8 +228,11 @@ class Symbol:
             return table.by_row(lambda row: table.keys_of(table.definitions.across(mode, table.pieces(row))), ids)
         total, *rest = (table.symbol(ids[..., [place]]) for place in range(ids.shape[-1]))
         for other in rest:
-            total = total + other if mode == "add" else ((total < other) + 1 - other.equals(other)).where(other, total)
+            total = total._joined(mode, other)
         return total
+
+    def _joined(self, mode: Reduction, other: "Symbol") -> "Symbol":
+        return self + other if mode == "add" else ((self < other) + 1 - other.equals(other)).where(other, self)
 
     def __add__(self, other: Operand) -> "Symbol":
         return self.each("add", self, other)

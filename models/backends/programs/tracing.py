@@ -19,8 +19,11 @@ from treeprobe.models.backends.programs.symbols import Table
 from treeprobe.models.backends.programs.values import Buffer, Place, label, read
 from treeprobe.models.cells import Fields, TreeCell
 
-_SIZES = ((3, 2), (5, 7))
-"""The numbers of nodes, and of children a node, at which a cell is traced. Its program must be the same at each."""
+_SIZES = ((3, 2), (2, 31))
+"""The numbers of nodes, and of children a node, at which a cell is traced. Its program must be the same at each.
+
+They are far apart, so that a threshold on the number of children lies between them.
+"""
 
 
 class Call(NamedTuple):
@@ -139,5 +142,7 @@ def trace(cell: TreeCell, call: Call, side_effect: Callable[[], str | None] = la
     with apart_from_caller():
         first, *others = (_Tracer(cell, call, side_effect, *size).program() for size in sizes)
     if any(other.listing != first.listing for other in others):
-        raise CannotCompile("its code differs from one example to the next, as when it counts the nodes in Python")
+        raise CannotCompile(
+            "its code differs from one example to the next, as when it counts the nodes or their children"
+        )
     return first

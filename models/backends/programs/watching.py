@@ -75,14 +75,18 @@ class Watch:
         self._spaces: list[Mapping[str, object]] = []
         """Python modules and plain classes. Only the entries that some watched code names are followed."""
         self._cell, self._class = ref(cell), type(cell)  # weakly, since a watch is kept for as long as its cell lives
+        self._objects: list[object] = []
+        """The other instances, whose classes can be replaced too."""
         self._walk(cell)
         # Most of a module's containers are empty tables of hooks.
         self._empty = [container for container, copy in self._containers if not copy]
         self._filled = [container for container, copy in self._containers if copy]
         self._views = [each.values() if isinstance(each, Mapping) else each for each in self._filled]
-        self._tables = [each for each in self._filled if isinstance(each, Mapping)]
-        self._lengths, self._keys = list(map(len, self._filled)), list(chain(*self._tables))
-        self._contents = list(chain(*self._views))
+        # The keys of an object's attributes are many, and are not renamed as those of a dict of options may be.
+        own = {id(getattr(each, "__dict__", None)) for each in (cell, *self._objects)}
+        self._views += [each for each in self._filled if isinstance(each, dict) and id(each) not in own]
+        self._lengths, self._contents = list(map(len, self._filled)), list(chain(*self._views))
+        self._classes = list(map(type, self._objects))
 
     def _walk(self, cell: nn.Module) -> None:
         seen: dict[int, object] = {}
@@ -137,7 +141,7 @@ class Watch:
             members = (member for kind in type(item).__mro__ for member in vars(kind).values())
             slots = [self._held(item, each.__name__) for each in members if isinstance(each, MemberDescriptorType)]
             if item is not self._cell():
-                self._held(item, "__class__")
+                self._objects.append(item)
             return [vars(item) if type(item).__dictoffset__ else None, type(item), *slots]
         return []
 
@@ -171,12 +175,12 @@ class Watch:
         return (
             not any(self._empty)
             and type(self._cell()) is self._class
+            and list(map(type, self._objects)) == self._classes
             and list(map(len, self._filled)) == self._lengths
             and all(map(is_, chain(*self._views), self._contents))
-            and all(map(is_, chain(*self._tables), self._keys))
             and all(space.get(name, _MISSING) is value for space, name, value in self._entries.values())
             and all(_attribute(holder, name) is value for holder, name, value in self._attributes)
-            and all(array.tobytes() == contents for array, contents in self._arrays)
+            and (not self._arrays or all(array.tobytes() == contents for array, contents in self._arrays))
         )
 
     def undo(self) -> None:

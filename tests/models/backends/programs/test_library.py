@@ -62,7 +62,7 @@ def caught(cell, m):
 
 
 def run(cell, backend=None):
-    torch.manual_seed(0), random.seed(0), np.random.seed(0)  # noqa: NPY002
+    torch.manual_seed(0), random.seed(0), np.random.seed(0)
     return TreeLayer(cell, backend)(FOREST, X)
 
 
@@ -82,6 +82,7 @@ REFUSED = {
     "counting the children at .*; for an average": lambda cell, m: m.sum(1) * (int(m.shape[1]) < 10),
     "counting the children at .* use mean": lambda cell, m: m.sum(1) * (len(m[0]) < 10),
     "counting the children at .* is not": lambda cell, m: m.sum(1) / torch.tensor(m.shape[1]).clamp(max=2),
+    "differs from one example to the next": lambda cell, m: m.sum(1) * ([1] * 12 + [2] * 88)[m.shape[1]],
     "counts the nodes": lambda cell, m: m.sum(1) / len(m),
     "bool at": lambda cell, m: m.sum(1) if m[0, 0, 0] > 0 else m.mean(1),
     "dropout at .* is random": lambda cell, m: cell.dropout(m).sum(1),
@@ -94,7 +95,7 @@ REFUSED = {
     "gives torch.float64": lambda cell, m: m.to(torch.float64).sum(1).float(),
     "reduce at .* changes an attribute": lambda cell, m: cell.log.append(m) or m.sum(1),
     "reduce at .* draws random numbers": lambda cell, m: m.sum(1) * (random.random() < 0.99),
-    "draws random numbers": lambda cell, m: m.sum(1) * float(np.random.rand() < 0.99),  # noqa: NPY002
+    "draws random numbers": lambda cell, m: m.sum(1) * float(np.random.rand() < 0.99),
     "reads is_grad_enabled": lambda cell, m: m.sum(1) * (2 if torch.is_grad_enabled() else 1),
     "reads environ": lambda cell, m: m.sum(1) * float(os.environ.get("FACTOR", "1")),
 }
@@ -203,9 +204,9 @@ def scaled(m, *, factor=1.0):
     return m * factor
 
 
-SETTINGS = ModuleType("settings")
-SETTINGS.inner = ModuleType("settings.inner")
-SETTINGS.inner.factor = 1.0
+PACKAGE = ModuleType("settings")
+PACKAGE.inner = ModuleType("settings.inner")
+PACKAGE.inner.factor = 1.0
 
 WATCHED = {
     "slots": (Slotted, lambda cell, patch: setattr(cell.held, "factor", 2.0)),
@@ -218,7 +219,7 @@ WATCHED = {
     "a weak reference": (lambda: weakref.ref(Defaults), lambda cell, patch: patch.setattr(Defaults, "factor", 2.0)),
     "a plain class": (Defaults, lambda cell, patch: patch.setattr(Defaults, "factor", 2.0)),
     "a default": (lambda: scaled, lambda cell, patch: patch.setitem(scaled.__kwdefaults__, "factor", 2.0)),
-    "a package": (lambda: lambda: SETTINGS.inner.factor, lambda cell, patch: patch.setattr(SETTINGS.inner, "factor", 2)),
+    "a package": (lambda: lambda: PACKAGE.inner.factor, lambda cell, patch: patch.setattr(PACKAGE.inner, "factor", 2)),
     "its class": (list, lambda cell, patch: setattr(cell, "__class__", Negated)),
     "a module's class": (nn.Tanh, lambda cell, patch: setattr(cell.held, "__class__", nn.Sigmoid)),
 }  # fmt: skip

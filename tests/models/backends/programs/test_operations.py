@@ -21,7 +21,7 @@ class Several(TreeCell):
         self.per_edge, self.per_node = per_edge, per_node
         self.w, self.v = nn.Parameter(torch.randn(SIZE, SIZE)), nn.Parameter(torch.randn(SIZE))
         self.stack, self.table = nn.Parameter(torch.randn(RELATIONS, SIZE, SIZE)), nn.Embedding(RELATIONS, SIZE, 1)
-        self.gru, self.lstm = nn.GRUCell(SIZE, SIZE), nn.LSTMCell(SIZE, SIZE)
+        self.gru, self.lstm, self.rnn = nn.GRUCell(SIZE, SIZE), nn.LSTMCell(SIZE, SIZE), nn.RNNCell(SIZE, SIZE)
         self.norm, self.prelu, self.dropout = nn.RMSNorm(SIZE, 1e-3), nn.PReLU(SIZE), nn.Dropout(0)
         self.register_buffer("scale", torch.rand(SIZE))
 
@@ -61,6 +61,12 @@ def heads(cell, a, b, slot):
     return torch.einsum("nkh,nkhd->nhd", weights, a.unflatten(2, (2, 3))).flatten(1)
 
 
+def with_itself(cell, a, b, slot):
+    """As in a graph attention network, where a node attends to itself beside its children."""
+    both = torch.cat([b.mean(1, keepdim=True) @ cell.w, a], 1)
+    return torch.bmm((both @ cell.v).softmax(1)[:, None], both)[:, 0] + both.amax(1) * both.mean(1)
+
+
 PER_EDGE = {
     "activations": [lambda cell, a, b, r, f=f: f(3 * b) for f in ACTIVATIONS],
     "pairs and the hidden axis": [
@@ -78,10 +84,11 @@ PER_EDGE = {
         lambda cell, a, b, r: cell.dropout(a) * cell.scale * cell.v.exp() + torch.arange(SIZE),
         lambda cell, a, b, r: torch.rsub(a, b, alpha=2) * functional.cosine_similarity(a, b)[:, None],
         lambda cell, a, b, r: a * torch.linalg.norm(b, dim=1, keepdim=True) + torch.linalg.vector_norm(b, 1, 1, True),
+        lambda cell, a, b, r: torch.minimum(*(each.masked_fill(b < 0, 3e38) for each in (a, b))) * 1e-38,
         in_place,
     ],
     "linear maps": [
-        lambda cell, a, b, r: cell.gru(a, b) + sum(cell.lstm(a, (b, a))),
+        lambda cell, a, b, r: cell.gru(a, b) + sum(cell.lstm(a, (b, a))) + cell.rnn(b, a),
         lambda cell, a, b, r: (cell.w @ a.T).T + torch.addmm(cell.v, a, cell.w.t()) + (b @ cell.v)[:, None],
         lambda cell, a, b, r: torch.cat([a, b], 1) @ torch.cat([cell.w, cell.stack[1]]),
         lambda cell, a, b, r: functional.linear(a, torch.cat([cell.w[:2], cell.stack[0, 2:]])),
@@ -99,6 +106,7 @@ PER_NODE = [
     by_slot,
     lambda cell, a, b, slot: (a.reshape(len(a) * a.shape[1], -1) @ cell.w).view(b.shape).sum(1),
     heads,
+    with_itself,
     lambda cell, a, b, slot: b.max(dim=1)[0] + b.amin(1) + b.var(1, unbiased=False),
     lambda cell, a, b, slot: (a @ cell.w).tanh().sum(1) / torch.ones_like(a).sum(1),
     lambda cell, a, b, slot: (b - b.mean(1, keepdim=True)).square().sum(axis=1),
