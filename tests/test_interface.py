@@ -7,6 +7,7 @@ import interface
 import pytest
 
 RELEASED = json.loads((Path(__file__).parent / "stored/interface.json").read_text())
+"""The latest release's interface, which includes those of the earlier ones."""
 
 
 def breaks(released, current):

@@ -51,7 +51,8 @@ def test_imports_run_one_way_inside_tasks():
     backwards = {(path.as_posix(), folder) for path, folder in imported if rank[folder] > rank[path.parts[1]]}
     # The first reads item files, and the second keeps released names in their package.
     assert backwards == {("tasks/benchmark/workload.py", "agreement"), ("tasks/language/pairs.py", "probing")}
-    assert ("coreference", "agreement") not in {(path.parts[1], folder) for path, folder in imported}
+    experiments = {"agreement", "labels", "coreference"}
+    assert [(path, folder) for path, folder in imported if {path.parts[1], folder} <= experiments] == []
 
 
 def test_one_module_imports_dgl():

@@ -15,6 +15,10 @@ from treeprobe.tasks.language.corpus import pack_corpus
 from treeprobe.tasks.running.steps import _digest
 
 STORED = Path(__file__).parent / "stored"
+"""A folder for each release. All of them read the items, text and vectors of the first."""
+ITEMS, TEXT, VECTORS = (
+    STORED / "1" / name for name in ("items.jsonl", "unfinished/text.txt", "unfinished/vectors.txt")
+)
 
 
 @pytest.mark.parametrize(
@@ -22,7 +26,7 @@ STORED = Path(__file__).parent / "stored"
 )
 def test_a_stored_run_scores_stored_items_as_it_did(expected):
     run = agreement.load_run(expected.with_suffix(""))
-    rows = agreement.predict(run, [expected.parent / "items.jsonl"]).rows()
+    rows = agreement.predict(run, [ITEMS]).rows()
     for row, stored in zip(rows, json.loads(expected.read_text()), strict=True):
         assert {key: row[key] for key in stored} == pytest.approx(stored, abs=1e-5)
 
@@ -44,15 +48,15 @@ def test_a_stored_studys_cells_are_all_used_again(folder, tmp_path):
 @pytest.mark.slow
 def test_options_that_a_stored_run_ignored_stay_ignored_and_a_new_run_applies_them(tmp_path):
     """The run was trained as a BiLSTM with ``layers=2`` and ``dropout=0.5``, which it only recorded."""
-    old, items = shutil.copytree(STORED / "1/ignored-options", tmp_path / "old"), STORED / "1/items.jsonl"
+    old = shutil.copytree(STORED / "1/ignored-options", tmp_path / "old")
     settings = agreement.load_run(old).settings
     choices = {name: getattr(settings, name) for name in ("encoder", "encoder_options", "hidden_size", "epochs")}
-    choices |= {"learning_rate": 0.05, "averaging": 0.0, "vectors": STORED / "1/unfinished/vectors.txt"}
+    choices |= {"learning_rate": 0.05, "averaging": 0.0, "vectors": VECTORS}
     with pytest.raises(InputError, match="with another meaning of the encoder's options;"):
-        agreement.train(items, old, **choices)
-    new = agreement.train(items, tmp_path / "new", **choices).folder
+        agreement.train(ITEMS, old, **choices)
+    new = agreement.train(ITEMS, tmp_path / "new", **choices).folder
     for folder, expected in ((old, (1, 0.0)), (new, (2, 0.5))):
-        tuned = agreement.train(items, tmp_path / f"{folder.name}-tuned", init=folder)
+        tuned = agreement.train(ITEMS, tmp_path / f"{folder.name}-tuned", init=folder)
         for run in (agreement.load_run(folder), tuned, agreement.load_run(tuned.folder)):
             assert (run.model.encoder.leftwards_stack.depth, run.model.encoder.leftwards_stack.rate) == expected
 
@@ -81,13 +85,15 @@ def assert_resumed(run, steps, stopped, expected):
     torch.testing.assert_close(load_file(run.folder / "weights.safetensors"), load_file(expected), atol=1e-4, rtol=0)
 
 
-def test_an_unfinished_classifier_resumes_to_the_released_weights(tmp_path):
-    stored, steps = STORED / "1/unfinished", []
+def train_classifier(stored, folder, backend):
+    """The call that made the stored folder, repeated on a copy. Returns the run and the steps that it took."""
+    steps = []
     run = agreement.train(
-        STORED / "1/items.jsonl",
-        shutil.copytree(stored / "classifier", tmp_path / "run"),
-        vectors=stored / "vectors.txt",
+        ITEMS,
+        shutil.copytree(STORED / stored, folder),
+        vectors=VECTORS,
         report=lambda progress, _: steps.append(progress.steps),
+        backend=backend,
         encoder="head",
         hidden_size=3,
         batch_size=2,
@@ -98,14 +104,14 @@ def test_an_unfinished_classifier_resumes_to_the_released_weights(tmp_path):
         noun_swaps=0.5,
         tune_vectors=True,
     )
-    assert_resumed(run, steps, 5, stored / "classifier.safetensors")
+    return run, steps
 
 
-def test_an_unfinished_language_model_resumes_to_the_released_weights(tmp_path):
-    stored, steps = STORED / "1/unfinished", []
+def train_language_model(stored, folder):
+    steps = []
     run = language.train(
-        stored / "text.txt",
-        shutil.copytree(stored / "language-model", tmp_path / "run"),
+        TEXT,
+        shutil.copytree(STORED / stored, folder),
         report=lambda _, done, total: steps.append(done),
         embedding_size=3,
         hidden_size=4,
@@ -116,12 +122,35 @@ def test_an_unfinished_language_model_resumes_to_the_released_weights(tmp_path):
         dropout=0.2,
         learning_rate=0.05,
     )
-    assert_resumed(run, steps, 4, stored / "language-model.safetensors")
+    return run, steps
+
+
+@pytest.mark.parametrize(
+    ("release", "backend", "weights"),
+    [("1", None, "unfinished/classifier.safetensors"), ("2", "torch", "head/weights.safetensors")],
+)
+def test_an_unfinished_classifier_resumes_to_the_released_weights(release, backend, weights, tmp_path):
+    run, steps = train_classifier(f"{release}/unfinished/classifier", tmp_path / "run", backend)
+    assert_resumed(run, steps, 5, STORED / release / weights)
+
+
+@pytest.mark.parametrize(
+    ("release", "weights"),
+    [("1", "unfinished/language-model.safetensors"), ("2", "language-model/weights.safetensors")],
+)
+def test_an_unfinished_language_model_resumes_to_the_released_weights(release, weights, tmp_path):
+    run, steps = train_language_model(f"{release}/unfinished/language-model", tmp_path / "run")
+    assert_resumed(run, steps, 4, STORED / release / weights)
+
+
+def test_repeating_the_call_of_a_finished_run_trains_nothing(tmp_path):
+    assert train_classifier("2/head", tmp_path / "classifier", "torch")[1] == []
+    assert train_language_model("2/language-model", tmp_path / "language-model")[1] == []
 
 
 def test_a_text_gives_the_words_and_tokens_that_it_gave(tmp_path):
     stored = STORED / "1/unfinished"
-    lexicon = pack_corpus([stored / "text.txt"], [], tmp_path, language.Settings(hold_out=4))
+    lexicon = pack_corpus([TEXT], [], tmp_path, language.Settings(hold_out=4))
     assert list(lexicon.words) == json.loads((stored / "language-model/tokens.json").read_text())
     for name in ("train.tokens", "valid.tokens"):
         assert (tmp_path / name).read_bytes() == (stored / "language-model" / name).read_bytes()

@@ -12,7 +12,7 @@ import typer
 
 from treeprobe import cli
 
-TASKS = ("agreement", "benchmark", "coreference", "fetching", "labels", "language", "parsing")
+TASKS = ("agreement", "benchmark", "coreference", "fetching", "labels", "language", "parsing", "probing")
 PACKAGES = ("graphs", "models", "models.encoders", *(f"tasks.{name}" for name in TASKS))
 PROTOCOLS = ("__call__", "__len__", "__iter__", "__getitem__", "__contains__")
 
