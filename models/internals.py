@@ -130,6 +130,12 @@ def cpu_features() -> str:
     return str(ask()) if ask else ""
 
 
+def cpu_has_bfloat16() -> bool:
+    """Whether torch has bfloat16 kernels for this processor. Without them, its LSTM fails under autocast."""
+    ask = _find("torch:ops.mkldnn._is_mkldnn_bf16_supported")
+    return ask is not None and bool(ask())
+
+
 def without_reference_counts() -> dict[str, bool]:
     """Numba's options for a function that allocates nothing."""
     return {"_nrt": False} if _find("numba.core.cpu:CPUTargetOptions._nrt") else {}

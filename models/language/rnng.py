@@ -91,5 +91,5 @@ class RNNG(nn.Module):
         with torch.autocast(device.type, enabled=False):  # the compiled sweeps are float32
             outputs = self.drop(self._read(batch, words))
             scores = self.action_scores(outputs, size, opens, before >= OPEN).gather(1, actions[:, None])[:, 0]
-        chosen = target_scores(self.decoder, outputs[places], self.decoded(targets))
+        chosen = target_scores(self.decoder, outputs.index_select(0, places), self.decoded(targets))
         return scores.index_add(0, places, chosen.to(scores.dtype))

@@ -10,7 +10,7 @@ from torch.nn import functional
 Decoder = nn.Linear | nn.AdaptiveLogSoftmaxWithLoss
 
 _FIRST_CLUSTER, _NARROWING = 500, 1.15
-_LOGITS_AT_ONCE = 1 << 19
+_LOGITS_AT_ONCE, _ROWS = 1 << 19, 16
 
 
 def new_decoder(hidden_size: int, words: int, adaptive: bool) -> Decoder:
@@ -24,8 +24,31 @@ def new_decoder(hidden_size: int, words: int, adaptive: bool) -> Decoder:
     return decoder
 
 
+def _padded_losses(layer: nn.Module, outputs: Tensor, targets: Tensor) -> Tensor:
+    """A CPU compiles its bfloat16 product anew for each shape, so the rows are padded to few shapes."""
+    padded = functional.pad(outputs, (0, 0, 0, -len(outputs) % _ROWS))
+    entries = functional.pad(targets, (0, len(padded) - len(outputs)))
+    return functional.cross_entropy(layer(padded), entries, reduction="none")[: len(outputs)]
+
+
+def _autocast_scores(decoder: Decoder, outputs: Tensor, targets: Tensor) -> Tensor:
+    """``target_scores`` under a CPU's autocast, where the softmax is most of the work that bfloat16 can save."""
+    if isinstance(decoder, nn.Linear):
+        return -_padded_losses(decoder, outputs, targets)
+    clusters = torch.bucketize(targets, targets.new_tensor(decoder.cutoffs), right=True)
+    entries = torch.where(clusters > 0, decoder.shortlist_size - 1 + clusters, targets)
+    losses = _padded_losses(decoder.head, outputs, entries)
+    frequent, *sizes = clusters.bincount(minlength=len(decoder.cutoffs)).tolist()
+    rare = clusters.argsort(stable=True)[frequent:]
+    parts = zip(decoder.tail, decoder.cutoffs, outputs.index_select(0, rare).split(sizes), targets[rare].split(sizes))
+    within = [_padded_losses(tail, rows, words - first) for tail, first, rows, words in parts if len(words)]
+    return -(losses.index_add(0, rare, torch.cat(within)) if within else losses)
+
+
 def target_scores(decoder: Decoder, outputs: Tensor, targets: Tensor) -> Tensor:
     """The log-probability of each target [n], after its own output [n, hidden]."""
+    if outputs.is_cpu and torch.is_autocast_enabled("cpu"):
+        return _autocast_scores(decoder, outputs, targets)
     if isinstance(decoder, nn.Linear):
         return -functional.cross_entropy(decoder(outputs), targets, reduction="none")
     with torch.autocast(outputs.device.type, enabled=False):  # it mixes types under autocast

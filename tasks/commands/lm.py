@@ -220,7 +220,9 @@ def train(
     precision: Annotated[
         str,
         option(
-            HARDWARE, "NAME", "Train in float32, or on an NVIDIA GPU in the less exact tf32 or bf16 (mixed precision)."
+            HARDWARE,
+            "NAME",
+            "Train in float32, or less exactly in bf16 (mixed precision; on a GPU or a recent CPU) or tf32 (on a GPU).",
         ),
     ] = "float32",
     overwrite: Overwrite = False,
@@ -256,6 +258,8 @@ def train(
         f"trained on {done['tokens_seen']:,} tokens in {done['seconds']:,.1f} s "
         f"({done['tokens_seen'] / done['seconds']:,.0f} a second), from a text of {done['train_tokens']:,}",
     ]
+    if (used := run.record["environment"].get("precision", "float32")) != "float32":
+        lines.append(f"trained in {used}, which is less exact than float32")
     if skipped := done.get("skipped"):
         lines.append(f"sentences skipped: {skipped['too_deep']:,} too deep, {skipped['without_tree']:,} without a tree")
     if done["perplexity"] is not None:

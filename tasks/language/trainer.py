@@ -47,7 +47,7 @@ class Trainer:
         else:
             self.optimiser = torch.optim.SGD(model.parameters())
         # Under autocast cuDNN may run an LSTM in float16, whose small gradients would vanish.
-        self.scaler = torch.amp.GradScaler(team.device.type, enabled=mixed)
+        self.scaler = torch.amp.GradScaler(team.device.type, enabled=mixed and team.device.type == "cuda")
         self.shared: nn.Module = model
         if team.size > 1:
             # A batch can lack every word of one of the adaptive softmax's clusters.
@@ -119,7 +119,7 @@ class Trainer:
     def state_dict(self) -> dict[str, Tensor]:
         """All that a step depends on, besides ``progress``. Every process must call this."""
         tensors = self.batches.state_dict()
-        if self.mixed:
+        if self.scaler.is_enabled():
             scaling = self.scaler.state_dict()
             tensors["scaling"] = torch.tensor([scaling["scale"], scaling["_growth_tracker"]])
         groups = {"model": self.model.state_dict(), "best": self.best, **self.optimiser.state_dict()["state"]}
@@ -133,7 +133,7 @@ class Trainer:
         self.model.load_state_dict(groups["model"])
         moments = {int(group): values for group, values in groups.items() if group.isdigit()}
         self.optimiser.load_state_dict({**self.optimiser.state_dict(), "state": moments})
-        if self.mixed and "scaling" in tensors:
+        if self.scaler.is_enabled() and "scaling" in tensors:
             scale, steady = tensors["scaling"].tolist()
             self.scaler.load_state_dict({**self.scaler.state_dict(), "scale": scale, "_growth_tracker": int(steady)})
         self.batches.restore(tensors)

@@ -16,6 +16,7 @@ from treeprobe.graphs.io.memory import Source
 from treeprobe.graphs.text.prose import text_files
 from treeprobe.graphs.text.spelling import as_texts
 from treeprobe.models.devices import using_precision, using_threads
+from treeprobe.models.internals import cpu_has_bfloat16
 from treeprobe.models.language.vocabulary import Lexicon, read_lexicon
 from treeprobe.tasks.language import runs
 from treeprobe.tasks.language.corpus import TRAIN, VALID, count_words, map_tokens, pack_corpus
@@ -81,7 +82,7 @@ def train(
 
     with (
         join_team(device) as team,
-        using_precision(precision, team.device),
+        using_precision(_product_precision(precision, team.device), team.device),
         using_threads(threads),
         torch.random.fork_rng([team.device] * (team.device.type == "cuda")),
         sole_writer(folder, runs.FILES) if team.leads else nullcontext(),
@@ -111,6 +112,15 @@ def train(
                 store.remove(runs.SCRATCH)
         team.follow(True)
         return load_run(folder, str(team.device))
+
+
+def _product_precision(precision: str, device: torch.device) -> str:
+    """On a CPU, bf16 is the trainer's autocast alone."""
+    if (precision, device.type) != ("bf16", "cpu"):
+        return precision
+    if not cpu_has_bfloat16():
+        raise InputError("precision bf16 is for CUDA devices, or a CPU with bfloat16 instructions; leave it out")
+    return "float32"
 
 
 def _prepare(store: RunStore, recipe: Recipe, overwrite: bool, pack: Callable[[], Lexicon], settings: Settings) -> bool:

@@ -15,6 +15,7 @@ from language_models import SMALL, write_text
 from mishaps import files_of_at_most
 
 from treeprobe.graphs import InputError
+from treeprobe.models.language.softmax import new_decoder, target_scores
 from treeprobe.tasks import language
 from treeprobe.tasks.language import training
 from treeprobe.tasks.language.batches import perplexity
@@ -198,6 +199,29 @@ def test_mixed_precision_stays_close_to_float32(adaptive, monkeypatch):
     assert losses[0] != losses[1] == pytest.approx(losses[0], rel=0.05)
 
 
+@pytest.mark.parametrize("adaptive", [False, True])
+def test_the_softmax_for_a_cpus_autocast_gives_the_plain_ones_scores_and_gradients(adaptive):
+    torch.manual_seed(0)
+    decoder, outputs = new_decoder(6, 3100, adaptive).double(), torch.randn(7, 6, dtype=torch.double).requires_grad_()
+    for targets in ([3099, 0, 499, 500, 2000, 999, 1], [5] * 7):  # one cluster is absent, and then all are
+        results = []
+        for mixed in (False, True):
+            with torch.autocast("cpu", torch.bfloat16, enabled=mixed):  # which leaves float64 as it is
+                scores = target_scores(decoder, outputs, torch.tensor(targets))
+            inputs = [outputs, *decoder.parameters()]
+            results.append([scores, *torch.autograd.grad(scores, inputs, scores.detach(), materialize_grads=True)])
+        torch.testing.assert_close(*results)
+
+
+def test_bf16_on_a_cpu_is_stated_or_refused(text, command, monkeypatch):
+    train = "lm", "train", text, "--out", "run", *FLAGS, "--max-tokens", 200, "--precision", "bf16"
+    monkeypatch.setattr(training, "cpu_has_bfloat16", lambda: False)
+    assert "a CPU with bfloat16 instructions" in command(*train).refusal
+    monkeypatch.setattr(training, "cpu_has_bfloat16", lambda: True)
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # so that any CPU can run it
+    assert "trained in bf16, which is less exact" in command(*train).out
+
+
 def test_a_finished_run_is_returned_and_never_replaced_unasked(text, command):
     train = "lm", "train", text, "--out", "run", *FLAGS, "--max-tokens", 200
     first = command(*train, "--json").json
@@ -219,7 +243,7 @@ def test_a_finished_run_is_returned_and_never_replaced_unasked(text, command):
         (b"Fine.\ncaf\xe9\n", [], "a.txt:2: is not UTF-8"),
         (b"word " * 300, ["--preset", "gulordava", "--hidden-size", 4], "pass --valid"),
         (b"word", ["--preset", "gulordova"], "did you mean 'gulordava'"),
-        (b"word", ["--precision", "bf16"], "is for CUDA"),
+        (b"word", ["--precision", "tf32"], "is for CUDA"),
         (b"word", ["--dropout", "nan"], "dropout must be from 0"),
     ],
 )
