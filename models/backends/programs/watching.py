@@ -3,12 +3,15 @@
 import dis
 import sys
 from argparse import Namespace
-from collections import ChainMap, UserDict, UserList, deque
+from collections import UserList, deque
 from collections.abc import Iterator, Mapping
+from contextvars import ContextVar
 from functools import partial
 from itertools import chain
+from multiprocessing.sharedctypes import SynchronizedBase
 from operator import is_
 from random import Random
+from threading import local
 from types import (
     BuiltinMethodType,
     CodeType,
@@ -20,15 +23,19 @@ from types import (
     SimpleNamespace,
 )
 from typing import Any
-from weakref import ref
+from weakref import ProxyTypes, ref
 
 import numpy as np
 from torch import Tensor, nn
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import LRScheduler
 
 _LIBRARIES = {*sys.stdlib_module_names, "torch", "numpy"}
-_HOLDERS = nn.Module | SimpleNamespace | Namespace | UserDict | UserList | ChainMap
+_HOLDERS = nn.Module | SimpleNamespace | Namespace | Mapping | UserList | Optimizer | LRScheduler
 """The libraries' classes whose instances hold a user's settings."""
-_UNWATCHABLE = {"is_grad_enabled", "is_inference_mode_enabled", "environ", "getenv"}
+_OPAQUE = (ContextVar, local, SynchronizedBase, *ProxyTypes)
+"""Those whose instances hold settings out of sight."""
+_UNWATCHABLE = {"is_grad_enabled", "is_inference_mode_enabled", "environ", "getenv", "globals"}
 _CALLED_UNNAMED = {"__call__", "__getattr__", "__getattribute__", "__getitem__"}
 _MOST_CONTAINERS = 2000
 """Every call looks through them all. A thousand bytes of an array count as one."""
@@ -82,8 +89,8 @@ class Watch:
         self._empty = [container for container, copy in self._containers if not copy]
         self._filled = [container for container, copy in self._containers if copy]
         self._views = [each.values() if isinstance(each, Mapping) else each for each in self._filled]
-        # The keys of an object's attributes are many, and are not renamed as those of a dict of options may be.
-        own = {id(getattr(each, "__dict__", None)) for each in (cell, *self._objects)}
+        # Keys are compared too, except for the names of the modules' attributes, which are many and stay as they are.
+        own = {id(vars(each)) for each in (cell, *self._objects) if isinstance(each, nn.Module)}
         self._views += [each for each in self._filled if isinstance(each, dict) and id(each) not in own]
         self._lengths, self._contents = list(map(len, self._filled)), list(chain(*self._views))
         self._classes = list(map(type, self._objects))
@@ -111,12 +118,17 @@ class Watch:
 
     def _watch(self, item: Any) -> list[object]:
         """Start watching one object, and give those that it leads to."""
+        if issubclass(type(item), _OPAQUE):
+            self.blind_spot = f"it uses a {type(item).__name__}, which compiled code would read only once"
+            return []
+        if isinstance(item, Tensor):
+            return [vars(item)]
         if isinstance(item, dict | MappingProxyType | list | deque | set):
             self._containers.append((item, copy := item.copy()))
             self._size += bool(copy)
-            return list(copy.values() if isinstance(copy, dict) else copy)
+            return [*(copy.values() if isinstance(copy, dict) else copy), *self._watch_instance(item, False)]
         if isinstance(item, tuple | frozenset):
-            return list(item)
+            return [*item, *self._watch_instance(item, False)]
         if isinstance(item, MethodType):
             return [item.__func__, item.__self__]
         if isinstance(item, BuiltinMethodType):
@@ -137,13 +149,16 @@ class Watch:
                 self._arrays.append((item, item.tobytes()))
         elif isinstance(item, Random | np.random.Generator | np.random.RandomState):
             self.generators.append(item)
-        elif isinstance(item, _HOLDERS) or (_is_users(type(item)) and not isinstance(item, Tensor)):
-            members = (member for kind in type(item).__mro__ for member in vars(kind).values())
-            slots = [self._held(item, each.__name__) for each in members if isinstance(each, MemberDescriptorType)]
-            if item is not self._cell():
-                self._objects.append(item)
-            return [vars(item) if type(item).__dictoffset__ else None, type(item), *slots]
-        return []
+        return self._watch_instance(item, isinstance(item, _HOLDERS))
+
+    def _watch_instance(self, item: object, is_holder: bool) -> list[object]:
+        if not (is_holder or _is_users(type(item))):
+            return []
+        if item is not self._cell():
+            self._objects.append(item)
+        members = (member for kind in type(item).__mro__ for member in vars(kind).values())
+        slots = [self._held(item, each.__name__) for each in members if isinstance(each, MemberDescriptorType)]
+        return [vars(item) if type(item).__dictoffset__ else None, type(item), *slots]
 
     def _watch_namespace(self, item: type | ModuleType) -> list[object]:
         if isinstance(item, type) and issubclass(item, nn.Module):
@@ -155,7 +170,7 @@ class Watch:
         return [*item.__bases__]
 
     def _watch_function(self, function: FunctionType) -> list[object]:
-        code, found = function.__code__, [function.__defaults__, function.__kwdefaults__]
+        code, found = function.__code__, [function.__defaults__, function.__kwdefaults__, vars(function)]
         reached: list[object] = [*found, self._held(function, "__code__")]
         reached += [self._held(cell, "cell_contents") for cell in function.__closure__ or ()]
         for instruction in _instructions(code):

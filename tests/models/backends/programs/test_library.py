@@ -5,6 +5,8 @@ import os
 import random
 import weakref
 from collections import UserDict, deque
+from configparser import ConfigParser
+from contextvars import ContextVar
 from dataclasses import dataclass
 from types import ModuleType, SimpleNamespace
 
@@ -220,6 +222,10 @@ WATCHED = {
     "a plain class": (Defaults, lambda cell, patch: patch.setattr(Defaults, "factor", 2.0)),
     "a default": (lambda: scaled, lambda cell, patch: patch.setitem(scaled.__kwdefaults__, "factor", 2.0)),
     "a package": (lambda: lambda: PACKAGE.inner.factor, lambda cell, patch: patch.setattr(PACKAGE.inner, "factor", 2)),
+    "a function's own": (lambda: lambda: 1, lambda cell, patch: setattr(cell.held, "factor", 2.0)),
+    "a weight's own": (list, lambda cell, patch: setattr(cell.word.weight, "factor", 2.0)),
+    "a dict's own": (type("Options", (dict,), {}), lambda cell, patch: setattr(cell.held, "factor", 2.0)),
+    "a parser": (ConfigParser, lambda cell, patch: cell.held.set("DEFAULT", "factor", "2")),
     "its class": (list, lambda cell, patch: setattr(cell, "__class__", Negated)),
     "a module's class": (nn.Tanh, lambda cell, patch: setattr(cell.held, "__class__", nn.Sigmoid)),
 }  # fmt: skip
@@ -235,10 +241,18 @@ def test_a_change_is_noticed_wherever_a_setting_is_kept(place, monkeypatch):
     assert not watch.holds()
 
 
-def test_a_cell_that_holds_too_much_to_watch_is_left_to_torch():
+UNWATCHED = {
+    "too much data": lambda: np.zeros(10**6),
+    "uses a ContextVar": lambda: ContextVar("factor"),
+    "read only once": lambda: weakref.proxy(scaled),
+}
+
+
+@pytest.mark.parametrize("cause", UNWATCHED)
+def test_a_cell_that_holds_what_cannot_be_watched_is_left_to_torch(cause):
     cell = Pooling(lambda cell, m: m.sum(1))
-    cell.table = np.zeros(10**6)
-    with pytest.warns(UncompiledCellWarning, match="too much data"):
+    cell.held = UNWATCHED[cause]()
+    with pytest.warns(UncompiledCellWarning, match=cause):
         run(cell)
 
 

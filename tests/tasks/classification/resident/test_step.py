@@ -17,11 +17,12 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from treeprobe.models import Embedding, TreeLayer, find_encoder
 from treeprobe.models.encoders import ENCODERS, LayoutEncoder
 from treeprobe.models.encoders.other_cells import GRUCell
-from treeprobe.models.layers import custom_layers
+from treeprobe.models.layers import custom_layers, using_backend
 from treeprobe.tasks import agreement
 from treeprobe.tasks.agreement.task import AGREEMENT
 from treeprobe.tasks.classification.model import Classifier
 from treeprobe.tasks.classification.noise import Noise
+from treeprobe.tasks.classification.scoring import choose_scorer
 from treeprobe.tasks.classification.step import choose_step
 
 pytestmark = [*MARKS, pytest.mark.filterwarnings("error:.*cannot be replayed")]
@@ -317,6 +318,58 @@ def step_with_own_cell(items):
 
     step = make_step(items, Own)
     return step, step.model.encoder.layer
+
+
+class Sided(GRUCell):
+    """Reads each edge's slot, and a number that is annealed."""
+
+    def __init__(self, config, input_size):
+        super().__init__(input_size, config.hidden_size)
+        self.config, self.sides = config, torch.nn.Embedding(2, config.hidden_size)
+        self.register_buffer("scale", torch.ones(()))
+
+    def message(self, edges):
+        side = self.sides(edges.data["slot"].clamp(max=1)) * self.scale
+        return {name: value * side for name, value in super().message(edges).items()}
+
+
+class DownAndUp(ENCODERS["dependency"]):
+    def __init__(self, config):
+        super().__init__(config)
+        self.down = TreeLayer(Sided(config, config.input_size), config.backend)
+        self.layer = TreeLayer(Sided(config, config.hidden_size), config.backend)
+
+    def encode(self, vectors, layouts):
+        ((forest, rows, *_),) = layouts.values()
+        return self.layer(forest, self.down(forest, vectors, rows=rows, downward=True), at=forest.roots)
+
+
+@pytest.mark.filterwarnings("error::treeprobe.models.UncompiledCellWarning")
+def test_own_cells_in_both_directions_pass_the_guard_and_stay_resident_when_a_buffer_changes(items, monkeypatch):
+    step = make_step(items, DownAndUp)
+    updates = step.updates(np.array([0, 1]), 1, 0)
+    next(updates)
+    step.model.encoder.down.cell.scale.fill_(0)  # no message then arrives, and no gradient reaches the sides
+    mean = step.optimiser.moments["encoder.down.cell.sides.weight"][0]
+    before = mean.clone()
+    assert (list(updates), step.path, bool(before.any())) == ([1], "resident", True)
+    torch.testing.assert_close(mean, 0.9 * before, atol=0, rtol=1e-5)
+    first, second = (record(step, *batch, monkeypatch) for batch in step.corpus.batches(np.array([5, 9]), 1))
+    assert (first, host_work(first)) == (second, [])
+
+
+def test_top_down_without_a_focus_trains_and_scores_eagerly_as_on_torch(items):
+    steps = []
+    for backend in ("triton", "torch"):
+        torch.manual_seed(0)
+        steps.append(step := make_step(items, "top-down", unfocused=slice(1, None, 2)))
+        with using_backend(step.model, backend), pytest.warns(UserWarning, match="cannot be replayed .*no focus word"):
+            assert (list(step.updates(np.arange(2), 2, 0)), step.path) == ([2], "eager")
+    torch.testing.assert_close(*(step.state_dict() for step in steps), atol=1e-4, rtol=0)
+    scorer = choose_scorer(steps[0].model, steps[0].batcher)
+    with pytest.warns(UserWarning, match="scoring cannot be replayed"):
+        found = scorer.outputs(np.arange(2))
+    torch.testing.assert_close(found, step.model(step.batcher([0, 1])), atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("change", ["attribute", "cell"])
