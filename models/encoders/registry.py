@@ -166,6 +166,11 @@ def find_stored_encoder(stored: str, named: Choice | None = None) -> type[Encode
     return find_encoder(stored if named is None else named)
 
 
+def describe_encoder(encoder: type[Encoder]) -> str:
+    """The first line of its docstring."""
+    return inspect.cleandoc(encoder.__doc__ or "").partition("\n")[0]
+
+
 def describe_encoders(more: Sequence[str] = ()) -> list[dict[str, Any]]:
     """Each registered encoder and ``more``: its needs, options and number of parameters at widths of 100."""
     installed, entries = sorted(entry_points(group=ENTRY_POINTS).names), []
@@ -178,7 +183,7 @@ def describe_encoders(more: Sequence[str] = ()) -> list[dict[str, Any]]:
             entry |= {"graphs": list(encoder.graphs), "labelled": encoder.labelled}
             entry["options"] = declared_options(encoder)
             entry["parameters"] = sum(weight.numel() for weight in encoder(EncoderConfig(100, 100)).parameters())
-            entry["description"] = inspect.cleandoc(encoder.__doc__ or "").partition("\n")[0]
+            entry["description"] = describe_encoder(encoder)
         except Exception as error:  # one broken package should not hide the rest
             if name in more or name in ENCODERS:
                 raise

@@ -20,7 +20,7 @@ from treeprobe.tasks.coreference.scores import name_table, score_materials
 from treeprobe.tasks.coreference.wording import cautions
 from treeprobe.tasks.language.loading import load_model
 from treeprobe.tasks.probing import contrasting
-from treeprobe.tasks.probing.contrast_report import error_bars
+from treeprobe.tasks.probing.contrast_report import HOW_TO_READ, error_bars
 from treeprobe.tasks.probing.contrasts import Analysis, analyse_design
 from treeprobe.tasks.probing.designs import read_design
 from treeprobe.tasks.probing.expressions import parse_contrasts
@@ -116,10 +116,14 @@ def interaction_figure(results: Sequence[Result]) -> Picture:
 
 def _blocks(results: Sequence[Result], names: StrPath | None) -> Iterator[Block]:
     yield Paragraph(
-        "Two words that match in gender can refer to one person. A match advantage is how much less surprising the "
-        "later word is when they match. The interaction is that advantage where the principle allows them to corefer "
-        "(licit), less that where it does not (illicit). The later word is a reflexive for Principle A, a pronoun for "
-        f"B and a name for C. The items are model-written. Names: {source_name(names)}."
+        "The binding principles say when two words can refer to the same person. By Principle A, a reflexive such as "
+        "“herself” refers to the subject of its own clause. By Principle B, a pronoun such as “her” does "
+        "not. By Principle C, a name does not refer to a pronoun that stands above it in the sentence's tree."
+    )
+    yield Paragraph(
+        "A match advantage is how much less surprising the reflexive, pronoun or name is when it has the gender of an "
+        "earlier word. The interaction is that advantage where the principle lets the two refer to one person (licit), "
+        f"less the advantage where it does not (illicit). The items are model-written. Names: {source_name(names)}."
     )
     yield Heading("Verdicts")
     yield from (Paragraph(each["explanation"]) for each in verdicts(results))
@@ -134,8 +138,8 @@ def _blocks(results: Sequence[Result], names: StrPath | None) -> Iterator[Block]
         for r in results
     ]  # fmt: skip
     caption = (
-        "In bits, with 95% intervals from resampling items, and for Principle C names too. Bold: the interval and the "
-        "t test agree that it is not zero. Detectable: the true interaction that would be detected with 80% power."
+        "The match advantages and their interaction, in bits, with 95% intervals from resampling items, and for "
+        f"Principle C names too. {HOW_TO_READ}"
     )
     header = *opening, "items", "advantage, licit", "advantage, illicit", "interaction", "p", "detectable"
     yield Grid("interactions", caption, header, rows, text_columns=3)

@@ -35,9 +35,8 @@ def effect_figure(results: Sequence[Result]) -> Picture:
         interactions.append(Dots(construction[-60:], "Interaction (nats)", marks))
     panels, many = [*advantages, *interactions], len({result["model"] for result in shown}) > MOST_SERIES
     caption = (
-        "How much more probable a name is after a pronoun of its own gender (its match advantage), where coreference "
-        "is licit and under Principle C; and the interaction, which is the first less the second. A positive "
-        "interaction is human-like."
+        "The match advantage in licit sentences and under Principle C, and the interaction, which is the first less "
+        "the second. A positive interaction is human-like."
     )
     caption += " The models are sorted by their mean over the panels." * many
     caption += explain_marks((mark for panel in panels for mark in panel.marks.values()), _intervals(shown))
@@ -78,8 +77,8 @@ def cell_figure(results: Sequence[Result]) -> Picture:
         for axes, model in zip(grid[:, 0], models):
             axes.set_ylabel(f"{wrapped(model[-60:], 28)}\nlog P(name) (nats)")
         caption = (
-            "The mean log-probability of a name in the four conditions; every panel spans the same range. For a reader "
-            "the lines would be apart where coreference is licit and meet under Principle C."
+            "The mean log-probability of a name in the four conditions; every panel spans the same range. For a human "
+            "reader the lines would be apart where coreference is licit and meet under Principle C."
             f"{explain_marks((mark for four in marks for mark in four), _intervals(shown))} The bars include the "
             "differences between items and between names, which cancel in a comparison, so two that overlap may still "
             "differ reliably. Above each panel is the interaction, with its own 95% interval."

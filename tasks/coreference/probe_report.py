@@ -7,8 +7,8 @@ from pathlib import Path
 from treeprobe.graphs.io.files import StrPath
 from treeprobe.tasks.coreference.analysis import NULLS, Comparison, Figures, Result
 from treeprobe.tasks.coreference.probe_plots import cell_figure, effect_figure
-from treeprobe.tasks.coreference.wording import cautions, verdict
-from treeprobe.tasks.probing.contrast_report import reported_tests
+from treeprobe.tasks.coreference.wording import cautions, verdict_parts
+from treeprobe.tasks.probing.contrast_report import explain_tests, reported_tests
 from treeprobe.tasks.reporting.pages import Block, Entry, Grid, Heading, Paragraph
 from treeprobe.tasks.reporting.tables import p_value, percent
 
@@ -50,8 +50,14 @@ def result_blocks(found: Comparison) -> Iterator[Block]:
         return Grid(name, caption, ("model", "construction", *header), rows, text_columns=2)
 
     yield Heading("Verdicts")
+    yield Paragraph(
+        "A name's match advantage is its log-probability after a pronoun of its own gender, less that after a pronoun "
+        "of the other, in natural logarithms (nats). The mismatch effect is that advantage where the two can refer to "
+        "one person, which is called licit. The interaction is how much of it is lost where Principle C forbids that. "
+        "Human readers show a positive interaction. Each kind of sentence (construction) gets its own verdict."
+    )
     yield from (Paragraph(f"{line}.", warning=True) for line in cautions(found))
-    yield from (Paragraph(verdict(result)) for result in results)
+    yield from (Paragraph(reasons, lead=lead) for lead, reasons in map(verdict_parts, results))
     yield from (effect_figure(results), cell_figure(results))
 
     yield Heading("Interactions")
@@ -59,11 +65,8 @@ def result_blocks(found: Comparison) -> Iterator[Block]:
     over_seeds = ", with a t margin over seeds" if any(result["seeds"] > 1 for result in results) else ""
     yield grid(
         "interactions",
-        "A name's match advantage is its natural log-probability after a pronoun of its own gender, less that after "
-        "the other. The mismatch effect is that advantage where coreference is licit, and the interaction is how much "
-        f"of it is lost under Principle C. Intervals are 95%, from resampling items and names{over_seeds} "
-        f"({results[0]['names']:,} names). Bold: the interval and the t test agree that it is not zero. "
-        "Detectable: the true interaction that would be detected with 80% power.",
+        f"The match advantages and their interaction, in nats, on {results[0]['names']:,} names. The 95% intervals "
+        f"come from resampling items and names{over_seeds}. {explain_tests(tests)}",
         ("items", *EFFECTS, *tests.values(), "detectable"),
         partial(_interaction_row, list(tests)),
     )
@@ -76,7 +79,7 @@ def result_blocks(found: Comparison) -> Iterator[Block]:
     if len(scorings := [name for name in _SCORINGS if any(name in result["scorings"] for result in results)]) > 1:
         yield grid(
             "scorings",
-            "How far the interaction moves with the scoring of names that take several pieces.",
+            "The interaction under each way of scoring a name that the model's tokenizer cuts into several pieces.",
             [_SCORINGS[name] for name in scorings],
             lambda r: [Entry.of(r["scorings"][name]) if name in r["scorings"] else "-" for name in scorings],
         )
@@ -85,9 +88,10 @@ def result_blocks(found: Comparison) -> Iterator[Block]:
     terms = [*(("paper", term) for term in _TERMS), ("with_intercepts", "interaction")]
     yield grid(
         "regression",
-        "The paper's pooled least squares, with each factor coded as a difference, and its interaction again with an "
-        "intercept for each item and name. Both take the rows for independent, which they are not, so no verdict rests "
-        "on them.",
+        "The regression of Mitchell, Kazanina, Houghton and Bowers, fitted to every pair of a context and a name. "
+        "Each coefficient is the difference between the two levels of a factor, and SE is its standard error. The last "
+        "column adds an intercept for each item and name. Both fits assume that the pairs are independent, which they "
+        "are not, so no verdict rests on them.",
         (*_TERMS.values(), "interaction, with intercepts"),
         lambda result: [_term(result["regression"][fit][term]) for fit, term in terms],
     )
@@ -118,8 +122,9 @@ def source_name(path: StrPath | None) -> str:
 
 def probe_blocks(found: Comparison, items: StrPath | None, names: StrPath | None, warnings: list[str]) -> list[Block]:
     opening = (
-        "A name cannot refer to the same person as a pronoun that c-commands it, and readers expect a name of the "
-        "pronoun's gender only where it can. A positive interaction is human-like. "
+        "Principle C says that a name cannot refer to the same person as a pronoun that c-commands it, or roughly that "
+        "stands above it in the sentence's tree. So “he” can be John in “While he waited, John ate”, but "
+        "not in “He waited while John ate”. Readers expect a name of the pronoun's gender only in the first case. "
         f"Items: {source_name(items)}. Names: {source_name(names)}."
     )
     doubts: list[Block] = [Paragraph(line, warning=True) for line in warnings]

@@ -13,13 +13,18 @@ def some(words: Sequence[str], most: int = 12) -> str:
     return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" if len(words) > most else "")
 
 
-def verdict(result: "Result") -> str:
+def verdict_parts(result: "Result") -> tuple[str, str]:
+    """The verdict, and its reasons."""
     share = result["share"]
     size = share and (
         f" The interaction is {share['estimate']:.0%} of the mismatch effect "
         f"({share['low']:.0%} to {share['high']:.0%})."
     )
-    return f"{result['model']}, {result['construction']}: {result['verdict']}. {result['explanation']}{size or ''}"
+    return f"{result['model']}, {result['construction']}: {result['verdict']}.", result["explanation"] + (size or "")
+
+
+def verdict(result: "Result") -> str:
+    return " ".join(verdict_parts(result))
 
 
 def cautions(found: "Comparison") -> list[str]:

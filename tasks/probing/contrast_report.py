@@ -5,10 +5,19 @@ from typing import Any
 
 from treeprobe.tasks.probing.contrasts import Analysis
 from treeprobe.tasks.reporting.charts import MOST_SERIES, Dots, Mark, dot_plot, explain_marks, grid_shape
-from treeprobe.tasks.reporting.pages import Block, Entry, Grid, Heading, Picture
+from treeprobe.tasks.reporting.pages import Block, Entry, Grid, Heading, Paragraph, Picture
 from treeprobe.tasks.reporting.tables import p_value, percent
 
 _MOST_PANELS, _MOST_ROWS = 24, 40
+_SURPRISAL = "surprisal (bits)"
+_ON_SURPRISAL = (
+    " The surprisal of a sentence's target words is their negative log-probability, so a higher value means that the "
+    "model expected them less."
+)
+HOW_TO_READ = (
+    "An effect is in bold if its interval and a t test over items agree that it is not zero. The detectable effect is "
+    "the smallest true one that would be detected with 80% power."
+)
 
 Figures = Sequence[Mapping[str, Any]]
 
@@ -47,6 +56,12 @@ def reported_tests(effects: Figures) -> dict[str, str]:
     return {"p": "p, t test"} | ({"sign_flip_p": "p, sign flip"} if flipped else {})
 
 
+def explain_tests(tests: Mapping[str, str]) -> str:
+    """For the caption of a table with these columns of p-values."""
+    flips = " The sign-flip test is a permutation test over items, which does not assume a normal distribution."
+    return HOW_TO_READ + flips * ("sign_flip_p" in tests)
+
+
 def _grid(name: str, caption: str, entries: Figures, header: Sequence[str], rows: list[list[str | Entry]]) -> Grid:
     """A table whose rows open with their model and group. The first column of ``header`` is text too."""
     opening = ["model", *entries[0]["group"]]
@@ -54,21 +69,23 @@ def _grid(name: str, caption: str, entries: Figures, header: Sequence[str], rows
     return Grid(name, caption, [*opening, *header], rows, text_columns=len(opening) + 1)
 
 
-def contrast_blocks(found: Analysis, unit: str = "surprisal (bits)") -> Iterator[Block]:
+def contrast_blocks(found: Analysis, unit: str = _SURPRISAL) -> Iterator[Block]:
     results, means = found["results"], found["means"]
     drawn = "resampling items" + (", with a t margin over seeds" if any(each["seeds"] > 1 for each in results) else "")
 
+    yield Paragraph(
+        "Each item is a sentence in several versions, called conditions. A contrast is a weighted difference between "
+        "conditions, which is computed for each item and then averaged." + _ON_SURPRISAL * (unit == _SURPRISAL)
+    )
     yield Heading("Contrasts")
     definitions = [(each["name"], each["expression"]) for each in found["contrasts"]]
-    caption = f"Each contrast is computed item by item, on the {unit}."
+    caption = f"The definition of each contrast. A condition's name stands for its {unit}."
     yield Grid("definitions", caption, ("contrast", "expression"), definitions, text_columns=2)
     caption = f"Each contrast's mean, with its 95% interval from {drawn}."
     yield error_bars(results, "contrast", "estimate", f"Difference in {unit}", "contrasts", caption)
-    caption += (
-        " Bold: the interval and the t test agree that it is not zero. No p-value is corrected for the number of "
-        "contrasts. Detectable: the true effect that would be detected with 80% power."
-    )
     tests = reported_tests(results)
+    caption += f" SE is the standard error. {explain_tests(tests)}"
+    caption += " No p-value is corrected for the number of contrasts." * (len(results) > 1)
     header = "contrast", "estimate", "SE", *tests.values(), "positive items", "detectable"
     rows: list[list[str | Entry]] = [
         [
@@ -84,9 +101,11 @@ def contrast_blocks(found: Analysis, unit: str = "surprisal (bits)") -> Iterator
         f"Each condition's mean {unit}, with its 95% interval from {drawn}. These intervals include the differences "
         "between items, which cancel in a contrast, so two that overlap may still differ reliably."
     )
-    yield error_bars(means, "condition", "mean", unit, "conditions", caption)
+    yield error_bars(means, "condition", "mean", f"Mean {unit}", "conditions", caption)
     rows = [[m["condition"], Entry(f"{m['mean']:.3f}", f"{m['low']:.3f} to {m['high']:.3f}")] for m in means]
-    yield _grid("conditions", f"Each condition's mean {unit}.", means, ("condition", "mean"), rows)
+    yield _grid(
+        "conditions", f"Each condition's mean {unit}, with its 95% interval.", means, ("condition", "mean"), rows
+    )
 
     if "simulation" in results[0]:
         yield Heading("Simulation")

@@ -9,7 +9,7 @@ from scipy import stats
 
 from treeprobe.tasks.probing.formulas import Reference
 from treeprobe.tasks.probing.inference import ALPHA
-from treeprobe.tasks.probing.suite_scores import Accuracy, ScoredSuite, SuiteResult, Summary
+from treeprobe.tasks.probing.suite_scores import SG_SUITES, Accuracy, ScoredSuite, SuiteResult, Summary
 from treeprobe.tasks.probing.suites import Suite
 from treeprobe.tasks.reporting.charts import Mark, dodge, draw_marks, labelled_styles
 from treeprobe.tasks.reporting.figures import new_figure, wrapped
@@ -101,20 +101,33 @@ def region_plot(scored: Mapping[str, ScoredSuite], name: str) -> Picture:
 
 
 def accuracy_blocks(results: Mapping[str, Sequence[SuiteResult]], summaries: Mapping[str, Summary]) -> Iterator[Block]:
+    yield Paragraph(
+        "A test suite is a set of items, each of which is a sentence in several versions, called conditions. A "
+        "sentence is cut into regions. A region's surprisal is its negative log-probability in bits, so a higher value "
+        "means that the model expected it less. A prediction compares surprisals within an item, and a model's "
+        "accuracy is the share of the items for which the prediction holds."
+    )
     yield Heading("Accuracy")
-    if rows := circuit_rows(summaries):
+    header, rows = ["suite", "circuit", "items", *results], suite_rows(results)
+    if circuits := circuit_rows(summaries):
         caption = (
-            "The mean accuracy of each circuit's suites on their first predictions, in percent, with its 95% interval."
+            "A circuit is a group of suites on one kind of phenomenon. This is the mean accuracy of its suites on "
+            "their first predictions, in percent, with its 95% interval."
         )
-        yield Grid("circuits", caption, ("circuit", "suites", *summaries), rows)
-    caption = "The share of items of which each prediction holds, in percent, with its 95% Wilson interval."
-    yield Grid("suites", caption, ("suite", "circuit", "items", *results), suite_rows(results), text_columns=2)
+        if any(each["sg_score"] for each in summaries.values()):
+            caption += f" The SG score is that mean over the {len(SG_SUITES)} suites that Hu et al. (2020) counted."
+        yield Grid("circuits", caption, ("circuit", "suites", *summaries), circuits)
+    else:
+        header, rows = [header[0], *header[2:]], [[row[0], *row[2:]] for row in rows]
+    caption = "The accuracy on each prediction, in percent, with its 95% Wilson interval."
+    yield Grid("suites", caption, header, rows, text_columns=header.index("items"))
 
 
 def region_blocks(scored: Mapping[str, Sequence[ScoredSuite]]) -> Iterator[Block]:
     yield Heading("Region by region")
+    yield Paragraph("In a prediction, (N;%NAME%) stands for the surprisal of region N in the condition NAME.")
     for number, models in enumerate(zip(*scored.values()), 1):
         suite = models[0].suite
         yield Heading(suite.name, 3)
-        yield from (Paragraph(f"Prediction {n}: {formula.text}") for n, formula in enumerate(suite.predictions, 1))
+        yield from (Paragraph(each.text, lead=f"Prediction {n}:") for n, each in enumerate(suite.predictions, 1))
         yield region_plot(dict(zip(scored, models)), f"{number:02}-{re.sub(r'[^A-Za-z0-9_]+', '-', suite.name)[:80]}")

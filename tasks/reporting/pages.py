@@ -20,6 +20,8 @@ class Heading:
 class Paragraph:
     text: str
     warning: bool = False
+    lead: str = ""
+    """Words in bold before the text."""
 
 
 @dataclass(frozen=True)

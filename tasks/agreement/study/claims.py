@@ -21,14 +21,15 @@ MARGIN = 0.02
 MEASURES = {measure: MEASURE_NAMES[measure] for measure in Study.measures}
 
 _LEVELS = (
-    "A level is judged by the mean, as in the paper: near 75% is within 5 points, and chance within 10 points of 50%. "
+    "A predicted score is judged by the mean alone, as in the paper: “near 75%” is within 5 points, and chance is "
+    "within 10 points of 50%. "
 )
 RULES = (
-    "A lead holds if its 95% interval lies above zero, and fails if it lies below. No gain holds if the interval lies "
-    f"under {100 * MARGIN:.0f} points, and otherwise fails if it lies above zero. {_LEVELS}A claim holds if all of its "
-    "evidence does, and does not hold if any fails. Accuracy is the paper's measure, but on a lopsided set a mere lean "
-    f"towards the commoner answer raises it. Only sets of at least {FEWEST_JUDGED} items count, and the intervals are "
-    "not corrected for their number."
+    "A predicted gain holds if its 95% interval lies above zero, and fails if it lies below. A prediction of no gain "
+    f"holds if the interval lies under {100 * MARGIN:.0f} points, and otherwise fails if it lies above zero. Any other "
+    f"result is undecided. {_LEVELS}A claim holds if all of its evidence does, and does not hold if any of it fails. "
+    "Accuracy is the paper's measure, but where most verbs have one number, a mere lean towards that answer raises it. "
+    f"Only sets of at least {FEWEST_JUDGED} items count, and the intervals are not corrected for how many there are."
 )
 
 
@@ -155,9 +156,10 @@ def claim_grids(claims: list[Claim], suffix: str) -> tuple[Grid, Grid]:
                 evidence[-1] += [each.show(each.figures[measure]), each.verdicts[measure]]
     by_measure = [f"By {name.lower()}" for name in MEASURES.values()]
     header = ["Claim", "What it predicts", "Where", *(text for name in MEASURES.values() for text in (name, "Verdict"))]
+    caption = "The evidence for each claim, with 95% intervals. A figure with a sign is a gain in percentage points."
     return (
         Grid(f"claims{suffix}", "Whether each claim holds here.", ["Claim", *by_measure], verdicts, 3),
-        Grid(f"evidence{suffix}", "The evidence: leads in points, and levels in percent.", header, evidence, 3),
+        Grid(f"evidence{suffix}", caption, header, evidence, 3),
     )
 
 
@@ -171,5 +173,8 @@ def gap_grid(results: Results, training: str, name: str) -> Grid | None:
         leads = (results.estimate(bilstm(size), *column, measure, tree(size if alike else 0)) for size in sizes)
         rival = "augmented alike" if alike else "not augmented"
         rows.append([results.column_name(*column), MEASURES[measure], rival, *map(shown_lead, leads)])
-    caption = "The lead of bilstm over constituency (points), by the number of sentences that bilstm was fine-tuned on."
+    caption = (
+        "How far bilstm leads constituency, in percentage points with 95% intervals. Each column gives the number of "
+        "generated sentences with which bilstm was augmented."
+    )
     return Grid(name, caption, ["Test", "Measure", "constituency is", *(f"{size:,}" for size in sizes)], rows, 3)

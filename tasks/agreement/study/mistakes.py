@@ -43,9 +43,10 @@ def confident_errors(results: Results, training: str, suffix: str) -> Iterator[B
         return
     yield Heading("The most confident errors")
     yield Paragraph(
-        f"Errors{stage_of(results, 0)}, by log-odds{' averaged over seeds' * (len(study.seeds) > 1)}, among sentences "
-        f"of up to {_LONGEST} words from {', '.join(short)}. Where they are known, the subject is green and the "
-        "attractors are orange."
+        f"These are the wrong answers of which each model was surest{stage_of(results, 0)}"
+        f"{' (by the log-odds, averaged over seeds)' * (len(study.seeds) > 1)}, among the sentences of up to "
+        f"{_LONGEST} words in {', '.join(short)}. Each is drawn as the graph that the model read. Where they are "
+        "known, the subject is green and the attractors are orange."
     )
     for number, name in enumerate(study.models(), 1):
         if (chosen := results.chosen(Condition(training, name))) is None:

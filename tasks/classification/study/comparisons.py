@@ -70,8 +70,12 @@ def comparison_grid(results: Results, found: list[Comparison], name: str) -> Gri
         entry = Entry(points(round(each.lead.value, 6)) if each.lead else "-", remark, p is not None and p < 1 - LEVEL)
         table.setdefault(f"{each.first.model} {pair}", {})[results.column_name(*each.column)] = entry
     measure = results.measures[found[0].measure]
-    caption = f"Lead in {measure[0].lower()}{measure[1:]} (points){stage_of(results, first.size)}"
-    caption += f", trained on {first.training}" if alike else ""
-    caption += ". The p-values are corrected for the whole table by Holm's method; bold is under 0.05."
+    caption = (
+        f"How far the first of each pair leads in {measure[0].lower()}{measure[1:]}{stage_of(results, first.size)}"
+    )
+    caption += f", when trained on {first.training}" if alike else ""
+    caption += ", in percentage points. A lead is in bold if p is under 0.05."
+    if sum(each.p is not None for each in found) > 1:
+        caption += " The p-values are corrected for the number of tests in the table, by Holm's method."
     rows: list[list[str | Entry]] = [[key, *row.values()] for key, row in table.items()]
-    return Grid(f"paired-{name}", caption, ["", *next(iter(table.values()))], rows)
+    return Grid(f"paired-{name}", caption, ["Pair", *next(iter(table.values()))], rows)

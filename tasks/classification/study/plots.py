@@ -149,7 +149,7 @@ def augmentation_plot(results: Results, training: str, name: str) -> Picture | N
             axes.label_outer()
         for axes, column in zip(panels[0], columns):
             axes.set_title(wrapped(results.column_name(*column), 26))
-        caption = f"Accuracy against the size of the augmentation set (log scale), after training on {training}."
+        caption = f"Scores after training on {training} and then on this many generated sentences (log scale)."
         return Picture.of(figure, name, caption + explain_marks(drawn))
 
 
@@ -167,8 +167,8 @@ def learning_plot(results: Results, training: str, name: str) -> Picture:
     keys = {"train_loss": "Training loss (nats)"}
     if results.study.training[training].valid:
         keys |= {"valid_loss": "Validation loss (nats)", "valid_accuracy": "Validation accuracy (%)"}
-    each = "a line for each seed, marked" if len(results.study.seeds) > 1 else "each line is marked"
-    caption = f"Training on {training}: {each} where its weights were kept."
+    each = " with a line for each seed" * (len(results.study.seeds) > 1)
+    caption = f"The course of training on {training}{each and ','}{each}. A marker shows the weights that were kept."
     if len(runs) <= MOST_SERIES:
         with new_figure(max(6.4, 3.5 * len(keys)), 3.8) as figure:
             for axes, (key, title) in zip(figure.subplots(1, len(keys), squeeze=False)[0], keys.items()):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any, ClassVar, Generic, TypeVar
 
+from treeprobe.models.encoders.registry import describe_encoder, find_encoder, split_name
 from treeprobe.tasks.classification.study import plots, searches, sweeps, tables
 from treeprobe.tasks.classification.study.comparisons import between_encoders, between_training_sets, comparison_grid
 from treeprobe.tasks.classification.study.jobs import Answered, Made
@@ -21,8 +22,8 @@ class Composer(Generic[R]):
 
     introduction: ClassVar[str]
     method: ClassVar[tuple[str, ...]]
-    """Paragraphs that follow the one on intervals."""
-    data_caption: ClassVar[str] = "The sets."
+    """Paragraphs that follow those on the models and on intervals."""
+    data_caption: ClassVar[str] = "The training and test data."
     table_names: ClassVar[tuple[str, ...]] = ("accuracy", "comparisons", "runs", "candidates")
     """The lists of ``rows`` that become CSV files."""
 
@@ -35,6 +36,10 @@ class Composer(Generic[R]):
             for training in self.study.training
             if results.tests
         }
+
+    def terms(self) -> Iterator[str]:
+        """Sentences that end the introduction by defining what only some studies have."""
+        yield from ()
 
     def opening(self, training: str, suffix: str) -> Iterator[Block]:
         yield from ()
@@ -55,14 +60,25 @@ class Composer(Generic[R]):
 
     def _on_intervals(self) -> str:
         paired = any(self.sets.values()) or any(table for found in self.compared.values() for table in found.values())
-        if len(self.study.seeds) == 1:
-            text = "Intervals are over documents, by a jackknife (each document is left out in turn)."
-            return text + " Comparisons are paired by item." * paired
         text = (
-            "Scores are means over seeds. An interval joins two t margins, one over documents (by a jackknife, which "
-            "leaves out each in turn) and one over seeds, by adding their squares."
+            "A 95% interval allows for which documents happened to be in the test. That margin comes from leaving out "
+            "each document in turn (a jackknife)."
         )
-        return text + " Comparisons are paired by item and by seed." * paired
+        if len(self.study.seeds) == 1:
+            return text + " Two models are compared on the same items (a paired test)." * paired
+        text += (
+            " Each model is trained several times, from different random seeds, and its score is the mean. The "
+            "interval therefore has a second margin, over seeds. Both are t margins, and their squares are added."
+        )
+        return text + " Two models are compared on the same items and with the same seeds (a paired test)." * paired
+
+    def _model_grid(self) -> Grid:
+        rows = []
+        for name, model in self.study.models().items():
+            encoders = dict.fromkeys(candidate.settings.encoder for candidate in self.study.candidates(model))
+            rows += [[name, split_name(each)[1], describe_encoder(find_encoder(each))] for each in encoders]
+        caption = "The encoder of each model, which is the network that reads the sentence."
+        return Grid("models", caption, ("Model", "Encoder", "What the encoder is"), rows, text_columns=3)
 
     def set_entries(self, made: list[Made]) -> dict[str, str]:
         """What the table of data says of any set, by column."""
@@ -79,11 +95,12 @@ class Composer(Generic[R]):
             finished[step].result for key, step in results.plan.answers.items() if key[2] == test and step in finished
         )
         shares = (result["unknown_word_share"] for result in scored if result and "unknown_word_share" in result)
+        seen = max(results.overlaps[name, test] for name in self.study.training)
         return {
             "Documents": f"{facts.document_count():,}" + " (sentences)" * facts.undivided,
             **self.class_entries(facts),
-            "Most words without a vector (%)": percent(max(shares, default=None)),
-            "Most items seen in training": f"{max(results.overlaps[name, test] for name in self.study.training):,}",
+            "Words without a vector (%, at most)": percent(max(shares, default=None)),
+            "Items also in the training data (at most)": f"{seen:,}",
         }
 
     def _data_grid(self) -> Grid:
@@ -126,7 +143,7 @@ class Composer(Generic[R]):
         yield from self.closing(training, suffix)
 
     def _blocks(self) -> Iterator[Block]:
-        yield Paragraph(self.introduction)
+        yield Paragraph(" ".join([self.introduction, *self.terms()]))
         if any(self.sets.values()):
             yield Heading("The training sets compared")
             for measure, found in self.sets.items():
@@ -138,7 +155,7 @@ class Composer(Generic[R]):
             yield Heading(f"Trained on {training}")
             for block in self._training_blocks(training, f"-{number}"):
                 yield Heading(block.text, block.level + 1) if isinstance(block, Heading) else block
-        yield from (Heading("Data and method"), self._data_grid())
+        yield from (Heading("Data and method"), self._data_grid(), self._model_grid())
         yield from map(Paragraph, (self._on_intervals(), *self.method_paragraphs()))
         yield Paragraph(f"Seeds: {', '.join(map(str, self.study.seeds))}. {self.results.outcome.environment()}")
 

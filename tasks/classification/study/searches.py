@@ -56,7 +56,9 @@ def candidate_grids(results: Results, training: str, suffix: str) -> Iterator[Gr
         header = [*map(short_name, keys), *(names[m] + " (%)" * (m != "loss") for m in measures), ""]
         seeds = ", ".join(map(str, study.seeds_searched))
         caption = (
-            f"The candidates for {condition}, scored on the validation items (seeds: {seeds}). The choice is by the "
-            "mean in the first column of scores, and then by loss. Only the chosen candidate is scored on the tests."
+            f"Each combination of settings (a candidate) that was tried for {condition}, scored on the validation "
+            f"items with the seeds {seeds}. The best in the first column of scores is chosen, and the lower loss "
+            "breaks a tie. Only the chosen candidate is scored on the tests."
         )
+        caption += " Each seed's own score follows the mean." * (len(study.seeds_searched) > 1)
         yield Grid(f"candidates-{number}{suffix}", caption, header, rows, text_columns=len(keys))

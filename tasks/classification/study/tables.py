@@ -97,6 +97,6 @@ def training_grid(results: Results, training: str, name: str) -> Grid:
             rows.append([model, *(f"{figure:,.0f}" for figure in figures)])
     header = "", "Parameters", "Seeds", "Items", "Sentences seen", "Seconds", "Sentences a second"
     caption = f"Training on {training}" + ", as means over seeds" * (len(results.study.seeds) > 1)
-    caption += ". The parameters leave out word vectors. Times are by the clock, and include "
-    caption += "validation and " * bool(results.study.training[training].valid) + "whatever else was running."
+    caption += ". The count of parameters leaves out the word vectors. The times are wall-clock times, which include "
+    caption += "validation and " * bool(results.study.training[training].valid) + "any wait for other programs."
     return Grid(name, caption, header, rows)

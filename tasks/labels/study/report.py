@@ -16,12 +16,13 @@ _UNUSED_COLUMNS = ("size", "group", "published")
 
 class Composer(report.Composer[Results]):
     introduction = (
-        "Each model gives every sentence one class. Macro-F1 is the mean F1 of the classes that occur among a test's "
-        "labels or a model's predictions, so a rare class counts as much as a common one."
+        "Each model gives every sentence one class. A class's F1 is the harmonic mean of its precision and recall. "
+        "Macro-F1 is the mean F1 of the classes that occur among a test's labels or a model's predictions, so a rare "
+        "class counts as much as a common one."
     )
     method = (
-        "Macro-F1 is no mean over items, so its intervals use each item's first-order influence on it. They are too "
-        "narrow where a class has only a few items.",
+        "Macro-F1 is not a mean over items, so its intervals come from a linear approximation to each item's influence "
+        "on it. They are too narrow where a class has only a few items.",
         "The majority baseline always gives the test's commonest label. The bag of words is a logistic regression on "
         "which words occur.",
     )

@@ -84,5 +84,12 @@ def test_many_models_get_a_panel_each_for_their_curves(answered, drawn):
 
 def test_a_report_mentions_nothing_that_its_study_lacks(answered, drawn):
     report = compose(answered(1, seeds=1), {"failures": [], "warnings": []})
-    absent = "(?i)augment|published|over seeds|each seed|by seed|single seeds|paired|validation|sorted"
+    absent = "(?i)augment|published|over seeds|each seed|by seed|single seeds|paired|validation|sorted|constructed|tagger|pretrained"
     assert re.findall(absent, page("report.md", "", report.blocks)) == []
+
+
+def test_a_report_defines_its_encoders_and_augmentation(answered, drawn):
+    report = compose(answered(1, more="augmentation.sizes = [10]"), {"failures": [], "warnings": []})
+    text = page("report.md", "", report.blocks)
+    assert "| m0 | bilstm | A bidirectional LSTM" in text
+    assert text.index("Augmentation is further training") < text.index("## ")
