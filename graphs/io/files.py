@@ -63,7 +63,7 @@ _COMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
     ".xz": lambda raw: lzma.open(raw, "wb", preset=1),  # noqa: SIM115
     ".bz2": lambda raw: bz2.BZ2File(raw, "wb"),
 }
-_ZIP, _OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_ZIP, _OLD_OFFICE, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1\x15"
 _WORKBOOKS, _DOCUMENTS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers"), (".docx", ".doc", ".odt", ".pages")
 _UNDECODED = re.compile("[\ud800-\udfff]")
 
@@ -97,6 +97,8 @@ def open_bytes(path: StrPath) -> Iterator[io.BufferedReader]:
         start = stream.peek(16)
         if start.startswith((_ZIP, _OLD_OFFICE)):
             raise InputError(_packed_file_advice(start, Path(path).suffix.lower()), path)
+        if start.startswith(_PARQUET):
+            raise InputError("is a Parquet table; save it as CSV, as pandas does with read_parquet and to_csv", path)
         for magic, decompress in _DECOMPRESSORS.items():
             if magic.match(start):
                 stream = stack.enter_context(decompress(stream))

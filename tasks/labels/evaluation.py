@@ -1,6 +1,6 @@
 """Scoring sentences with a trained run."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypedDict
 
@@ -122,9 +122,16 @@ def predict(run: Run | StrPath, sentences: Data, *, models: StrPath | None = Non
     return score(run, sentences, False, models, columns)
 
 
-def predict_text(run: Run | StrPath, texts: str | Iterable[str], *, models: StrPath | None = None) -> Predictions:
-    """Score strings of text, which ``predict`` would take for the names of files. Each is its own id."""
-    rows = [{"id": text, "text": text} for text in ([texts] if isinstance(texts, str) else texts)]
+def predict_text(
+    run: Run | StrPath, texts: str | Iterable[str | list[str]], *, models: StrPath | None = None
+) -> Predictions:
+    """Score strings or lists of words, which ``predict`` would take for files' names or pairs. Each is its own id."""
+    if isinstance(texts, Mapping) or hasattr(texts, "columns"):
+        raise InputError("the texts are a whole table; give its column of text, or give the table to predict")
+    rows = [
+        {"id": " ".join(map(str, text)) if isinstance(text, list) else text, "text": text}
+        for text in ([texts] if isinstance(texts, str) else texts)
+    ]
     return predict(run, rows, models=models, text_column="text", id_column="id")
 
 

@@ -48,7 +48,7 @@ def _as_row(value: Any, name: str, number: int) -> Sentence | dict[str, object] 
         return {str(key): _plain(cell) for key, cell in value.items()}
     if isinstance(value := _plain(value), tuple | list) and len(value) == 2:
         return _plain(value[0]), _plain(value[1])
-    advice = "give a (sentence, label) pair, a dictionary of columns, or a labelled tree"
+    advice = "give a (sentence, label) pair, a dictionary or a labelled tree; predict_text takes bare sentences"
     raise InputError(f"{quote(value)} is no labelled sentence; {advice}", name, number)
 
 
@@ -127,6 +127,10 @@ def _json_rows(path: StrPath) -> Iterator[tuple[int, Mapping[str, object]]]:
 def _spreadsheet_entries(path: StrPath, settings: Settings, labelled: bool) -> Iterator[Entry]:
     texts = [settings.text_column] if settings.text_column else TEXT_COLUMNS
     header, names, rows = read_any_table(path, [column_name(name) for name in (*texts, settings.label_column)])
+    if not {column_name(name) for name in (*texts, settings.label_column)} & set(names):
+        cause = f"there is no column {' or '.join(map(quote, texts))}, only {quote(names, 200)}"
+        advice = "start the file with a header such as text,label, or name yours with --text-column and --label-column"
+        raise InputError(f"{cause}; {advice}", path, header)
     Columns.among(names, settings, labelled, path, header)
     return _table_entries(list(rows), settings, labelled, path)
 

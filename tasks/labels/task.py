@@ -10,6 +10,7 @@ from typing_extensions import Self
 
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.files import StrPath
+from treeprobe.graphs.io.memory import is_path
 from treeprobe.graphs.text.parser_models import find_models
 from treeprobe.models.encoders import Encoder
 from treeprobe.models.encoders.registry import Choice
@@ -133,6 +134,8 @@ def train(
         options: the fields of ``Settings``, and vectors, init, preset, device, backend, threads, precision,
             overwrite and report, as for ``agreement.train``.
     """
+    if not is_path(out):
+        raise InputError("the second argument is the run's folder; give sentences with their labels, as zip(texts, y)")
     items = as_sources(sentences, "training sentences")
     held_out = [] if valid is None else as_sources(valid, "validation sentences")
     return training.train(Labels(models=models, held_out=held_out), items, out, valid=held_out, **options)

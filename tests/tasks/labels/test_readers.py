@@ -146,6 +146,8 @@ def test_a_table_of_one_column_keeps_each_of_its_rows(write):
         ("a.jsonl", ['{"text": [], "label": 1}'], ":1: a sentence has from 1 to"),
         ("a.jsonl", ['{"text": 3, "label": 1}'], ":1: the text is 3"),
         ("a.json", ["["], ":1: is a JSON list"),
+        ("a.tsv", ["A fine film.\t1", "Dull.\t0"], ":1: there is no column .*start the file with a header"),
+        ("a.parquet", ["PAR1\x15\x04"], ": is a Parquet table"),
         ("a.json", ["{"], ":1: is not a whole JSON object"),
         ("a.jsonl", ['{"text": "a", "label": 1, "Label": 2}'], ":1: two columns are named 'label'"),
         ("a.csv", ["text,label,heads", "So dull.,1,2 0"], r":2: there are 2 heads for the 3 words .*--tokenised"),

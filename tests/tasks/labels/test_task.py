@@ -44,6 +44,16 @@ def test_sentences_in_memory_are_learned_stored_and_scored(fit):
         agreement.load_run(run.folder)
 
 
+def test_texts_may_be_lists_of_words_and_a_table_or_labels_in_the_wrong_place_are_refused(fit):
+    run = fit(PAIRS, encoder="linear")
+    words, text = (labels.predict_text(run, [each]).rows() for each in (["dull", "film"], "dull film"))
+    assert words == text
+    with pytest.raises(InputError, match="the texts are a whole table"):
+        labels.predict_text(run, pd.DataFrame(PAIRS, columns=["text", "label"]))
+    with pytest.raises(InputError, match="the second argument is the run's folder"):
+        labels.train(*zip(*PAIRS))
+
+
 def test_a_signed_label_is_written_as_it_is_and_a_formula_is_not(fit, tmp_path):
     pairs = [("a", "-1"), ("b", "+0.5"), ("c", "-1+1"), ("d", "=x")]
     labels.predict(fit(pairs, encoder="linear", valid=None), pairs).write_csv(tmp_path / "out.csv")
