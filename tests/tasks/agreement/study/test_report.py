@@ -84,7 +84,8 @@ def test_many_models_get_a_panel_each_for_their_curves(answered, drawn):
 
 def test_a_report_mentions_nothing_that_its_study_lacks(answered, drawn):
     report = compose(answered(1, seeds=1), {"failures": [], "warnings": []})
-    absent = "(?i)augment|published|over seeds|each seed|by seed|single seeds|paired|validation|sorted|constructed|tagger|pretrained"
+    absent = "(?i)augment|published|over seeds|each seed|by seed|single seeds|paired|"
+    absent += "validation|sorted|constructed|tagger|pretrained"
     assert re.findall(absent, page("report.md", "", report.blocks)) == []
 
 
