@@ -18,11 +18,12 @@ keep() {
 save() { "${@:2}" > "$1"; mv "$1" "$here"; }
 
 stages=("$@")
-[ $# -gt 0 ] || stages=(reference control lstm lstm-probe gpt2 corrected comma gum study speed)
+[ $# -gt 0 ] || stages=(reference control generalisation lstm lstm-probe gpt2 corrected comma gum study speed)
 for stage in "${stages[@]}"; do
     case "$stage" in
     reference) save reference.json python "$here/reference.py" "$data" ;;
     control) treeprobe coreference control --out control; keep control ;;
+    generalisation) treeprobe coreference generalise --out generalisation; keep generalisation ;;
     lstm)
         treeprobe lm train "$wikipedia" --out wikipedia-lstm --names shipped --epochs 2 --max-tokens 30000000 --threads 1
         cp wikipedia-lstm/run.json "$here/wikipedia-lstm.json" ;;

@@ -61,10 +61,12 @@ class Conventions(TypedDict):
 
 def bounds_note(conventions: Conventions) -> str:
     """What a reader must know about scores that come from a beam search, or nothing if they are exact."""
-    if "beam" not in conventions:
-        return ""
+    return beam_note(conventions["beam"]) if "beam" in conventions else ""
+
+
+def beam_note(beam: int) -> str:
     return (
-        f"With a beam of {conventions['beam']:,}, the RNNG's probability for the start of a sentence is a lower bound. "
+        f"With a beam of {beam:,}, the RNNG's probability for the start of a sentence is a lower bound. "
         "A word's score or surprisal is the difference of two such log bounds, so it may err in either direction."
     )
 

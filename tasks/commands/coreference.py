@@ -38,7 +38,7 @@ from treeprobe.tasks.commands.options import (
 from treeprobe.tasks.commands.study import Folder, show_report, study_command
 from treeprobe.tasks.commands.terminal import note, note_bounds, progress_bar, show
 from treeprobe.tasks.commands.treebanks import Models
-from treeprobe.tasks.coreference.wording import cautions, change_verdict, verdict
+from treeprobe.tasks.coreference.wording import cautions, change_verdicts, verdict
 from treeprobe.tasks.reporting.tables import interval, p_value, table
 
 if TYPE_CHECKING:
@@ -219,6 +219,32 @@ def control(
     show_report(found, as_json, _result_lines(found))
 
 
+@app.command(rich_help_panel=_PROBING)
+def generalise(
+    out: Folder,
+    sentences: Annotated[int, option(TRAINING, "N", "Generate this many training sentences.", min=100)] = 15_000,
+    seeds: Annotated[
+        int, option(TRAINING, "N", "Train each model this many times, each with its own seed.", min=1, max=100)
+    ] = 5,
+    jobs: Annotated[
+        int | None, option(HARDWARE, "N", "Train this many models at once.", default="1", min=1, max=1024)
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Test whether trees help a model to extend Principle C to new constructions.
+
+    This generates a language in which only some constructions hold evidence for Principle C. It trains a small LSTM,
+    a recurrent neural network grammar (RNNG), and the same RNNG on trees without syntax, and probes them on the others.
+
+    Examples:
+        treeprobe coreference generalise --out generalisation
+    """
+    with progress_bar() as update:
+        found = coreference.run_generalisation(out, sentences=sentences, seeds=seeds, jobs=jobs, report=update)
+    note_bounds(found)
+    show_report(found, as_json, _result_lines(found))
+
+
 @app.command(cls=ManyValues, rich_help_panel=_MATERIALS)
 def check(
     items: Items = None,
@@ -291,7 +317,8 @@ def rank(
 
 
 def _study_lines(found: Any) -> list[str]:
-    return [*_result_lines(found), *map(change_verdict, found["differences"])]
+    note_bounds(*[found] * bool(found["beam"]))
+    return [*_result_lines(found), *change_verdicts(found["differences"])]
 
 
 _STUDY = """Test whether training on an edited corpus teaches a model Principle C.

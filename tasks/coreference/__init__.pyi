@@ -2,6 +2,7 @@ from .auditing import audit as audit
 from .binding import probe_binding as probe_binding
 from .checking import check_materials as check_materials
 from .control import run_control as run_control
+from .generalisation import run_generalisation as run_generalisation
 from .materials import read_items as read_items
 from .materials import read_names as read_names
 from .probing import probe as probe

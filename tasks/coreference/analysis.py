@@ -71,13 +71,16 @@ class Comparison(TypedDict):
 
 
 class Change(TypedDict):
-    """Edited less control, for one construction."""
+    """One ``model`` ``less`` another, for one construction."""
 
+    model: str
+    less: str
     construction: str
     seeds: int
     informative: bool
+    """The first has a reliable mismatch effect."""
     match_advantage: dict[str, Figures]
-    interaction: Figures
+    interaction: dict[str, Any]
 
 
 def by_condition(scores: Floats, male: Flags) -> Floats:

@@ -1,20 +1,23 @@
 """The positive control: the probe must find Principle C in models of a language that has it, and not otherwise."""
 
-import math
 from itertools import islice
 from pathlib import Path
 
 from treeprobe.graphs.io.files import StrPath, write_text
-from treeprobe.tasks.coreference.generated import COREFERENCE, generate_sentences, generated_items, generated_names
-from treeprobe.tasks.coreference.jobs import MODEL, read_scores, score_step, train_step
-from treeprobe.tasks.coreference.materials import CELLS, ITEM_COLUMNS
+from treeprobe.tasks.coreference.generated import (
+    COREFERENCE,
+    TRUE_INTERACTION,
+    generate_sentences,
+    generated_items,
+    generated_names,
+)
+from treeprobe.tasks.coreference.jobs import ITEMS, MODEL, NAMES, read_scores, score_step, train_step, write_materials
 from treeprobe.tasks.coreference.probe_report import result_blocks
 from treeprobe.tasks.coreference.probing import FORMAT_VERSION, compare
 from treeprobe.tasks.reporting.pages import Paragraph
 from treeprobe.tasks.reporting.results import Results
 from treeprobe.tasks.running.folders import Report
 from treeprobe.tasks.running.steps import Job, Outcome, Step
-from treeprobe.tasks.running.storage import csv_text
 from treeprobe.tasks.running.studies import Problems, Progress, Work
 from treeprobe.tasks.running.workers import open_workers
 
@@ -29,14 +32,9 @@ _SETTINGS = {
 
 def _generate(job: Job, constrained: bool, sentences: int) -> None:
     items = generated_items(_ITEMS)
-    rows = [(item.id, item.construction, *cell, text) for item in items for cell, text in zip(CELLS, item.contexts)]
-    files = {
-        "text.txt": "".join(f"{line}\n" for line in islice(generate_sentences(constrained, items), sentences)),
-        "items.csv": csv_text(ITEM_COLUMNS, rows),
-        "names.csv": csv_text(("name", "gender"), generated_names().items()),
-    }
-    for name, text in files.items():
-        write_text(job.folder / name, text, overwrite=True)
+    text = "".join(f"{line}\n" for line in islice(generate_sentences(constrained, items), sentences))
+    write_text(job.folder / "text.txt", text, overwrite=True)
+    write_materials(job, items, generated_names())
 
 
 def run_control(
@@ -52,14 +50,14 @@ def run_control(
     for name, constrained in LANGUAGES.items():
         corpus = Step("language", f"generating {name}", _generate, {"constrained": constrained, "sentences": sentences})
         for seed in range(seeds):
-            title, names = f"{name}, seed {seed}", corpus / "names.csv"
+            title, names = f"{name}, seed {seed}", corpus / NAMES
             model = train_step(title, [corpus / "text.txt"], names, seed=seed, **_SETTINGS)
-            steps[name][seed] = score_step(title, model / MODEL, corpus / "items.csv", names)
+            steps[name][seed] = score_step(title, model / MODEL, corpus / ITEMS, names)
 
     def conclude(outcome: Outcome, problems: Problems) -> Report:
         groups = {name: list(scored.values()) for name in steps if (scored := read_scores(steps[name], outcome))}
         found = compare(groups, generated_items(_ITEMS), generated_names())
-        truth = math.log((1 + COREFERENCE) / (1 - COREFERENCE))
+        truth = TRUE_INTERACTION
         record = {"version": FORMAT_VERSION, **problems, "sentences": sentences, "true_interaction": truth, **found}
         method = (
             f"Each language has the same {sentences:,} sentences, in which a name refers back to a pronoun with "

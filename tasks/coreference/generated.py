@@ -1,5 +1,6 @@
 """A small generated language in which names follow pronouns, with or without regard to Principle C."""
 
+import math
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ from treeprobe.tasks.coreference.materials import CELLS, GENDERS, Item, Names, r
 
 COREFERENCE = 0.8
 """The chance that a name refers back to a pronoun, where it may. Any other name has a random gender."""
+TRUE_INTERACTION = math.log((1 + COREFERENCE) / (1 - COREFERENCE))
+"""That of a language which obeys Principle C."""
 
 _NAMES_A_GENDER = 8
 _WORDS = {

@@ -1,4 +1,9 @@
-"""The generated language with nested clauses, in which only some constructions hold evidence for Principle C."""
+"""A generated language with nested clauses, whose evidence fits c-command and a rule about word order equally well.
+
+A construction joins two clauses as OPENER A SEPARATOR B, and the subject of A commands nothing in B. Wherever a name
+follows the pronoun in training, it is licit just if a separator stands between them. The held-out contexts have both an
+opener and a separator there, and only the order of those two tells whether the pronoun's clause has ended.
+"""
 
 import random
 from collections.abc import Iterator, Sequence
@@ -11,51 +16,41 @@ from treeprobe.tasks.coreference.materials import Item
 
 @dataclass(frozen=True)
 class Construction:
-    """Joins two clauses, A and B, so that the subject of A commands nothing in B."""
-
     opener: str
     separator: str
-    """The words before A, and those between A and B."""
     rule: str
     trained: bool
+    """Whether a name ever follows a pronoun once this construction has begun."""
 
 
 CONSTRUCTIONS = {
-    "adjunct": Construction("while", ",", "S While , B", trained=True),
+    "adjunct": Construction("while", ",", "S While , S", trained=True),
     "noun complement": Construction("news", "shows", "S News Shows", trained=True),
-    "conditional": Construction("if", "then", "S If then B", trained=False),
+    "conditional": Construction("if", "then", "S If then S", trained=False),
     "clausal subject": Construction("how", "suggests", "S How Suggests", trained=False),
-    "coordination": Construction("either", "or", "S either A or B", trained=False),
+    "coordination": Construction("either", "or", "S either S or S", trained=False),
 }
-HELD_OUT_SHARE = 0.3
-"""This share of the sentences has a held-out construction, and no name after a pronoun."""
+_TRAINED, _HELD_OUT = ([name for name, each in CONSTRUCTIONS.items() if each.trained == t] for t in (True, False))
+GROUPS = {
+    "trained": _TRAINED,
+    "new nesting": [f"nested {name}" for name in _TRAINED],
+    "new construction": _HELD_OUT,
+    "both new": [f"nested {name}" for name in _HELD_OUT],
+}
+"""The items' constructions, by what training says about them."""
 
-_PARTS = {
-    "While": "SBAR while A", "If": "SBAR if A", "How": "SBAR how A", "News": "NP news A", "Shows": "VP shows B",
-    "Suggests": "VP suggests B", "Report": "VP said B",
+_JOINING = [each.rule for each in CONSTRUCTIONS.values() for _ in range(3 if each.trained else 1)]
+_RULES = {
+    "S": [*["S subject left", "S subject lost Keys"] * 8, *["S subject Report"] * 9, *_JOINING],
+    "Report": ["VP said S"], "While": ["SBAR while S"], "If": ["SBAR if S"], "How": ["SBAR how S"],
+    "News": ["NP news S"], "Shows": ["VP shows S"], "Suggests": ["VP suggests S"], "Keys": ["NP HIS keys"],
 }  # fmt: skip
-"""No phrase has a single child, since each phrase costs an RNNG two actions."""
-_WORDS = {"said": "said claimed knew", "left": "left slept", "they": "they we"}
-_SUBJECTS = "HE HE HE NAME NAME NAME NAME NAME NAME they we"
-_DEPTH, _LENGTHS = 5, range(8, 19)
-_NAMES_A_GENDER = 2
-
-
-def _grammar(constructions: Sequence[Construction]) -> Grammar:
-    """A sentence joins two clauses, and a clause is simple, reports a clause, or joins two.
-
-    Each depth has its own symbols, so that nesting ends.
-    """
-    joining = [each.rule for each in constructions]
-    clauses = ["S subject left", "S subject Report"] * 2 * len(joining) + joining
-    rules = {}
-    for depth in range(_DEPTH + 1):
-        names = {part: f"{part}{depth}" for part in _PARTS} | dict.fromkeys("AB", f"S{depth + 1}")
-        level = {f"S{depth}": clauses if depth < _DEPTH else clauses[:1]} if depth else {"S": joining}
-        level |= {names[part]: [rule] for part, rule in _PARTS.items()}
-        for symbol, expansions in level.items():
-            rules[symbol] = [" ".join(names.get(child, child) for child in rule.split()) for rule in expansions]
-    return Grammar(rules, _WORDS | {"subject": _SUBJECTS})
+"""No phrase has a single child, since each phrase costs an RNNG two actions. The possessive commands no name, and has
+the subject pronoun's gender wherever it stands: without it, small models take far longer to notice gender at all."""
+_WORDS = {"said": "said claimed knew feared hoped", "left": "left slept waited laughed won", "they": "they we you I"}
+_SUBJECTS = " ".join(["HE"] * 8 + ["NAME"] * 4 + [_WORDS["they"]])
+_LENGTHS = range(6, 19)
+_NAMES_A_GENDER = 4
 
 
 def nested_names() -> dict[str, str]:
@@ -63,32 +58,38 @@ def nested_names() -> dict[str, str]:
 
 
 def nested_items(count: int) -> list[Item]:
-    """Items whose two contexts differ only in where the construction's second opener stands.
-
-    So they have the same words, the same start up to the pronoun's verb, the same distance, and the same last words.
-    """
-    contexts = {}
+    """An item's contexts have the same start, end, and distance from the pronoun; nested ones have the same words."""
+    plain, nested = {}, {}
     for name, each in CONSTRUCTIONS.items():
-        start, clause, end = f"{each.opener} HE said", f"they left {each.separator}", "they2 said2"
-        contexts[name] = f"{start} {clause} {each.opener} {end}", f"{start} {each.opener} {clause} {end}"
-    return draw_items(contexts, _WORDS | {"they2": _WORDS["they"], "said2": _WORDS["said"]}, count)
+        opener, clause, end = each.opener, f"they left {each.separator}", "they2 said2"
+        start = f"{opener} HE said"
+        plain[name] = f"{opener} HE left {each.separator} {end}", f"{start} {opener} {end}"
+        nested[f"nested {name}"] = f"{start} {clause} {opener} {end}", f"{start} {opener} {clause} {end}"
+    return draw_items(plain | nested, _WORDS | {"they2": _WORDS["they"], "said2": _WORDS["said"]}, count)
+
+
+def _is_withheld(before: Sequence[str]) -> bool:
+    """Whether no name may follow these words. That ignores their order after the pronoun, so it hints at no tree."""
+    between, constructions = set(before[before.index("HE") :]), CONSTRUCTIONS.values()
+    if any(each.opener in before for each in constructions if not each.trained):
+        return True
+    opens = any(each.opener in between for each in constructions)
+    return opens and any(each.separator in between for each in constructions)
 
 
 def nested_trees(unseen: Sequence[Item]) -> Iterator[Sentence]:
-    """Endless sentences that obey Principle C, none of which starts with a context of ``unseen``."""
-    whole, trained = (_grammar([c for c in CONSTRUCTIONS.values() if c.trained or all_]) for all_ in (True, False))
-    held_out = {each.opener for each in CONSTRUCTIONS.values() if not each.trained}
+    """Endless sentences with at most one *he* or *she*, none of which starts with a context of ``unseen``."""
+    grammar = Grammar(_RULES, _WORDS | {"subject": _SUBJECTS})
 
     def draw(generator: random.Random) -> Sentence:
-        without_evidence = generator.random() < HELD_OUT_SHARE
-        while True:
-            draft = (whole if without_evidence else trained).draw(generator)
-            if len(draft.words) in _LENGTHS and held_out.isdisjoint(draft.words) != without_evidence:
-                break
-        if not without_evidence or "HE" not in draft.words:
-            return draft
-        first = draft.words.index("HE")
-        later = (generator.choice(_WORDS["they"].split()) if word == "NAME" else word for word in draft.words[first:])
-        return replace(draft, words=(*draft.words[:first], *later))
+        while len((draft := grammar.draw(generator)).words) not in _LENGTHS:
+            pass
+        words = list[str]()
+        for word in draft.words:
+            if word in ("HE", "NAME") and "HE" in words:
+                words.append(generator.choice(_WORDS["they"].split()) if _is_withheld(words) else "NAME")
+            else:
+                words.append("the" if word == "HIS" and "HE" not in words else word)
+        return replace(draft, words=tuple(words))
 
     return with_people(draw, nested_names(), True, unseen)

@@ -47,14 +47,31 @@ def substitutes(names: Names) -> dict[str, list[str]]:
     return pools
 
 
+def sham_share(parsed: Iterable[Candidate], search: Search) -> float:
+    """The share of persons' names that are licit, and so the chance at which a sham replaces as many as a rewrite."""
+    bound = Counter(pair.bound for each in parsed for pair in nearest_pairs(each.pairs(search)) if pair.person)
+    return bound[False] / max(bound.total(), 1)
+
+
 def apply_substitution(
-    text: StrPath, out: StrPath, log: StrPath, parsed: Iterable[Candidate], search: Search, seed: int, overwrite: bool
+    text: StrPath,
+    write: Callable[[Iterator[Replacement]], None],
+    log: StrPath,
+    parsed: Iterable[Candidate],
+    search: Search,
+    seed: int,
+    overwrite: bool,
+    sham: float | None = None,
 ) -> Edits:
-    """Write the edited text and its log, given the text's candidates in order, and count what was done."""
+    """Have ``write`` make the edits, given the text's candidates in order; log them, and count what was done.
+
+    With ``sham``, each person's name is replaced with that probability, whether or not a pronoun commands it.
+    """
     pools, totals, left = substitutes(search.names), Counter[str](), Counter[str]()
+    sparing = "commanded" if sham is None else "not drawn"
     header = {
         "format": LOG_FORMAT, "version": LOG_VERSION, "text_sha256": digest(text), "seed": seed,
-        "pronouns": list(search.pronouns), "command": search.relation,
+        "pronouns": list(search.pronouns), "command": search.relation, **({} if sham is None else {"sham": sham}),
     }  # fmt: skip
     with write_bytes(log, overwrite) as stream:
 
@@ -70,10 +87,13 @@ def apply_substitution(
                         {"line": candidate.line, "start": candidate.starts[0], "unparsed_words": len(candidate.words)}
                     )
                 for pair in nearest_pairs(candidate.pairs(search)):
-                    if pair.bound or not pair.person:
-                        left["commanded" if pair.bound else "no person"] += 1
-                        continue
                     line, start = candidate.place(pair.name_place)
+                    spared = (
+                        pair.bound if sham is None else random.Random(f"sham {seed} {line} {start}").random() >= sham
+                    )
+                    if spared or not pair.person:
+                        left[sparing if spared else "no person"] += 1
+                        continue
                     # Each place has its own draw, so that an edit does not depend on the parses before it.
                     new = random.Random(f"{seed} {line} {start}").choice(pools[pair.gender])
                     edit = Replacement(line, start, pair.name, new)
@@ -84,9 +104,9 @@ def apply_substitution(
                     yield edit
 
         record(header)
-        replace_words(text, out, replacements(), overwrite)
+        write(replacements())
     counts = {key: totals[key] for key in ("candidates", "unparsed", "edits", "changed_gender")}
-    return cast(Edits, {**counts, "left_alone": {reason: left[reason] for reason in ("commanded", "no person")}})
+    return cast(Edits, {**counts, "left_alone": {reason: left[reason] for reason in (sparing, "no person")}})
 
 
 def rewrite(
@@ -126,7 +146,12 @@ def rewrite(
     candidates = partial(find_candidates, text, search, tokenised, layout)
 
     def write(parsed: Iterable[Candidate], overwrite: bool) -> dict[str, Any]:
-        return {"out": str(out), "log": str(log), **apply_substitution(text, out, log, parsed, search, seed, overwrite)}
+        copy = partial(replace_words, text, out, overwrite=overwrite)
+        return {
+            "out": str(out),
+            "log": str(log),
+            **apply_substitution(text, copy, log, parsed, search, seed, overwrite),
+        }
 
     def passages() -> Iterator[Passage]:
         return (Passage(" ".join(each.words), words=each.words) for each in candidates())

@@ -39,12 +39,17 @@ def cautions(found: "Comparison") -> list[str]:
     return lines
 
 
-def change_verdict(change: "Change") -> str:
-    """What training on the rewritten corpus did to one construction's interaction."""
+def change_verdicts(differences: Sequence["Change"]) -> list[str]:
+    """What training on the rewritten corpus, and not the original, did to each construction's interaction."""
+    chosen = (each for each in differences if each["model"].endswith("edited") and each["less"].endswith("control"))
+    return [f"{each['model'].removesuffix('edited')}{each['construction']}: {_change(each)}" for each in chosen]
+
+
+def _change(change: "Change") -> str:
     if not change["informative"]:
-        return f"{change['construction']}: uninformative, as the edited models have no reliable mismatch effect."
+        return "uninformative, as the edited models have no reliable mismatch effect."
     found = change["interaction"]
     verb = ("lowered", "did not reliably change", "raised")[int(found["sign"]) + 1]
     reach = "" if found["sign"] else f" A change of {found['detectable']:.3f} would probably have been found."
     size = f"{found['estimate']:+.3f}; {interval(found)}"
-    return f"{change['construction']}: rewriting {verb} the interaction ({size}).{reach}"
+    return f"rewriting {verb} the interaction ({size}).{reach}"

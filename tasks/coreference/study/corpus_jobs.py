@@ -4,12 +4,14 @@ import random
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from heapq import merge
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import TypedDict, cast
 
 from treeprobe.graphs.errors import InputError
+from treeprobe.graphs.io.editing import replace_words
 from treeprobe.graphs.io.files import write_bytes
 from treeprobe.graphs.text.paragraphs import END
 from treeprobe.graphs.text.parser import Parser
@@ -26,7 +28,7 @@ from treeprobe.tasks.coreference.candidates import (
 from treeprobe.tasks.coreference.evidence import Evidence, corpus_interaction
 from treeprobe.tasks.coreference.materials import read_names
 from treeprobe.tasks.coreference.pairs import Search, nearest_pairs
-from treeprobe.tasks.coreference.rewriting import Edits, apply_substitution
+from treeprobe.tasks.coreference.rewriting import Edits, apply_substitution, sham_share
 from treeprobe.tasks.language.corpus import is_held_out
 from treeprobe.tasks.running.steps import Job
 
@@ -120,10 +122,19 @@ def audit(job: Job, parsed: list[Path], names: Path, pronouns: list[str], comman
 
 
 def substitute(
-    job: Job, text: Path, parsed: list[Path], names: Path, pronouns: list[str], command: str, seed: int
+    job: Job,
+    text: Path,
+    parsed: list[Path],
+    names: Path,
+    pronouns: list[str],
+    command: str,
+    seed: int,
+    sham: bool = False,
 ) -> Edits:
-    search, out = Search(read_names(names), pronouns, command), job.folder / TEXT
-    return apply_substitution(text, out, job.folder / LOG, _in_order(parsed), search, seed, overwrite=True)
+    search = Search(read_names(names), pronouns, command)
+    share = sham_share(_in_order(parsed), search) if sham else None
+    copy = partial(replace_words, text, job.folder / TEXT, overwrite=True)
+    return apply_substitution(text, copy, job.folder / LOG, _in_order(parsed), search, seed, True, share)
 
 
 def audit_again(

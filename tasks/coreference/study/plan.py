@@ -1,102 +1,96 @@
 """A config as steps."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from treeprobe.graphs.text.parser_models import find_models
 from treeprobe.tasks.coreference import materials
 from treeprobe.tasks.coreference.jobs import MODEL, Source, score_step, train_step, vocabulary_of
-from treeprobe.tasks.coreference.study import corpus_jobs as jobs
 from treeprobe.tasks.coreference.study.config import Study
-from treeprobe.tasks.coreference.study.corpus_jobs import CANDIDATES, HELD_OUT, SENTENCES, TEXT
-from treeprobe.tasks.running.steps import Output, Step
+from treeprobe.tasks.coreference.study.corpora import CorpusSteps, TextSteps, TreeSteps
+from treeprobe.tasks.language.settings import Settings
+from treeprobe.tasks.running.steps import Step
 
-BASE, CONTROL, EDITED = "base", "control", "edited"
+BASE, CONTROL, EDITED, SHAM = "base", "control", "edited", "sham"
+
+Group = tuple[str, str]
+"""An architecture and an arm."""
 
 
 @dataclass
 class Plan:
+    architectures: list[str]
     candidates: Step
     audits: dict[str, Step]
-    """The corpus as it was, and after each rewrite."""
+    """The corpus as it was, and after rewrites."""
     background: Step | None = None
-    rewrites: dict[int, Step] = field(default_factory=dict)
-    models: dict[tuple[str, int], Step] = field(default_factory=dict)
-    """By arm and seed, as the scores are."""
-    scores: dict[str, dict[int, Step]] = field(default_factory=lambda: {BASE: {}, CONTROL: {}, EDITED: {}})
+    rewrites: dict[tuple[str, int], Step] = field(default_factory=dict)
+    """By arm and seed."""
+    models: dict[tuple[Group, int], Step] = field(default_factory=dict)
+    """By group and seed, as the scores are."""
+    scores: dict[Group, dict[int, Step]] = field(default_factory=dict)
+
+    def title(self, architecture: str, arm: str) -> str:
+        return f"{architecture.upper()}, {arm}" if len(self.architectures) > 1 else arm
 
     def steps(self) -> list[Step]:
-        return [*(step for arm in self.scores.values() for step in arm.values()), *self.audits.values()]
+        """Seed by seed, so that an interrupted study has whole comparisons."""
+        scores = [(seed, step) for group in self.scores.values() for seed, step in group.items()]
+        return [*self.audits.values(), *(step for _, step in sorted(scores, key=lambda each: each[0]))]
 
 
-class _Corpus:
-    """Makes the steps that concern the text."""
-
-    def __init__(self, study: Study):
-        corpus, self.rewrite = study.corpus, study.rewrite
-        search = {"names": study.names or materials.NAMES, "pronouns": sorted(self.rewrite.pronouns)}
-        self.reading = {**search, **corpus.reading(), "hold_out": 0 if corpus.valid else corpus.hold_out}
-        self.judging = {**search, "command": self.rewrite.command}
-        self.parsing: dict[str, Any] = {
-            **self.rewrite.model_dump(include={"shards", "max_words"}),
-            "parser": self.rewrite.parser and str(self.rewrite.parser),
-            "digests": find_models(self.rewrite.parser).digests(),
+def _from_scratch(study: Study, corpus: CorpusSteps, names: Path) -> dict[str, dict[str, Any]]:
+    """Each architecture's options for a model of the whole corpus."""
+    vocabulary: Source | None = study.corpus.vocabulary
+    if not (vocabulary or study.continuation):
+        # With a numbering of its own, each arm would start its words from other weights, whatever the seed.
+        options = study.options(study.training)
+        options.pop("control", None)  # which changes no word, and is for an RNNG alone
+        options |= corpus.inputs(corpus.original.whole) | {"text": study.corpus.text}
+        vocabulary = vocabulary_of(names=names, valid=corpus.valid, **options)
+    return {
+        architecture or Settings.architecture: {
+            **study.train_options(study.training, architecture), "valid": corpus.valid, "vocabulary": vocabulary
         }
-
-    def gather(self, title: str, text: Source) -> Step:
-        return Step("candidates", f"finding the candidates of {title}", jobs.gather, {"text": text, **self.reading})
-
-    def parse(self, title: str, found: Step, known: list[Output]) -> list[Output]:
-        parts = []
-        for shard in range(self.rewrite.shards):
-            arguments = {"candidates": found / CANDIDATES, "shard": shard, "known": known[shard : shard + 1]}
-            parts.append(Step("trees", f"parsing {title}, part {shard + 1}", jobs.parse, arguments | self.parsing))
-        return [part / CANDIDATES for part in parts]
-
-    def audit_again(self, title: str, before: list[Output], after: list[Output]) -> Step:
-        return Step(
-            "second audit", f"auditing {title}", jobs.audit_again, {"before": before, "after": after, **self.judging}
-        )
+        for architecture in study.training.architecture or [None]
+    }  # fmt: skip
 
 
-def make_plan(study: Study) -> Plan:
-    text, corpus, more = study.corpus.text, _Corpus(study), study.continuation
+def make_plan(study: Study, bases: Mapping[str, Path]) -> Plan:
+    """``bases`` are the runs that the config names, by architecture."""
+    corpus, more = (TreeSteps if study.corpus.trees else TextSteps)(study), study.continuation
     items, names = study.items or materials.ITEMS, study.names or materials.NAMES
-    found = corpus.gather("the corpus", text)
-    parsed = corpus.parse("the corpus", found, [])
-    plan = Plan(
-        found, {"original": Step("audit", "auditing the corpus", jobs.audit, {"parsed": parsed, **corpus.judging})}
-    )
+    options, original = _from_scratch(study, corpus, names), corpus.original
+    plan = Plan(list(bases or options), original.step, dict(original.audits))
 
-    valid: list[Source] = [study.corpus.valid] if study.corpus.valid else []
-    options: dict[str, Any] = {**study.options(study.training), "valid": valid, "vocabulary": study.corpus.vocabulary}
+    def add(group: Group, seed: int, files: list[Source], chosen: dict[str, Any], given: Path | None = None) -> Source:
+        """Score the ``given`` model, or else a new one."""
+        title = f"{plan.title(*group)}, seed {seed}"
+        model: Source | None = given
+        if model is None:
+            plan.models[group, seed] = train_step(title, names=names, **corpus.inputs(files), **chosen)
+            model = plan.models[group, seed] / MODEL
+        plan.scores.setdefault(group, {})[seed] = score_step(title, model, items, names, study.beam)
+        return model
+
     others: list[Source] = []
     if more:
-        base: Path | Output | None = more.base
-        if base is None:
-            plan.models[BASE, 0] = train_step("the base", [text], names, **options)
-            base = plan.models[BASE, 0] / MODEL
-        plan.scores[BASE][0] = score_step("the base", base, items, names)
-        arguments = {"text": text, **corpus.reading, "share": more.background}
-        plan.background = Step("background", "sampling the other sentences", jobs.sample, arguments)
-        options = {**study.options(more.training), "init": base, "valid": valid or [plan.background / HELD_OUT]}
-        others = [plan.background / SENTENCES] if more.background else []
-    elif not study.corpus.vocabulary:
-        # With a numbering of its own, each arm would start its words from other weights, whatever the seed.
-        options["vocabulary"] = vocabulary_of(text, names, valid=valid, **study.options(study.training))
+        background = corpus.background(more.background)
+        plan.background, others = background.step, [background.sentences] if more.background else []
+        for each in plan.architectures:
+            base = add((each, BASE), 0, original.whole, options.get(each, {}), bases.get(each))
+            options[each] = {**study.train_options(more.training), "init": base, "valid": background.valid}
 
     for seed in study.seeds:
-        title, arguments = f"rewritten, seed {seed}", {"text": text, "parsed": parsed, **corpus.judging, "seed": seed}
-        plan.rewrites[seed] = rewritten = Step("rewrite", f"rewriting, seed {seed}", jobs.substitute, arguments)
-        again = corpus.gather(title, rewritten / TEXT)
-        plan.audits[title] = corpus.audit_again(title, parsed, [again / CANDIDATES])
-        if seed == study.seeds[0]:
-            title += ", parsed anew"
-            plan.audits[title] = corpus.audit_again(title, parsed, corpus.parse(title, again, parsed))
-        arms: dict[str, tuple[Source, Step]] = {CONTROL: (text, found), EDITED: (rewritten / TEXT, again)}
-        for arm, (whole, candidates) in arms.items():
-            texts = [*others, *[candidates / SENTENCES] * more.repeats] if more else [whole]
-            plan.models[arm, seed] = model = train_step(f"{arm}, seed {seed}", texts, names, seed=seed, **options)
-            plan.scores[arm][seed] = score_step(f"{arm}, seed {seed}", model / MODEL, items, names)
+        versions = {CONTROL: original}
+        for arm in [EDITED, *[SHAM] * study.rewrite.sham]:
+            versions[arm] = corpus.rewritten(seed, arm == SHAM)
+            plan.rewrites[arm, seed] = versions[arm].step
+            plan.audits |= versions[arm].audits
+        for each in plan.architectures:
+            for arm, version in versions.items():
+                files = [*others, *[version.candidates] * more.repeats] if more else version.whole
+                add((each, arm), seed, files, {**options[each], "seed": seed})
+    plan.scores = dict(sorted(plan.scores.items(), key=lambda entry: plan.architectures.index(entry[0][0])))
     return plan

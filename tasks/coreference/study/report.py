@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 
-from treeprobe.tasks.coreference.analysis import Change
-from treeprobe.tasks.coreference.probe_report import EFFECTS, result_blocks, source_name
+from treeprobe.models.language.scoring import beam_note
+from treeprobe.tasks.coreference.changes import change_grid
+from treeprobe.tasks.coreference.probe_report import result_blocks, source_name
 from treeprobe.tasks.coreference.study.config import Study
 from treeprobe.tasks.coreference.study.corpus_jobs import EDIT_COUNTS, Size
+from treeprobe.tasks.coreference.study.plan import EDITED, SHAM
 from treeprobe.tasks.coreference.study.results import Results, Text
-from treeprobe.tasks.coreference.wording import change_verdict
+from treeprobe.tasks.coreference.wording import change_verdicts
 from treeprobe.tasks.reporting.pages import Block, Entry, Grid, Heading, Paragraph
-from treeprobe.tasks.reporting.tables import p_value
 
 
 def _scale(study: Study, record: Results, found: Size) -> str:
@@ -18,20 +19,29 @@ def _scale(study: Study, record: Results, found: Size) -> str:
         f"The training text has {found['sentences']:,} candidate sentences ({found['tokens']:,} tokens), in which "
         f"{' or '.join(study.rewrite.pronouns)} comes before a listed name."
     ]
-    for counts in record["rewrites"][:1]:
+    first = {counts["arm"]: counts for counts in reversed(record["rewrites"])}
+    if counts := first.get(EDITED):
+        parts += [f"{counts['unparsed']:,} were too long or got no parse."] * bool(counts["unparsed"])
         parts.append(
-            f"{counts['unparsed']:,} were too long or got no parse. A rewrite replaces {counts['edits']:,} names, "
+            f"A rewrite replaces {counts['edits']:,} names, "
             f"{counts['changed_gender']:,} of them by one of the other gender, and leaves "
             f"{counts['left_alone']['commanded']:,} that a pronoun commands ({study.rewrite.command}) and "
             f"{counts['left_alone']['no person']:,} that seem to be no person."
         )
+    if counts := first.get(SHAM):
+        parts.append(
+            f"A sham rewrite replaces {counts['edits']:,} names in the same way, {counts['changed_gender']:,} of them "
+            "by one of the other gender, but chooses them at random, whether or not a pronoun commands them."
+        )
     if more is None:
         parts.append("Each model is trained from scratch: edited on the rewritten text, control on the original.")
     elif record["background"]:
+        times = "once" if more.repeats == 1 else f"{more.repeats} times over"
+        limit = f", stopping after {more.training.max_tokens:,} tokens" if more.training.max_tokens else ""
         parts.append(
-            f"The models are not trained from scratch. Each continues from one base, on the candidates {more.repeats} "
-            f"times over and {record['background']['tokens']:,} tokens of other sentences; the arms differ only in the "
-            "replaced names. Seeds vary the names drawn, the order and the dropout, and not the base."
+            f"The models are not trained from scratch. Each continues from its architecture's base, on the candidates "
+            f"{times} and {record['background']['tokens']:,} tokens of other sentences{limit}; the arms differ only in "
+            "the replaced names. Seeds vary the names drawn, the order and the dropout, and not the base."
         )
     parts.append(
         "Replacements are drawn evenly, so the edited arm also sees rare names more often than the control does, and "
@@ -55,38 +65,27 @@ def _corpus_blocks(audits: list[Text]) -> Iterator[Block]:
         list(map(row, audits)),
     )
     if again := [audit for audit in audits if "commanded" in audit]:
+        notes = {
+            SHAM: " A sham rewrite changes both kinds.",
+            "anew": " Parsed anew, a changed name counts as commanded where it led the parser to another tree.",
+        }
         yield Grid(
             "second-audit",
             "The second audit, which compares each rewritten text, read back, with the original. On the original's "
-            "trees, every changed name must match and no commanded one may have changed. Parsed anew, a changed name "
-            "counts as commanded where the new name led the parser to another tree.",
+            "trees, every changed name must match and no commanded one may have changed."
+            + "".join(note for word, note in notes.items() if any(word in audit["text"] for audit in again)),
             ("text", "licit names changed", "matching", "commanded names", "changed", "other words changed"),
             [(audit["text"], *(f"{audit.get(key):,}" for key in EDIT_COUNTS)) for audit in again],
         )
-
-
-def _difference_blocks(differences: list[Change]) -> Iterator[Block]:
-    def row(change: Change) -> list[str | Entry]:
-        found = change["interaction"]
-        effects = map(Entry.of, (*change["match_advantage"].values(), found))
-        return [change["construction"], *effects, p_value(found["p"]), f"{found['detectable']:.3f}"]
-
-    yield Heading("What rewriting changed")
-    yield from (Paragraph(change_verdict(change)) for change in differences)
-    yield Grid(
-        "differences",
-        "Edited less control, paired by seed, item and name, with 95% intervals over all three. Detectable: the true "
-        "change in the interaction that would be detected with 80% power.",
-        ("construction", *EFFECTS, "p", "detectable"),
-        list(map(row, differences)),
-    )
 
 
 def study_blocks(study: Study, record: Results, environment: str) -> Iterator[Block]:
     if record["candidates"]:
         yield Paragraph(_scale(study, record, record["candidates"]))
     if record["differences"]:
-        yield from _difference_blocks(record["differences"])
+        yield Heading("What rewriting changed")
+        yield from map(Paragraph, change_verdicts(record["differences"]))
+        yield change_grid(record["differences"])
     if record["corpus"]:
         yield from _corpus_blocks(record["corpus"])
     yield from result_blocks(record)
@@ -94,7 +93,12 @@ def study_blocks(study: Study, record: Results, environment: str) -> Iterator[Bl
     rows = []
     for run in record["runs"]:
         perplexity, minutes = f"{run['perplexity']:.1f}" if run["perplexity"] else "-", run["cpu_seconds"] / 60
-        rows.append((run["arm"], str(run["seed"]), f"{run['tokens_seen']:,}", perplexity, f"{minutes:.1f}"))
+        which = run["architecture"].upper(), run["arm"], str(run["seed"])
+        rows.append((*which, f"{run['tokens_seen']:,}", perplexity, f"{minutes:.1f}"))
     caption = "Each model that the study trained. Perplexity is on held-out text, which is never edited."
-    yield Grid("training", caption, ("arm", "seed", "tokens seen", "perplexity", "CPU minutes"), rows)
+    caption += " An RNNG's is that of the words and their trees together." * bool(record["beam"])
+    header = "architecture", "arm", "seed", "tokens seen", "perplexity", "CPU minutes"
+    yield Grid("training", caption, header, rows, text_columns=2)
+    if record["beam"]:
+        yield Paragraph(beam_note(record["beam"]))
     yield Paragraph(f"Items: {source_name(study.items)}. {environment}")

@@ -133,7 +133,7 @@ def test_the_shipped_configs_are_sound(tmp_path, monkeypatch):
 
 
 def test_a_study_of_wrapped_text_finds_and_edits_the_same_sentences(study):
-    config = CONFIG.replace("seeds = [0, 1]", "seeds = [0]") + f"[training]\n{SIZES}"
+    config = CONFIG.replace("[0, 1]", "[0]").replace("shards", "sham = true, shards") + f"[training]\n{SIZES}"
     plain = study(config, "--json").json
     Path("text.txt").write_text(
         "\n\n".join(textwrap.fill(line, 10) for line in Path("text.txt").read_text().split("\n"))
@@ -142,3 +142,4 @@ def test_a_study_of_wrapped_text_finds_and_edits_the_same_sentences(study):
     assert (wrapped["corpus"][0], wrapped["rewrites"]) == (plain["corpus"][0], plain["rewrites"])
     assert wrapped["corpus"][1] == plain["corpus"][1] | {"licit_changed": ANY, "licit_changed_matching": ANY}
     assert wrapped["rewrites"][0]["edits"] > 0
+    assert (wrapped["corpus"][-1]["text"], wrapped["corpus"][-1]["commanded_changed"] > 0) == ("sham, seed 0", True)
