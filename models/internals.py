@@ -149,7 +149,7 @@ def cache_on_disk(dispatcher: Any, digest: str) -> None:
     if not (index_key := _find("numba.core.caching:FunctionCache._index_key")):
         return
     with suppress(RuntimeError):  # no folder can be written
-        store = _find("numba.core.caching:FunctionCache")(dispatcher.py_func)
+        store = _find("numba.core.caching:FunctionCache")(dispatcher.__wrapped__)
         store._index_key = lambda *arguments: (*index_key(store, *arguments), digest)
         save = store.save_overload
 
@@ -161,4 +161,30 @@ def cache_on_disk(dispatcher: Any, digest: str) -> None:
                     os.unlink(store._cache_file._index_path)
 
         store.save_overload = save_if_possible
+        _load_without_compiler(store)
         dispatcher._cache = store
+
+
+def _load_without_compiler(store: Any) -> None:
+    """Numba imports its whole compiler, and SciPy, before it reads its cache. Cached code needs only its runtime."""
+    runtime, load = _find("numba.core.runtime:rtsys"), getattr(store, "_load_overload", None)
+
+    def load_if_possible(signature: Any, context: Any) -> Any:
+        runtime.initialize(context)
+        with suppress(OSError):
+            return load(signature, context)  # type: ignore[misc]
+
+    if runtime and load:
+        store.load_overload = load_if_possible
+
+
+def cached_callback(function: Any, signature: Any, digest: str, **options: Any) -> Any:
+    """``numba.cfunc(signature, **options)(function)``, cached as by ``cache_on_disk``."""
+    import numba
+
+    if not (kind := _find("numba.core.ccallback:CFunc")):
+        return numba.cfunc(signature, **options)(function)
+    compiled = kind(function, (signature.args, signature.return_type), locals={}, options=options)
+    cache_on_disk(compiled, digest)
+    compiled.compile()
+    return compiled

@@ -67,6 +67,25 @@ def test_cached_code_is_used_only_while_the_digest_stays(tmp_path, monkeypatch):
     assert hits == [0, 1, 0]
 
 
+CACHED = """
+import sys, numba, numpy
+from treeprobe.models import internals
+def ones(n): return numpy.ones(n)
+def double(x): return 2 * x
+kernel = numba.njit(ones)
+internals.cache_on_disk(kernel, "digest")
+callback = internals.cached_callback(double, numba.int64(numba.int64), "digest")
+print(kernel(2), callback.ctypes(4), "numba.np.linalg" in sys.modules)
+"""
+
+
+@pytest.mark.slow
+def test_cached_code_loads_without_the_compiler(tmp_path):
+    (script := tmp_path / "script.py").write_text(CACHED)
+    printed = [subprocess.check_output([sys.executable, script], text=True) for _ in range(2)]
+    assert printed == ["[1. 1.] 8 True\n", "[1. 1.] 8 False\n"]
+
+
 def test_a_kernel_runs_when_its_cache_is_on_a_full_disk(tmp_path, monkeypatch):
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
     compiled = numba.njit(increment)
@@ -80,6 +99,7 @@ def test_kernels_compile_uncached_and_for_any_processor_without_numbas_private_n
     inner = compiler.routine(lambda x: x + 1)
     outer = compiler.kernel(lambda x: 2 * inner(x))
     assert (outer(3), outer.stats.cache_path, internals.cpu_features()) == (8, None, "")
+    assert compiler.callback(lambda x: x + 1, numba.int64(numba.int64), "digest").ctypes(1) == 2
 
 
 def test_the_kernel_that_reads_vectors_does_not_load_torch():

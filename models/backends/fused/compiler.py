@@ -36,7 +36,4 @@ def callback(function: Any, signature: Any, digest: str) -> Any:
     """Compile a generated function that kernels call by its ``address``, and cache it on disk under its digest."""
     # Numba names a cache file after the function, so no two programs, or versions of this folder, can share one.
     function.__qualname__ = f"cell_{hashlib.sha256((_DIGEST + digest).encode()).hexdigest()[:32]}"
-    try:
-        return numba.cfunc(signature, cache=True, error_model="numpy")(function)
-    except (RuntimeError, OSError):  # no folder can be written, or the disk is full
-        return numba.cfunc(signature, error_model="numpy")(function)
+    return internals.cached_callback(function, signature, _DIGEST, error_model="numpy")
