@@ -11,7 +11,7 @@ from torch.compiler import disable, is_dynamo_compiling
 from treeprobe.graphs.forest import Forest, Indices
 from treeprobe.models.backends.fused import sweeps
 from treeprobe.models.backends.fused.plan import make_plan
-from treeprobe.models.backends.fused.shares import Share, floats, share_count, sum_inputs
+from treeprobe.models.backends.fused.shares import Share, floats, repays_threads, share_count, sum_inputs
 from treeprobe.models.backends.fused.sweeps import Floats
 from treeprobe.models.backends.fused.threads import run_shares
 from treeprobe.models.internals import graph_is_kept
@@ -28,6 +28,10 @@ class Sweep(NamedTuple):
 
 Part: TypeAlias = tuple[int, Share]
 """The number of a sweep, and one share of it."""
+
+
+def _is_small(runs: Sequence[Sweep], w: Tensor) -> bool:
+    return len(runs) > 1 and not repays_threads((run.forest for run in runs), w.shape[0] // 4)
 
 
 def _sweep_up(x: Tensor, weights: Sequence[Tensor], runs: Sequence[Sweep], training: bool) -> tuple[Tensor, list[Part]]:
@@ -50,7 +54,7 @@ def _sweep_up(x: Tensor, weights: Sequence[Tensor], runs: Sequence[Sweep], train
             share.grow(needed)
         return which, share
 
-    parts = run_shares(sweep, len(tasks))
+    parts = run_shares(sweep, len(tasks), _is_small(runs, weights[0]))
     return torch.from_numpy(outs[0] if len(outs) == 1 else np.concatenate(outs, 1)), parts
 
 
@@ -60,6 +64,7 @@ class _TreeLSTM(torch.autograd.Function):
         out, ctx.parts = _sweep_up(x, weights, runs, training=True)
         ctx.save_for_backward(*weights[::3], *weights[1::3])
         ctx.runs, ctx.x_shape = [(run.at.copy(), run.binary) for run in runs], x.shape
+        ctx.is_small = _is_small(runs, weights[0])
         return out
 
     @staticmethod
@@ -81,7 +86,7 @@ class _TreeLSTM(torch.autograd.Function):
             sweeps.backward(share.plan, share.workspace, w, u, at, own, dx, dw, du, db, binary)
             return dx, dw, du, db[0]
 
-        results = run_shares(sweep, len(parts))
+        results = run_shares(sweep, len(parts), ctx.is_small)
         if not graph_is_kept():
             ctx.parts = None  # autograd frees only saved tensors, and a caller may keep the loss for long
         totals: list[Floats] = []
@@ -101,7 +106,7 @@ def tree_lstms(x: Tensor, weights: Sequence[Tensor], runs: Sequence[Sweep]) -> T
     """Each sweep's h at its nodes ``at``, side by side, from each one's W, U and b in turn.
 
     The tensors are float32 and on the CPU, the sweeps have one hidden size, and their layers have checked the shapes.
-    Sweeps that run together share one autograd function, and can each have a thread even for a single sentence.
+    Sweeps that run together share one autograd function and one turn of the threads.
     """
     if torch.is_grad_enabled() and (x.requires_grad or any(weight.requires_grad for weight in weights)):
         out: Tensor = _TreeLSTM.apply(runs, x, *weights)  # type: ignore[no-untyped-call]

@@ -1,6 +1,6 @@
 """One thread's part of a sweep, and the memory that it works in."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
@@ -45,6 +45,11 @@ def release_workspaces() -> None:
 def share_count(forest: Forest, hidden_size: int) -> int:
     trees = len(forest.roots)
     return 1 if trees == 1 else max(1, min(thread_count(), trees, len(forest) * hidden_size**2 // _SHARE_WORK))
+
+
+def repays_threads(forests: Iterable[Forest], hidden_size: int) -> bool:
+    """Whether sweeps of these forests are enough work for more than one thread."""
+    return sum(map(len, forests)) * hidden_size**2 >= 2 * _SHARE_WORK
 
 
 def floats(tensor: Tensor) -> NDArray[np.float32]:

@@ -80,12 +80,12 @@ def reserving_threads() -> Iterator[None]:
         _reserved.reset(token)
 
 
-def run_shares(task: Callable[[int], Result], shares: int) -> list[Result]:
-    """``[task(0), task(1), ...]``, computed side by side. The task should release the GIL."""
+def run_shares(task: Callable[[int], Result], shares: int, in_turn: bool = False) -> list[Result]:
+    """``[task(0), task(1), ...]``, computed side by side unless ``in_turn``. The task should release the GIL."""
     if shares == 1:
         return [task(0)]
     started = time.perf_counter()
-    if started < _crowding.paused_until or thread_count() == 1:
+    if in_turn or started < _crowding.paused_until or thread_count() == 1:
         return [task(share) for share in range(shares)]
     parallel = _openmp_parallel()
     if parallel is None:
