@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # The Principle C results, on one thread. Repeat the command to resume it.
-# Usage: recipe.sh DATA WORK [STAGE...]. DATA holds the corpora (see docs/results.md). The stages gum and study need the
-# parser of ../parser/recipe.sh, and speed needs two idle cores.
+# Usage: recipe.sh DATA WORK [STAGE...]. DATA holds the corpora (see docs/data.md). The stages gum and study need the
+# parser of ../parser/recipe.sh.
 set -euo pipefail
 here="$(cd "$(dirname "$0")" && pwd)" data="$(cd "$1" && pwd)"
 mkdir -p "$2" && cd "$2" && shift 2
@@ -18,7 +18,7 @@ keep() {
 save() { "${@:2}" > "$1"; mv "$1" "$here"; }
 
 stages=("$@")
-[ $# -gt 0 ] || stages=(reference control generalisation lstm lstm-probe gpt2 corrected comma gum study speed)
+[ $# -gt 0 ] || stages=(reference control generalisation lstm lstm-probe gpt2 corrected comma gum study)
 for stage in "${stages[@]}"; do
     case "$stage" in
     reference) save reference.json python "$here/reference.py" "$data" ;;
@@ -46,7 +46,6 @@ for stage in "${stages[@]}"; do
         ln -sfn "$data/wikipedia" wikipedia && ln -sfn "$parser" parser
         treeprobe coreference study "$here/wikipedia.toml" --data . --out study --jobs 2 --threads 1
         keep study ;;
-    speed) save speed.json env OMP_NUM_THREADS=2 python "$here/speed.py" "$data" ;;
     *) echo "unknown stage $stage" >&2 && exit 1 ;;
     esac
 done

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The results of docs/probing.md, on one thread. Repeat the command to resume it: a result that WORK holds is not made
-# again. Usage: recipe.sh DATA WORK [STAGE...]. DATA holds the corpora (see docs/results.md). The stage speed needs
+# again. Usage: recipe.sh DATA WORK [STAGE...]. DATA holds the corpora (see docs/data.md). The stage speed needs
 # `pip install minicons`.
 set -euo pipefail
 here="$(cd "$(dirname "$0")" && pwd)" data="$(cd "$1" && pwd)"

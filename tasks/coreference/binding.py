@@ -126,6 +126,10 @@ def _blocks(results: Sequence[Result], names: StrPath | None) -> Iterator[Block]
         f"less the advantage where it does not (illicit). The items are model-written. Names: {source_name(names)}."
     )
     yield Heading("Verdicts")
+    yield Paragraph(
+        "Each principle is tested in several kinds of sentence, called constructions. A model follows it if the "
+        "interaction is reliably positive in all of them."
+    )
     yield from (Paragraph(each["explanation"]) for each in verdicts(results))
     yield interaction_figure(results)
     opening = "model", "principle", "construction"

@@ -13,6 +13,17 @@ from treeprobe.tasks.reporting.pages import Block, Entry, Grid, Heading, Paragra
 from treeprobe.tasks.reporting.tables import p_value, percent
 
 EFFECTS = "advantage, licit", "advantage, Principle C", "interaction"
+PRINCIPLE_C = (
+    "Principle C says that a name cannot refer to the same person as a pronoun that c-commands it, or roughly that "
+    "stands above it in the sentence's tree. So “he” can be John in “While he waited, John ate”, but not in “He waited "
+    "while John ate”. Readers expect a name of the pronoun's gender only in the first case."
+)
+DEFINITIONS = (
+    "A name's match advantage is its log-probability after a pronoun of its own gender, less that after a pronoun of "
+    "the other, in natural logarithms (nats). The mismatch effect is that advantage where the two can refer to one "
+    "person, which is called licit. The interaction is how much of it is lost where Principle C forbids that. Human "
+    "readers show a positive interaction. Each kind of sentence (construction) is judged on its own."
+)
 _SCORINGS = {"raw": "summed pieces", "corrected": "boundary-corrected", "one_piece_names": "one-piece names only"}
 _TERMS = {
     "male_name": "male name", "male_pronoun": "male pronoun", "match": "match", "principle_c": "Principle C",
@@ -40,8 +51,8 @@ def _simulation_row(null: str, result: Result) -> list[str]:
     return [*(percent(found["false_alarms"][test]) for test in _TESTS), f"{found['detectable']:.3f}"]
 
 
-def result_blocks(found: Comparison) -> Iterator[Block]:
-    """The verdicts, the figures and the tables of a comparison."""
+def result_blocks(found: Comparison, define: bool = True) -> Iterator[Block]:
+    """The verdicts, figures and tables of a comparison. ``define`` is false if the report has given DEFINITIONS."""
     if not (results := found["results"]):
         return
 
@@ -50,12 +61,7 @@ def result_blocks(found: Comparison) -> Iterator[Block]:
         return Grid(name, caption, ("model", "construction", *header), rows, text_columns=2)
 
     yield Heading("Verdicts")
-    yield Paragraph(
-        "A name's match advantage is its log-probability after a pronoun of its own gender, less that after a pronoun "
-        "of the other, in natural logarithms (nats). The mismatch effect is that advantage where the two can refer to "
-        "one person, which is called licit. The interaction is how much of it is lost where Principle C forbids that. "
-        "Human readers show a positive interaction. Each kind of sentence (construction) gets its own verdict."
-    )
+    yield from [Paragraph(DEFINITIONS)] * define
     yield from (Paragraph(f"{line}.", warning=True) for line in cautions(found))
     yield from (Paragraph(reasons, lead=lead) for lead, reasons in map(verdict_parts, results))
     yield from (effect_figure(results), cell_figure(results))
@@ -121,11 +127,6 @@ def source_name(path: StrPath | None) -> str:
 
 
 def probe_blocks(found: Comparison, items: StrPath | None, names: StrPath | None, warnings: list[str]) -> list[Block]:
-    opening = (
-        "Principle C says that a name cannot refer to the same person as a pronoun that c-commands it, or roughly that "
-        "stands above it in the sentence's tree. So “he” can be John in “While he waited, John ate”, but "
-        "not in “He waited while John ate”. Readers expect a name of the pronoun's gender only in the first case. "
-        f"Items: {source_name(items)}. Names: {source_name(names)}."
-    )
+    opening = f"{PRINCIPLE_C} Items: {source_name(items)}. Names: {source_name(names)}."
     doubts: list[Block] = [Paragraph(line, warning=True) for line in warnings]
     return [Paragraph(opening), *result_blocks(found), *([Heading("Doubtful materials"), *doubts] if doubts else [])]

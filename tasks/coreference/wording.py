@@ -29,10 +29,13 @@ def verdict(result: "Result") -> str:
 
 def cautions(found: "Comparison") -> list[str]:
     """What a reader of a comparison must know: the names that were left out, and the words read as <unk>."""
+    readers: dict[str, list[str]] = {}
+    for model, words in found["unknown_words"].items():
+        if words:
+            readers.setdefault(some(words), []).append(model)
     lines = [
-        f"{model} reads these words of the contexts as <unk>: {some(words)}"
-        for model, words in found["unknown_words"].items()
-        if words
+        f"{'; '.join(models)} {'each ' * (len(models) > 1)}reads these words of the contexts as <unk>: {words}"
+        for words, models in readers.items()
     ]
     if left_out := found["names_left_out"]:
         lines.append(f"{len(left_out):,} of the names are left out, since a model does not know them: {some(left_out)}")

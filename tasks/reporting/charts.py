@@ -82,7 +82,7 @@ def draw_marks(
     # Seeds stand beside the bar, where the mean does not hide them.
     beside = offset_copy(axes.transData, axes.figure, *((0, -0.055) if sideways else (0.05, 0)))
     seeds = [(place, value) for place, mark in found if len(mark.seeds) > 1 for value in mark.seeds]
-    plot(seeds, "seeds", marker=".", markersize=3.5, markeredgewidth=0, color=colour, alpha=0.8, transform=beside)
+    plot(seeds, "seeds", marker=".", markersize=5.5, markeredgewidth=0, color=colour, alpha=0.8, transform=beside)
     published = [(place, mark.published) for place, mark in found if mark.published is not None]
     plot(published, "published", marker="x", markersize=5, color=colour)
 
@@ -195,10 +195,15 @@ def dot_plot(
             axes.set_ylim(len(labels) - 0.4, -0.6)
             axes.set_yticks(range(len(labels)), labels, fontsize=9)
             axes.tick_params(axis="y", labelleft=place % columns == 0, length=0)
-            axes.xaxis.set_major_locator(MaxNLocator(int(2.2 * panel_inches), steps=[1, 2, 5, 10]))
-            for number, (series, style) in enumerate(styles.items()):
-                places = np.arange(len(rows)) + dodge(number, len(styles), 0.8)
-                draw_marks(axes, places, [panel.marks.get((row, series)) for row in rows], style, sideways=True)
+            ticks_an_inch = 2.2 if np.ptp(axes.get_xlim()) > 0.2 else 1.3  # small numbers have long labels
+            axes.xaxis.set_major_locator(MaxNLocator(int(ticks_an_inch * panel_inches), steps=[1, 2, 5, 10]))
+            own = [series for series in styles if any(series == each for _, each in panel.marks)]
+            for number, series in enumerate(own):
+                places = np.arange(len(rows)) + dodge(number, len(own), 0.8 * len(own) / len(styles))
+                marks = [panel.marks.get((row, series)) for row in rows]
+                draw_marks(axes, places, marks, styles[series], sideways=True)
+            for stripe in range(1, len(rows), 2) if len(styles) > 2 and not references else ():
+                axes.axhspan(stripe - 0.5, stripe + 0.5, color="#f4f4f4", linewidth=0, zorder=0)
             if references:
                 _draw_references(axes, [panel.references.get(name) for name in references], len(rows))
             if zero:

@@ -45,6 +45,7 @@ def _dot_plot(
     """A panel for each measure and column, with a row for each model."""
     sizes, models = results.study.sizes[:2], list(results.study.models())
     stages = {size: stage(size) if len(sizes) > 1 else "" for size in sizes}
+    many = len(models) > MOST_SERIES
     panels = [
         Dots(
             title,
@@ -54,18 +55,19 @@ def _dot_plot(
                 for model, size in product(models, sizes)
             },
             _baselines(results, training, column, measure),
-            scale=repr(column),
+            scale=repr(column) * many,  # telling many models apart takes a panel's whole width
         )
         for measure, (column, title) in product(results.measures, titles.items())
     ]
     columns = len(panels) if len(titles) == 1 else charts.grid_shape(len(titles), 5)[1]
-    many = len(models) > MOST_SERIES
+    baselines = [mark.value for panel in panels for mark in panel.references.values() if mark]
+    including = [100.0] if ceiling else [] if many else baselines
     caption += " The models are sorted by their mean over the panels." * many
     caption += explain_marks(mark for panel in panels for mark in (*panel.marks.values(), *panel.references.values()))
-    with charts.dot_plot(panels, columns, sort=many, including=[100] * ceiling) as figure:
+    with charts.dot_plot(panels, columns, sort=many, including=including) as figure:
         caption += " Baselines are in grey"
         caption += ", and an arrow gives one that lies beyond the axis." if any(a.texts for a in figure.axes) else "."
-        return Picture.of(figure, name, caption + " The panels' scales differ." * (len(titles) > 1))
+        return Picture.of(figure, name, caption + " The panels' scales differ." * (many and len(titles) > 1))
 
 
 def groups_plot(
@@ -79,7 +81,8 @@ def groups_plot(
 ) -> Picture:
     """Each model's scores on the columns, each of which has a label. ``counting`` says what the labels count.
 
-    With ``ceiling`` the axis shows how far the models are from 100%; without, it fits their scores.
+    With ``ceiling`` the axis shows how far the models are from 100%; without, it fits their scores, and if
+    they are few the baselines too.
     """
     sizes, models = results.study.sizes[:2], list(results.study.models())
     caption = f"{subject}, trained on {training}."

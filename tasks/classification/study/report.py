@@ -99,8 +99,8 @@ class Composer(Generic[R]):
         return {
             "Documents": f"{facts.document_count():,}" + " (sentences)" * facts.undivided,
             **self.class_entries(facts),
-            "Words without a vector (%, at most)": percent(max(shares, default=None)),
-            "Items also in the training data (at most)": f"{seen:,}",
+            "Words without a vector (%)": percent(max(shares, default=None)),
+            "Also in training": f"{seen:,}",
         }
 
     def _data_grid(self) -> Grid:
@@ -112,7 +112,11 @@ class Composer(Generic[R]):
                 entries.append({"Set": name, "Role": role, **made, **tested})
         header = list(max(entries, key=len, default=["Set", "Role"]))
         rows = [[entry.get(column, "") for column in header] for entry in entries]
-        return Grid("data", self.data_caption, header, rows, text_columns=2)
+        caption = self.data_caption
+        if results.tests:
+            caption += " The last two columns count a test's words that have no vector and its items that were seen in"
+            caption += " training, each for the model that has most."
+        return Grid("data", caption, header, rows, text_columns=2)
 
     def table_name(self, size: int, measure: str) -> str:
         return f"{measure.split('_')[0]}-{'after' if size else 'before'}"

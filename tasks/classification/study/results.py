@@ -201,4 +201,4 @@ class Results(ABC):
                 yield f"{repeats:,} items of {test} repeat another of its items, {effect}."
         for (training, test), count in self.overlaps.items():
             if count > self.tests[test].count("all") / 100:
-                yield f"{count:,} items of {test} have the words of a training or validation item of {training}."
+                yield f"{count:,} items of the test {test} repeat a training or validation sentence of {training}."

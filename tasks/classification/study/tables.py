@@ -94,7 +94,7 @@ def training_grid(results: Results, training: str, name: str) -> Grid:
         if runs := results.runs(Condition(training, model)):
             seen, seconds = fmean(run["sentences_seen"] for run in runs), fmean(run["seconds"] for run in runs)
             figures = runs[0]["parameters"], len(runs), runs[0]["items"], seen, seconds, seen / seconds
-            rows.append([model, *(f"{figure:,.0f}" for figure in figures)])
+            rows.append([model, *(f"{figure:.1f}" if 0 < figure < 1 else f"{figure:,.0f}" for figure in figures)])
     header = "", "Parameters", "Seeds", "Items", "Sentences seen", "Seconds", "Sentences a second"
     caption = f"Training on {training}" + ", as means over seeds" * (len(results.study.seeds) > 1)
     caption += ". The count of parameters leaves out the word vectors. The times are wall-clock times, which include "

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from treeprobe.models.language.scoring import beam_note
 from treeprobe.tasks.coreference.changes import change_grid
-from treeprobe.tasks.coreference.probe_report import result_blocks, source_name
+from treeprobe.tasks.coreference.probe_report import DEFINITIONS, PRINCIPLE_C, result_blocks, source_name
 from treeprobe.tasks.coreference.study.config import Study
 from treeprobe.tasks.coreference.study.corpus_jobs import EDIT_COUNTS, Size
 from treeprobe.tasks.coreference.study.plan import EDITED, SHAM
@@ -34,7 +34,7 @@ def _scale(study: Study, record: Results, found: Size) -> str:
             "by one of the other gender, but chooses them at random, whether or not a pronoun commands them."
         )
     if more is None:
-        parts.append("Each model is trained from scratch: edited on the rewritten text, control on the original.")
+        parts.append("Each model is trained from scratch.")
     elif record["background"]:
         times = "once" if more.repeats == 1 else f"{more.repeats} times over"
         limit = f", stopping after {more.training.max_tokens:,} tokens" if more.training.max_tokens else ""
@@ -80,6 +80,12 @@ def _corpus_blocks(audits: list[Text]) -> Iterator[Block]:
 
 
 def study_blocks(study: Study, record: Results, environment: str) -> Iterator[Block]:
+    yield from map(Paragraph, (PRINCIPLE_C, DEFINITIONS))
+    yield Paragraph(
+        "This study asks whether a model learns Principle C from a text that shows it more strongly. A rewrite gives a "
+        "name the gender of an earlier pronoun wherever that pronoun does not command it. Each way of training is an "
+        "arm: the edited arm sees the rewritten text, and the control arm the original."
+    )
     if record["candidates"]:
         yield Paragraph(_scale(study, record, record["candidates"]))
     if record["differences"]:
@@ -88,7 +94,7 @@ def study_blocks(study: Study, record: Results, environment: str) -> Iterator[Bl
         yield change_grid(record["differences"])
     if record["corpus"]:
         yield from _corpus_blocks(record["corpus"])
-    yield from result_blocks(record)
+    yield from result_blocks(record, define=False)
     yield Heading("Training")
     rows = []
     for run in record["runs"]:
