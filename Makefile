@@ -1,8 +1,8 @@
-# `make demo`, `make test` and `make quick` set up .venv themselves. PYTHON=... chooses its interpreter.
+# `make demo`, `make test`, `make quick` and `make docs` set up .venv themselves. PYTHON=... chooses its interpreter.
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test quick lint install gpu
+.PHONY: demo test quick lint docs install gpu
 demo: install
 	$(BIN)/treeprobe demo
 
@@ -19,6 +19,10 @@ lint: $(VENV)/.with-extras
 	@root="$$(mktemp -d)" && trap 'rm -r "$$root"' EXIT && ln -s "$(CURDIR)" "$$root/treeprobe" && cd "$$root" && \
 	"$$(cd "$(CURDIR)" && cd "$(BIN)" && pwd)/mypy" --config-file treeprobe/pyproject.toml --cache-dir treeprobe/.mypy_cache \
 		treeprobe/cli.py $$(find treeprobe/graphs treeprobe/models treeprobe/tasks treeprobe/artifacts -name '*.py' ! -name __init__.py)
+
+docs: $(VENV)/.with-extras
+	$(BIN)/mkdocs build --config-file docs/site/mkdocs.yml
+	@echo "Open build/site/index.html in a browser."
 
 install: $(VENV)/.installed
 

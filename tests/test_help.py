@@ -7,21 +7,13 @@ from pathlib import Path
 
 import pytest
 import typer
+from command_lines import COMMANDS, parse
 
-from treeprobe import cli
 from treeprobe.tasks.agreement import settings as agreement
 from treeprobe.tasks.commands.help import OTHER, command_sections, parameter_sections
 from treeprobe.tasks.labels import settings as labels
 from treeprobe.tasks.language import settings as language
 
-
-def walk(command, path):
-    yield path, command
-    for name, inner in getattr(command, "commands", {}).items():
-        yield from walk(inner, f"{path} {name}")
-
-
-COMMANDS = dict(walk(typer.main.get_command(cli.app), "treeprobe"))
 every_command = pytest.mark.parametrize("path", COMMANDS)
 
 
@@ -36,16 +28,6 @@ def unwrapped(text):
 
 def is_sentence(text):
     return bool(re.fullmatch(r'[A-Z]\S* \S+ .+\."?', text or ""))
-
-
-def parse(example):
-    """Reads a command line as treeprobe would, without running it, and gives the command's path."""
-    path, *words = shlex.split(example)
-    while hasattr(COMMANDS[path], "commands"):
-        path += f" {words.pop(0)}"
-    if words != ["--help"]:
-        COMMANDS[path].make_context(path, words)
-    return path
 
 
 @every_command

@@ -1,0 +1,33 @@
+"""The documentation site builds without a warning, is complete, and needs no network."""
+
+import re
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+from command_lines import COMMANDS
+from mkdocs.commands.build import build
+from mkdocs.config import load_config
+
+from treeprobe import tasks
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.slow
+def test_the_site_has_every_page_command_and_name_and_needs_no_network(tmp_path):
+    build(load_config(str(ROOT / "docs/site/mkdocs.yml"), site_dir=str(tmp_path)))  # strict: a broken link is an error
+    pages = {path.relative_to(tmp_path).as_posix(): path.read_text("utf-8") for path in tmp_path.rglob("*.html")}
+
+    navigation = re.findall(r'href="([^"]+)" class="md-nav__link', pages["index.html"])
+    assert {f"docs/{page.stem}.html" for page in (ROOT / "docs").glob("*.md")} <= set(navigation)
+
+    def headings(name):
+        return set(re.findall(r"<h[23] [^>]*>([^<]+)", pages[f"reference/{name}.html"]))
+
+    assert {f"treeprobe {heading}" for heading in headings("commands")} == set(COMMANDS) - {"treeprobe"}
+    for package in ["graphs", "models", *(f"tasks.{name}" for name in tasks.__all__)]:
+        assert headings(f"treeprobe.{package}") == set(import_module(f"treeprobe.{package}").__all__)
+
+    remote = r'<(?:script|link|img)[^>]* (?:src|href)="(?:https?:)?//'
+    assert [name for name, page in pages.items() if re.search(remote, page)] == []
