@@ -1,6 +1,7 @@
 """The documentation site builds without a warning, is complete, and needs no network."""
 
 import re
+import runpy
 from importlib import import_module
 from pathlib import Path
 
@@ -31,3 +32,10 @@ def test_the_site_has_every_page_command_and_name_and_needs_no_network(tmp_path)
 
     remote = r'<(?:script|link|img)[^>]* (?:src|href)="(?:https?:)?//'
     assert [name for name, page in pages.items() if re.search(remote, page)] == []
+
+
+def test_every_exported_name_has_a_docstring():
+    reference = runpy.run_path(str(ROOT / "docs/site/reference.py"))
+    names = [(package, name) for package in map(import_module, reference["PACKAGES"]) for name in package.__all__]
+    assert len(names) > 100
+    assert [name for package, name in names if not reference["docstring"](package, name)] == []

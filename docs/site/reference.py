@@ -121,6 +121,7 @@ def _prose(text: str) -> Iterator[str]:
 def _short(code: object) -> str:
     """Code without the modules' names, and with "..." for a default that is a function."""
     text = re.sub(r"<function .*? at 0x\w+>|<factory>", "...", str(code))
+    text = re.sub(r"ndarray\[tuple\[[^]]*\], (?:numpy\.)?dtype\[([^]]*)\]\]", r"NDArray[\1]", text)
     return re.sub(r"\b(?:treeprobe|collections|typing|pathlib|os|numpy)(?:\.[a-z_]\w*)*\.(?=\w)|~", "", text)
 
 
