@@ -38,6 +38,8 @@ _NOT_THE_CELLS = tuple(str(folder) for folder in (Path(torch.__file__).parent, P
 _RULES = ARITHMETIC | LOGICAL
 _KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
 _KNOWN = {*_RULES, *MOVES, *CASTS, *CONSTANTS, *FILLS, "getitem", "setitem"}
+_INDEX_AT = {"embedding": 0, "one_hot": 0, "getitem": 1, "index_select": 2, "gather": 2, "scatter": 2, "scatter_add": 2}
+"""Which argument is an index."""
 
 
 class CannotCompile(Exception):  # no error of the user's
@@ -150,7 +152,10 @@ class Recorder(TorchFunctionMode):
         args, kwargs = _with_plain_counts(args), _with_plain_counts(kwargs)
         if name == "dropout":  # asked first, since running it would draw random numbers
             self._by_rule(name, func, args, kwargs)
-        result = func(*args, **kwargs)
+        result = func(
+            *(self._in_range(arg) if place == _INDEX_AT.get(name) else arg for place, arg in enumerate(args)),
+            **{key: self._in_range(arg) if key == "index" else arg for key, arg in kwargs.items()},
+        )
         outputs = _tensors(result)
         if any(output.dtype not in (torch.float32, torch.int64, torch.int32, torch.bool) for output in outputs):
             raise NotCovered(f"gives {outputs[0].dtype}")
@@ -242,6 +247,10 @@ class Recorder(TorchFunctionMode):
     def _is_fixed(self, index: Tensor) -> bool:
         found = np.unique(keys(self.symbol(index).array)).tolist()
         return all(self.table.at(key).op == "number" for key in found)
+
+    def _in_range(self, index: Any) -> Any:
+        """Zeros for a computed index. The examples' labels could put it out of range, which is fatal on a GPU."""
+        return _each_tensor(lambda part: part if self._is_fixed(part) else torch.zeros_like(part), index)
 
     def _fixed(self, index: Tensor) -> Tensor:
         if not self._is_fixed(index):

@@ -31,7 +31,7 @@ from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
 
 _LIBRARIES = {*sys.stdlib_module_names, "torch", "numpy"}
-_HOLDERS = nn.Module | SimpleNamespace | Namespace | Mapping | UserList | Optimizer | LRScheduler
+_HOLDERS = (nn.Module, SimpleNamespace, Namespace, Mapping, UserList, Optimizer, LRScheduler)
 """The libraries' classes whose instances hold a user's settings."""
 _OPAQUE = (ContextVar, local, SynchronizedBase, *ProxyTypes)
 """Those whose instances hold settings out of sight."""

@@ -3,6 +3,7 @@ import pickle
 import subprocess
 import sys
 import warnings
+from dataclasses import replace
 
 import numba
 import numpy as np
@@ -148,6 +149,15 @@ def test_a_label_beyond_its_table_is_torchs_error():
     assert "Generated" in layer(Forest.from_chains([3]), torch.ones(3, 3)).grad_fn.name()
     with pytest.warns(UncompiledCellWarning, match="negative, too large"), pytest.raises(IndexError):
         layer(FOREST, torch.ones(len(FOREST), 3))
+
+
+def test_labels_need_not_start_at_zero():
+    cell = Marked(5)
+    cell.message = lambda edges: {"m": edges.src["h"] * cell.marks(edges.data["relation"] - 1)}
+    layer, forest, x = TreeLayer(cell), replace(FOREST, relation=FOREST.relation + 1), torch.randn(len(FOREST), 3)
+    h = layer(forest, x)
+    assert "Generated" in h.grad_fn.name()
+    assert_close(h, TreeLayer(cell, "torch")(forest, x), "h")
 
 
 class InPlace(Marked):
