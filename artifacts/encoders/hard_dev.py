@@ -1,11 +1,11 @@
-"""Dev sets to choose a recipe on. Usage: hard_dev.py VOCABULARY OUT ORDINARY ITEMS...
+"""Dev sets to choose a recipe on. Usage: hard_dev.py hard|ordinary VOCABULARY OUT ITEMS...
 
-No item is from a training document. The sets take the form of the paper's files: words outside its vocabulary
+The sets take the form of the paper's files: words outside its vocabulary
 (word2idx) become unknown, and a conjunction or comma depends on the first conjunct. An item whose subject is unknown
 cannot be answered, and is left out. The classes are equal at each count of attractors.
 
-    hard.jsonl      two or more attractors, one of them the noun nearest the verb; flipped items make up the number
-    ordinary.jsonl  the items of ORDINARY, with attractors or without
+    hard      two or more attractors, one of them the noun nearest the verb; flipped items make up the number
+    ordinary  the items as they are, with attractors or without
 """
 
 import random
@@ -13,13 +13,12 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 
 from treeprobe.graphs import Dependencies, Sentence
 from treeprobe.models.words.embed_matrix import read_vocabulary
 from treeprobe.models.words.embedding import UNKNOWN
 from treeprobe.tasks.agreement import Item, flip_items, write_items
-from treeprobe.tasks.agreement.items import read_item_files, read_items
+from treeprobe.tasks.agreement.items import read_item_files
 
 
 def is_hard(item: Item) -> bool:
@@ -55,15 +54,13 @@ def like_the_papers(sentence: Sentence, known: set[str]) -> Sentence:
     return replace(sentence, words=words, dependencies=Dependencies(tuple(moved)))
 
 
-def main(vocabulary: str, out: str, ordinary: str, *paths: str) -> None:
-    known, items = set(read_vocabulary(vocabulary).values()), list(read_item_files([ordinary, *paths]))
-    hard = filter(is_hard, shuffled(items) + shuffled(flip_items(items, tries=6)))
-    for name, members in {"hard": hard, "ordinary": read_items(ordinary)}.items():
-        chosen = balanced(
-            item for item in members if item.subject is not None and item.sentence.words[item.subject] in known
-        )
-        prepared = (replace(item, sentence=like_the_papers(item.sentence, known)) for item in chosen)
-        print(name, write_items(prepared, Path(out, f"{name}.jsonl"), overwrite=True))
+def main(kind: str, vocabulary: str, out: str, *paths: str) -> None:
+    known, items = set(read_vocabulary(vocabulary).values()), list(read_item_files(paths))
+    if kind == "hard":
+        items = list(filter(is_hard, shuffled(items) + shuffled(flip_items(items, tries=6))))
+    chosen = balanced(item for item in items if item.subject is not None and item.sentence.words[item.subject] in known)
+    prepared = (replace(item, sentence=like_the_papers(item.sentence, known)) for item in chosen)
+    print(f"{kind}: {write_items(prepared, out, overwrite=True):,} items")
 
 
 if __name__ == "__main__":

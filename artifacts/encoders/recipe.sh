@@ -4,7 +4,7 @@
 set -euo pipefail
 here="$(cd "$(dirname "$0")" && pwd)" data="$(cd "$1" && pwd)" work="$2" models="$3"
 shift 3
-[ $# -gt 0 ] || set -- items vectors dev wikipedia reparse search best endings contextual-search \
+[ $# -gt 0 ] || set -- items vectors dev wikipedia reparse search best small-search endings \
     contextual all controls parses speed tables
 
 # The configs find the public data and the items made here in one folder.
@@ -13,6 +13,7 @@ mkdir -p "$made"/{gold,parsed,neutral}
 ln -sf "$data"/{craft,gum,lepori,wikipedia} "$work/data"
 
 once() { [ -e "${!#}" ] || OMP_NUM_THREADS=1 "$@"; } # unless its last argument, the output, exists
+dev_set() { python "$here/hard_dev.py" "$1" "$data/lepori/word2idx.pkl.gz" "${@:2}"; }
 
 for stage in "$@"; do
     case "$stage" in
@@ -26,6 +27,7 @@ for stage in "$@"; do
         once treeprobe agreement generate --grammar test --count 400 --out "$made/constructed.jsonl"
         once treeprobe agreement generate --grammar test --count 1000 --seed 1 --exclude "$made/constructed.jsonl" \
             --out "$made/constructed-dev.jsonl"
+        dev_set hard "$made/hard-craft.jsonl" "$made"/gold/craft-{train,dev}.jsonl
         ;;
     vectors)
         once treeprobe vectors train "$data/wikipedia/articles.txt.xz" "$data"/{craft,gum}/train.conllu.xz \
@@ -35,8 +37,8 @@ for stage in "$@"; do
         for kind in hard ordinary; do
             once python "$here/wikipedia.py" "$kind" "$data" "$models" "$made/wikipedia-$kind.jsonl"
         done
-        python "$here/hard_dev.py" "$data/lepori/word2idx.pkl.gz" "$made" "$made"/wikipedia-{ordinary,hard}.jsonl \
-            "$made"/gold/{craft,gum}-dev.jsonl
+        dev_set ordinary "$made/ordinary.jsonl" "$made/wikipedia-ordinary.jsonl"
+        dev_set hard "$made/hard.jsonl" "$made"/wikipedia-{ordinary,hard}.jsonl "$made"/gold/{craft,gum}-dev.jsonl
         ;;
     wikipedia) once python "$here/wikipedia.py" train "$data" "$models" "$made/wikipedia-train.jsonl" ;;
     reparse)

@@ -40,10 +40,13 @@ PRESETS: dict[str, dict[str, Any]] = {
         "balance": True, "averaging": 0.0, "check_every": 10_000, "patience": 5, "min_fall": 0.0005,
     },
     "best": _BEST,
-    "best-endings": {**_BEST, "ending_weight": 2.0},
+    "best-endings": {
+        **_BEST, "ending_weight": 2.0, "encoder_options": {**_BEST["encoder_options"], "layers": 2},
+        "hidden_size": 50, "generated": 2000, "epochs": 5,
+    },
     "best-contextual": {
-        **_BEST, "contextual": "FacebookAI/roberta-base", "layer": 8, "contextual_dtype": "bfloat16",
-        "generated": 0, "word_dropout": 0.1, "noun_swaps": 0.0, "averaging": 0.99, "epochs": 3,
+        **_BEST, "contextual": "FacebookAI/roberta-base", "layer": 4, "contextual_dtype": "bfloat16",
+        "hidden_size": 50, "generated": 1000, "epochs": 5, "item_seed": 0, "noun_swaps": 0.0, "averaging": 0.99,
     },
 }  # fmt: skip
 """A study's jobs know a preset by its name alone, so a changed recipe needs a new name."""

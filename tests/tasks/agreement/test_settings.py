@@ -44,8 +44,11 @@ def test_fine_tuning_with_a_preset_keeps_the_runs_model():
 
 def test_the_presets_that_build_on_best_differ_from_it_as_the_manual_says():
     best = AGREEMENT.choose_settings("best")
-    assert AGREEMENT.choose_settings("best-endings") == replace(best, ending_weight=2)
+    assert AGREEMENT.choose_settings("best-endings") == replace(
+        best, ending_weight=2, encoder_options={"sequence": True, "dropout": 0.3, "layers": 2},
+        hidden_size=50, generated=2000, epochs=5,
+    )  # fmt: skip
     assert AGREEMENT.choose_settings("best-contextual") == replace(
-        best, contextual="FacebookAI/roberta-base", layer=8, contextual_dtype="bfloat16",
-        generated=0, noun_swaps=0, word_dropout=0.1, averaging=0.99, epochs=3,
+        best, contextual="FacebookAI/roberta-base", layer=4, contextual_dtype="bfloat16",
+        hidden_size=50, generated=1000, epochs=5, item_seed=0, noun_swaps=0, averaging=0.99,
     )  # fmt: skip
