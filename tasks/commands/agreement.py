@@ -248,8 +248,8 @@ def train(
             MODEL,
             "NAME",
             "Start from a recipe. The preset paper is the protocol of Lepori et al. (2020). For hard English "
-            "sentences, use best, which needs both parses; best-endings adds weight to word endings, and "
-            "best-contextual uses roberta-base's vectors.",
+            "sentences, use best, which needs both parses; best-endings adds a layer and weight on word "
+            "endings, and best-contextual uses roberta-base's vectors.",
         ),
     ] = None,
     flips: Annotated[

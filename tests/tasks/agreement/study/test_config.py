@@ -122,6 +122,7 @@ def test_a_shipped_config_is_sound_and_names_only_what_can_be_fetched_or_its_rec
         wanted.parent.mkdir(parents=True, exist_ok=True)
         wanted.touch()
 
-    assert len(read_config(path, Study, tmp_path, obtain).seeds) == (1 if path.stem.endswith("search") else 3)
+    seeds = {"search": 1, "small-search": 1, "endings": 5, "contextual": 5}.get(path.stem, 3)
+    assert len(read_config(path, Study, tmp_path, obtain).seeds) == seeds
     made = {"made"} if path.parent.name == "encoders" else set()
     assert {folder.name for folder in tmp_path.iterdir()} <= set(CATALOGUE) | made
