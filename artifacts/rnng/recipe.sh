@@ -1,0 +1,47 @@
+#!/usr/bin/env bash
+# An RNNG, its control trees and an LSTM, on one thread of a CPU with bfloat16 instructions. Repeat the command to resume
+# it: a result that WORK holds is not made again. Usage: recipe.sh DATA WORK [STAGE...]. DATA holds the corpora (see
+# docs/data.md). The stage parse needs the `vectors` extra.
+set -euo pipefail
+here="$(cd "$(dirname "$0")" && pwd)" data="$(cd "$1" && pwd)"
+mkdir -p "$2" && cd "$2" && shift 2
+export OMP_NUM_THREADS=1
+treebanks=("$data"/craft/{train,dev,test}.ptb.xz "$data"/gum/{train,test}.ptb.xz "$data"/mctb/*.ptb.xz)
+
+treeprobe() { python -m treeprobe.cli "$@"; }
+# train MODEL: the LSTM and the controls read only the words, and so need not wait for the parser.
+train() {
+    local parts=({candidates,others}.flat.ptb) options=(--architecture rnng --control "$1")
+    case "$1" in
+    lstm) options=(--architecture lstm) ;;
+    rnng) parts=({candidates,others}.ptb) options=(--architecture rnng) ;;
+    esac
+    treeprobe lm train --trees "${treebanks[@]}" "${parts[@]}" "${options[@]}" --names names.csv \
+        --batch-size 32 --dropout 0 --precision bf16 --out "runs/$1"
+}
+
+stages=("$@")
+[ $# -gt 0 ] || stages=(corpus parse {train,syntaxgym,blimp}-{lstm,rnng,right,random} summary)
+for stage in "${stages[@]}"; do
+    model="${stage#*-}"
+    case "$stage" in
+    corpus)
+        [ -e candidates.json ] || python "$here/../coreference/candidates.py" "$data" .
+        [ -e others.flat.ptb ] || python "$here/corpus.py" "$data" . 930000 ;;
+    parse)
+        [ -e vectors.txt ] || treeprobe vectors train "$data/wikipedia/articles.txt.xz" \
+            "$data"/{craft,gum}/train.conllu.xz --out vectors.txt
+        [ -e chart.json ] || PYTHONPATH="$here/../parser:${PYTHONPATH:-}" python "$here/chart.py" . "${treebanks[@]}" ;;
+    train-*) train "$model" ;;
+    syntaxgym-*)
+        [ -e "syntaxgym/$model/results.json" ] ||
+            treeprobe lm suite --model "runs/$model" "$data/syntaxgym" --no-plots --out "syntaxgym/$model" ;;
+    blimp-*)
+        mkdir -p blimp
+        [ -e "blimp/$model.csv" ] || treeprobe lm pairs --model "runs/$model" \
+            "$data"/blimp/{*agreement,principle_A}*.jsonl.xz --sample 50 --out "blimp/$model.csv" ;;
+    summary) python "$here/summary.py" "$data" . ;;
+    speed) python "$here/speed.py" "$data" runs/rnng ;;
+    *) echo "unknown stage $stage" >&2 && exit 1 ;;
+    esac
+done
