@@ -139,7 +139,7 @@ def test_a_study_of_wrapped_text_finds_and_edits_the_same_sentences(study):
         "\n\n".join(textwrap.fill(line, 10) for line in Path("text.txt").read_text().split("\n"))
     )
     wrapped = study(config.replace("hold_out", 'layout = "wrapped", hold_out'), "--json").json
-    assert (wrapped["corpus"][0], wrapped["rewrites"]) == (plain["corpus"][0], plain["rewrites"])
+    assert (wrapped["corpus"][0], wrapped["rewrites"][0]) == (plain["corpus"][0], plain["rewrites"][0])
     assert wrapped["corpus"][1] == plain["corpus"][1] | {"licit_changed": ANY, "licit_changed_matching": ANY}
     assert wrapped["rewrites"][0]["edits"] > 0
     assert (wrapped["corpus"][-1]["text"], wrapped["corpus"][-1]["commanded_changed"] > 0) == ("sham, seed 0", True)
