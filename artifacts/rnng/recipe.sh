@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# An RNNG, its control trees and an LSTM, on one thread of a CPU with bfloat16 instructions. Repeat the command to resume
-# it: a result that WORK holds is not made again. Usage: recipe.sh DATA WORK [STAGE...]. DATA holds the corpora (see
-# docs/data.md). The stage parse needs the `vectors` extra.
+# An RNNG, its control trees and an LSTM, on one thread. Repeat the command to resume it: a result that WORK holds is not
+# made again. Usage: recipe.sh DATA WORK [STAGE...]. DATA holds the corpora (see docs/data.md). The stage parse needs the
+# `vectors` extra.
 set -euo pipefail
 here="$(cd "$(dirname "$0")" && pwd)" data="$(cd "$1" && pwd)"
 mkdir -p "$2" && cd "$2" && shift 2
@@ -17,7 +17,7 @@ train() {
     rnng) parts=({candidates,others}.ptb) options=(--architecture rnng) ;;
     esac
     treeprobe lm train --trees "${treebanks[@]}" "${parts[@]}" "${options[@]}" --names names.csv \
-        --batch-size 32 --dropout 0 --precision bf16 --out "runs/$1"
+        --batch-size 32 --dropout 0 --out "runs/$1"
 }
 
 stages=("$@")
