@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from treeprobe.graphs.errors import InputError
 from treeprobe.models.devices import using_precision
+from treeprobe.models.internals import cpu_has_bfloat16
 from treeprobe.models.language.pretrained import equal_lengths, longest_input, open_pretrained
 from treeprobe.models.words.pieces import Splitter
 
@@ -33,6 +34,9 @@ class Transformer:
     """Layer 0 is the model's embeddings, and layer N the output of its Nth block."""
 
     def __init__(self, name: str, device: torch.device, dtype: torch.dtype):
+        self._dtype = dtype
+        if device.type == "cpu" and not cpu_has_bfloat16():  # where its products take several times as long
+            dtype = torch.float32
         with torch.random.fork_rng([]):  # a run must not depend on whether its vectors were already cached
             opened = open_pretrained(name, device, dtype, kind="bare")
         model, self._split = opened.model, Splitter(opened.tokenizer)
@@ -104,7 +108,7 @@ class Transformer:
             kept, rows = torch.tensor(places), torch.tensor([word for number in chosen for word in owners[number]])
             for total, layer in zip(sums, layers):
                 total.index_add_(0, rows, states[layer].flatten(0, 1).cpu()[kept].float())
-        vectors = sums.div_(torch.tensor(sizes)[:, None]).to(self._model.dtype)
+        vectors = sums.div_(torch.tensor(sizes)[:, None]).to(self._dtype)
         if not vectors.isfinite().all():
             raise InputError("gives a vector that is not finite; choose another model or number format", self.name)
         return vectors

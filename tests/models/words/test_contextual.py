@@ -139,6 +139,14 @@ def test_other_weights_and_another_number_format_have_vectors_of_their_own(bert,
     assert ContextualCache(bert).fill(SENTENCES, [3]) == 0  # the first model, in another folder
 
 
+@pytest.mark.parametrize("instructions", [False, True])
+def test_a_cpu_without_bfloat16_instructions_only_rounds_the_vectors(bert, monkeypatch, instructions):
+    monkeypatch.setattr("treeprobe.models.words.transformer.cpu_has_bfloat16", lambda: instructions)
+    exact, rounded = (Transformer(str(bert), CPU, dtype)(SENTENCES, [3]) for dtype in (torch.float32, torch.bfloat16))
+    assert rounded.dtype == torch.bfloat16
+    assert torch.equal(rounded, exact.bfloat16()) != instructions
+
+
 def test_a_batch_holds_its_sentences_standardised_vectors(bert):
     corpus = pack([Sentence(tuple(words)) for words in SENTENCES], ())
     embedding = ContextualEmbedding(ContextualCache(bert), 2)
