@@ -1,8 +1,7 @@
 """Choose the sentences of the novels and Wikipedia that join the treebanks. Usage: corpus.py DATA WORK WORDS.
 
 WORK/candidates.txt, from ../coreference/candidates.py, gives up to 55% of the WORDS. The rest are random sentences,
-half from each text. Each part is written as PART.words, a tokenised sentence a line, for the parser. PART.flat.ptb has
-one phrase a sentence, for the models that read only the words and so need not wait for the parser.
+half from each text. Each part is written as PART.words, a tokenised sentence a line, for the parser.
 """
 
 import random
@@ -12,11 +11,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from treeprobe.graphs.io.files import read_lines, write_text
-from treeprobe.graphs.sentence import Constituency, Sentence
 from treeprobe.graphs.text.prose import passage_lines, split_line
 from treeprobe.graphs.text.spelling import composed
 from treeprobe.graphs.text.splitting import TITLES
-from treeprobe.graphs.treebanks.writers import bracket_text, fits_brackets
+from treeprobe.graphs.treebanks.writers import fits_brackets
 
 TEXTS = {"litbank/novels.txt.xz": "wrapped", "wikipedia/articles.txt.xz": "paragraphs"}
 CANDIDATE_SHARE, LENGTHS = 0.55, range(4, 41)
@@ -51,19 +49,14 @@ def as_in_treebanks(words: Words) -> Words:
     return tuple(re.sub(r"(?<!\S)-( -)+(?!\S)", "--", text).split())
 
 
-def flat_tree(words: Words) -> str:
-    return bracket_text(Sentence(words, constituency=Constituency.from_phrases(len(words), [("X", range(len(words)))])))
-
-
 def main(data: Path, work: Path, words: int) -> None:
     listed = [tuple(line.split()) for _, line in read_lines(work / "candidates.txt") if line]
     candidates, seen = list(take(listed, CANDIDATE_SHARE * words, set())), set(listed)
     share = (words - sum(map(len, candidates))) / len(TEXTS)
     others = [each for text in TEXTS for each in take(random_sentences(data / text, TEXTS[text]), share, seen)]
     for part, chosen in (("candidates", candidates), ("others", others)):
-        sentences = list(map(as_in_treebanks, chosen))
+        sentences = map(as_in_treebanks, chosen)
         write_text(work / f"{part}.words", "".join(f"{' '.join(each)}\n" for each in sentences), overwrite=True)
-        write_text(work / f"{part}.flat.ptb", "".join(map(flat_tree, sentences)), overwrite=True)
 
 
 if __name__ == "__main__":

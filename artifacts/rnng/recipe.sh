@@ -9,25 +9,21 @@ export OMP_NUM_THREADS=1
 treebanks=("$data"/craft/{train,dev,test}.ptb.xz "$data"/gum/{train,test}.ptb.xz "$data"/mctb/*.ptb.xz)
 
 treeprobe() { python -m treeprobe.cli "$@"; }
-# train MODEL: the LSTM and the controls read only the words, and so need not wait for the parser.
 train() {
-    local parts=({candidates,others}.flat.ptb) options=(--architecture rnng --control "$1")
-    case "$1" in
-    lstm) options=(--architecture lstm) ;;
-    rnng) parts=({candidates,others}.ptb) options=(--architecture rnng) ;;
-    esac
-    treeprobe lm train --trees "${treebanks[@]}" "${parts[@]}" "${options[@]}" --names names.csv \
+    local options=(--architecture rnng --control "$1")
+    case "$1" in lstm | rnng) options=(--architecture "$1") ;; esac
+    treeprobe lm train --trees "${treebanks[@]}" {candidates,others}.ptb "${options[@]}" --names names.csv \
         --batch-size 32 --dropout 0 --out "runs/$1"
 }
 
 stages=("$@")
-[ $# -gt 0 ] || stages=(corpus parse {train,syntaxgym,blimp}-{lstm,rnng,right,random} summary)
+[ $# -gt 0 ] || stages=(corpus parse {train,syntaxgym,blimp}-{lstm,rnng,right,random} summary principle-c)
 for stage in "${stages[@]}"; do
     model="${stage#*-}"
     case "$stage" in
     corpus)
         [ -e candidates.json ] || python "$here/../coreference/candidates.py" "$data" .
-        [ -e others.flat.ptb ] || python "$here/corpus.py" "$data" . 930000 ;;
+        [ -e others.words ] || python "$here/corpus.py" "$data" . 930000 ;;
     parse)
         [ -e vectors.txt ] || treeprobe vectors train "$data/wikipedia/articles.txt.xz" \
             "$data"/{craft,gum}/train.conllu.xz --out vectors.txt
@@ -41,6 +37,12 @@ for stage in "${stages[@]}"; do
         [ -e "blimp/$model.csv" ] || treeprobe lm pairs --model "runs/$model" \
             "$data"/blimp/{*agreement,principle_A}*.jsonl.xz --sample 50 --out "blimp/$model.csv" ;;
     summary) python "$here/summary.py" "$data" . ;;
+    principle-c)
+        ln -sfn "$data"/{craft,gum,mctb} .
+        treeprobe coreference study "$here/principle-c.toml" --data . --out principle-c --jobs 2 --threads 1
+        mkdir -p "$here/principle-c/figures"
+        cp principle-c/{report.md,results.json} "$here/principle-c"
+        cp principle-c/figures/*.png "$here/principle-c/figures" ;;
     speed) python "$here/speed.py" "$data" runs/rnng ;;
     *) echo "unknown stage $stage" >&2 && exit 1 ;;
     esac
