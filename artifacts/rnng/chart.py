@@ -34,7 +34,8 @@ STEPS, BATCH, RATE, LONGEST, HOLD_OUT, WIDTH = 3600, 600, 5e-3, 60, 25, 128
 COPIES = {"craft": 1, "gum": 4, "mctb": 6}
 """The novels and Wikipedia are least like CRAFT, which is the largest treebank."""
 
-Words, Chain = tuple[str, ...], tuple[str, ...]
+Words = tuple[str, ...]
+Chain = tuple[str, ...]
 Spans = dict[tuple[int, int], Chain]
 """The labels, from the top down, of the phrases from one word up to another."""
 
@@ -68,7 +69,7 @@ def spelling(word: str) -> tuple[str, str, str]:
     return plain.lower(), f"ending {plain[-3:]}", "shape " + re.sub("[a-z]+", "x", re.sub("[A-Z]+", "X", plain))[:3]
 
 
-@numba.njit
+@numba.njit  # type: ignore[untyped-decorator]
 def best_spans(gains: NDArray[np.float32]) -> list[tuple[int, int]]:
     """The spans that do not cross and have the greatest sum of gains, by the CKY algorithm."""
     size = len(gains)

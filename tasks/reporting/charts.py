@@ -80,7 +80,8 @@ def draw_marks(
     means = [(place, mark.value if mark else math.nan) for place, mark in zip(spots, marks)]
     plot(means, "means", **{"linestyle": "-" * joined, "linewidth": 1.2, "markersize": 4.5, **style})
     # Seeds stand beside the bar, where the mean does not hide them.
-    beside = offset_copy(axes.transData, axes.figure, *((0, -0.055) if sideways else (0.05, 0)))
+    figure: Any = axes.figure
+    beside = offset_copy(axes.transData, figure, *((0, -0.055) if sideways else (0.05, 0)))
     seeds = [(place, value) for place, mark in found if len(mark.seeds) > 1 for value in mark.seeds]
     plot(seeds, "seeds", marker=".", markersize=5.5, markeredgewidth=0, color=colour, alpha=0.8, transform=beside)
     published = [(place, mark.published) for place, mark in found if mark.published is not None]

@@ -23,6 +23,10 @@ class Training(optional_fields(Settings, without=_ELSEWHERE)):  # type: ignore[m
     architecture: Several[str] | None = None
     precision: Literal["float32", "tf32", "bf16"] | None = None
 
+    def architectures(self) -> list[str | None]:
+        """None stands for the preset's, where the table names none."""
+        return [*self.architecture] if self.architecture else [None]
+
 
 class Corpus(Table):
     text: Located | None = None
@@ -86,7 +90,7 @@ class Study(Table):
 
     def train_options(self, training: Training, architecture: str | None = None) -> dict[str, Any]:
         """As ``language.train`` takes them."""
-        return self.options(training, architecture) | training.model_dump(exclude_none=True, include={"precision"})
+        return {**self.options(training, architecture), **training.model_dump(exclude_none=True, include={"precision"})}
 
     @model_validator(mode="after")
     def _can_run(self) -> "Study":
@@ -100,7 +104,7 @@ class Study(Table):
         with blaming("rewrite", "pronouns"):
             Search({}, self.rewrite.pronouns)
         with blaming("training"):
-            for architecture in self.training.architecture or [None]:
+            for architecture in self.training.architectures():
                 choose_settings(**self.options(self.training, architecture))
         if self.corpus.text and "rnng" in (self.training.architecture or ()):
             raise BadKey(NEEDS_TREES, "training", "architecture")

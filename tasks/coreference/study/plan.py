@@ -53,7 +53,7 @@ def _from_scratch(study: Study, corpus: CorpusSteps, names: Path) -> dict[str, d
         architecture or Settings.architecture: {
             **study.train_options(study.training, architecture), "valid": corpus.valid, "vocabulary": vocabulary
         }
-        for architecture in study.training.architecture or [None]
+        for architecture in study.training.architectures()
     }  # fmt: skip
 
 

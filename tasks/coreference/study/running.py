@@ -3,7 +3,7 @@
 from functools import partial
 
 from treeprobe.graphs.errors import InputError
-from treeprobe.graphs.io.files import digest
+from treeprobe.graphs.io.files import StrPath, digest
 from treeprobe.tasks.coreference.checking import require_sound
 from treeprobe.tasks.coreference.materials import read_items, read_names
 from treeprobe.tasks.coreference.probing import FORMAT_VERSION
@@ -36,7 +36,8 @@ def _has_the_same_split(base: Run, corpus: Corpus) -> bool:
     if corpus.valid or digests["valid"]:
         valid = [] if not corpus.valid else tree_files(corpus.valid) if corpus.trees else [corpus.valid]
         return bool(digests["valid"] == list(map(digest, valid)))
-    files = {"text": [corpus.text] if corpus.text else [], "trees": tree_files(corpus.trees or ())}
+    text: list[StrPath] = [corpus.text] if corpus.text else []
+    files = {"text": text, "trees": tree_files(corpus.trees or ())}
     if base.record["training"].get("skipped", {}).get("too_deep"):  # which moves the trees that it held out
         return False
     same = all(digests.get(kind, []) == list(map(digest, paths)) for kind, paths in files.items())
