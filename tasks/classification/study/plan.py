@@ -8,6 +8,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from treeprobe.graphs.errors import InputError
+from treeprobe.models.encoders.options import once_ignored
 from treeprobe.models.encoders.registry import split_name
 from treeprobe.models.words.vectors import vector_files
 from treeprobe.tasks.classification.settings import Settings
@@ -143,6 +144,8 @@ class Plan:
         choices = _departures(settings, self.study.task.choose_settings(sources["preset"]))
         if _encoder_file(settings):
             del choices["encoder"]
+        if applied := once_ignored(settings.encoder, settings.encoder_options):
+            sources = sources | {"applied_options": applied}  # so that a job which ignored them is not used again
         if settings.contextual:
             cached = self._cached(settings, sources["items"], sources["valid"], training=True)
             sources = {**sources, "vectors": [], **cached}
