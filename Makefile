@@ -2,12 +2,15 @@
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test quick lint docs install gpu
+.PHONY: demo test exhaustive quick lint docs install gpu
 demo: install
 	$(BIN)/treeprobe demo
 
 test: lint
-	$(BIN)/pytest --numprocesses 2
+	$(BIN)/pytest --numprocesses 2 -m "not exhaustive"
+
+exhaustive: $(VENV)/.with-extras
+	$(BIN)/pytest --numprocesses 2 -m exhaustive
 
 quick: $(VENV)/.with-extras
 	$(BIN)/pytest --numprocesses 2 -m "not slow"

@@ -267,9 +267,9 @@ def test_ids_stay_distinct_when_sentence_ids_repeat(tmp_path, inputs):
 @pytest.mark.parametrize(
     ("split", "count"),
     [
-        ("craft/train", 7547),
+        pytest.param("craft/train", 7547, marks=pytest.mark.exhaustive),
         ("craft/dev", 1194),
-        ("craft/test", 3591),
+        pytest.param("craft/test", 3591, marks=pytest.mark.exhaustive),
         ("gum/train", 1917),
         ("gum/dev", 327),
         ("gum/test", 318),
@@ -330,7 +330,19 @@ def documented_columns():
     }
 
 
-@pytest.mark.parametrize("name", ["turkish", "russian", "finnish", "arabic", "french", "ewt", "gum", "craft"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "turkish",
+        "russian",
+        "finnish",
+        "arabic",
+        "french",
+        "ewt",
+        "gum",
+        pytest.param("craft", marks=pytest.mark.exhaustive),
+    ],
+)
 def test_every_finite_verb_is_an_item_or_a_skip_as_the_manual_says(data, name):
     found, finite = Counter(), 0
     for path in (data / name).glob("*.conllu.xz"):

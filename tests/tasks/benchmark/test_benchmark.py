@@ -169,7 +169,7 @@ def test_both_step_paths_race_and_a_gpus_busy_time_is_shown(inputs, monkeypatch)
     assert [row["contender"] for row in rows] == ["resident", "triton"]
     monkeypatch.setattr(machine, "gpu_busy_seconds", lambda work, device: 0.00025)
     rows[0]["gpu_busy_seconds_per_step"] = race.gpu_busy_seconds(rows[0])
-    assert report._cells(rows[0], on_gpu=True)["GPU ms"] == "0.25"
+    assert report._cells(rows[0], on_gpu=True, first_encoder=None)["GPU ms"] == "0.25"
 
 
 @pytest.mark.parametrize(

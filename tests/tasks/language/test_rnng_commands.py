@@ -18,9 +18,10 @@ CONTEXT = "the cats near the dog"
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     folder = tmp_path_factory.mktemp("rnng")
-    trees = write_trees(folder / "trees.ptb")
+    trees = write_trees(folder / "trees.ptb", 1000)  # agreement is learnt last, after some hundreds of steps
     trees.write_text(trees.read_text() + "(NP (N Ann) (N Mary) (N John) (N Henry))")
-    options = {**SMALL, "hidden_size": 24, "epochs": 6, "learning_rate": 0.03, "dropout": 0, "hold_out": 0}
+    options = {**SMALL, "embedding_size": 16, "hidden_size": 24, "epochs": 6, "learning_rate": 0.01}
+    options |= {"dropout": 0, "hold_out": 0}
     return language.train((), folder / "run", trees=trees, architecture="rnng", stack_size=15, **options).folder
 
 

@@ -7,7 +7,7 @@ import pytest
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("features", ["generic", "sixteen lanes"])
+@pytest.mark.parametrize("features", [pytest.param("generic", marks=pytest.mark.exhaustive), "sixteen lanes"])
 def test_fused_on_other_processors(features, tmp_path):
     """Without AVX, and at AVX-512's width (which LLVM splits where the host lacks it)."""
     script = """

@@ -86,7 +86,7 @@ def assert_compile_without_spills(capability, problems, folder, script=HAND_WRIT
 
 
 @pytest.mark.parametrize("capability", SHARED_MEMORY)
-@pytest.mark.parametrize("size", [100, 256, 512])
+@pytest.mark.parametrize("size", [100, *(pytest.param(size, marks=pytest.mark.exhaustive) for size in (256, 512))])
 def test_the_shapes_for_the_default_batch_compile_without_spills(capability, size, tmp_path):
     from treeprobe.models.backends.triton.shapes import breadth_of
 
@@ -115,5 +115,6 @@ def test_so_it_does_in_each_direction_and_precision(capability, cell, tmp_path):
     assert_compile_without_spills(capability, problems, tmp_path, GENERATED)
 
 
+@pytest.mark.exhaustive
 def test_so_do_chains_the_lower_precisions_and_an_odd_size(tmp_path):
     assert_compile_without_spills(90, [(100, 1, "bf16", 0), (7, 2, "tf32", 0)], tmp_path)

@@ -151,6 +151,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results(tmp_path, generate
     assert figures(result) == figures(undisturbed)
 
 
+@pytest.mark.exhaustive
 def test_the_replication_config_runs_against_a_mirror_in_the_authors_format(command, generated, inputs, monkeypatch):
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     items = list(agreement.read_items(generated / "train.jsonl"))

@@ -33,6 +33,11 @@ NOISY = {"word_dropout": 0.2, "noun_swaps": 0.3}
 BEST = {"encoder": "combined", "encoder_options": {"sequence": True, "dropout": 0.3}, **NOISY}
 
 
+def served(*usual):
+    """The interpreter is slow, so the other encoders are left to `make exhaustive` and `make gpu`."""
+    return [pytest.param(name, marks=() if name in usual else pytest.mark.exhaustive) for name in SERVED]
+
+
 @pytest.fixture(scope="module")
 def items(tmp_path_factory):
     path = tmp_path_factory.mktemp("items") / "items.jsonl"
@@ -69,12 +74,12 @@ def test_the_papers_encoders_and_the_best_presets_are_served():
     assert {"bilstm", "dependency", "constituency", "head", "combined", "tree-gru", "attentive"} <= set(SERVED)
 
 
-@pytest.mark.parametrize("encoder", SERVED)
+@pytest.mark.parametrize("encoder", served("constituency", "bilstm", "tree-gru", "top-down"))
 def test_training_ends_with_the_fused_paths_weights(encoder, items, tmp_path):
     assert_trains_as_fused(items, tmp_path, encoder=encoder)
 
 
-@pytest.mark.parametrize("encoder", ["bilstm", "constituency"])
+@pytest.mark.parametrize("encoder", [pytest.param("bilstm", marks=pytest.mark.exhaustive), "constituency"])
 def test_two_layers_and_a_missing_focus_pass_the_guard_and_dropout_acts_after_it(encoder, items):
     options = {"layers": 2, "dropout": 0.5}
     step = make_step(items, encoder, unfocused=slice(None, None, 2), encoder_options=options, word_dropout=0.2)
@@ -92,6 +97,7 @@ def test_so_it_does_for_the_manuals_example(items, tmp_path):
     assert all(f"`{name}`" in re.search(r"\n\| Resident \|.*", page)[0] for name in SERVED)
 
 
+@pytest.mark.exhaustive
 def test_so_it_does_on_real_sentences_with_validation(data, tmp_path):
     extracted = tmp_path / "all.jsonl"
     agreement.extract(extracted, conllu=data / "gum/dev.conllu.xz", trees=data / "gum/dev.ptb.xz")
@@ -200,8 +206,11 @@ def host_work(calls):
     return found + [name for name, arguments in calls if DEVICE == "cuda" and "]@cpu" in str(arguments)]
 
 
-@pytest.mark.parametrize("choices", [*({"encoder": name} for name in SERVED), BEST], ids=[*SERVED, "best"])
-def test_every_batch_takes_the_same_operations_and_none_involves_the_host(choices, items, monkeypatch):
+@pytest.mark.parametrize(
+    "name", [*served("constituency", "tree-gru"), pytest.param("best", marks=pytest.mark.exhaustive)]
+)
+def test_every_batch_takes_the_same_operations_and_none_involves_the_host(name, items, monkeypatch):
+    choices = BEST if name == "best" else {"encoder": name}
     step, order = make_step(items, **choices), np.array([0, 1, 5, 5, 9, 2])
     batches = list(step.corpus.batches(order, 2))
     (capacity,) = {capacity for _, capacity in batches}
