@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # An RNNG, its control trees and an LSTM, on one thread. Repeat the command to resume it: a result that WORK holds is not
 # made again. Usage: recipe.sh DATA WORK [STAGE...]. DATA holds the corpora (see docs/data.md). The stage parse needs the
-# `vectors` extra.
+# `vectors` extra. A stage that ends in -longer is about the model after two more epochs. Run speed on an idle machine.
 set -euo pipefail
 here="$(cd "$(dirname "$0")" && pwd)" data="$(cd "$1" && pwd)"
 mkdir -p "$2" && cd "$2" && shift 2
@@ -10,14 +10,16 @@ treebanks=("$data"/craft/{train,dev,test}.ptb.xz "$data"/gum/{train,test}.ptb.xz
 
 treeprobe() { python -m treeprobe.cli "$@"; }
 train() {
-    local options=(--architecture rnng --control "$1")
-    case "$1" in lstm | rnng) options=(--architecture "$1") ;; esac
-    treeprobe lm train --trees "${treebanks[@]}" {candidates,others}.ptb "${options[@]}" --names names.csv \
-        --batch-size 32 --dropout 0 --out "runs/$1"
+    local options=(--architecture rnng --control "$1" --names names.csv --dropout 0)
+    case "$1" in
+    lstm | rnng) options=(--architecture "$1" --names names.csv --dropout 0) ;;
+    *-longer) options=(--init "runs/${1%-longer}" --epochs 2 --seed 1) ;;
+    esac
+    treeprobe lm train --trees "${treebanks[@]}" {candidates,others}.ptb "${options[@]}" --batch-size 32 --out "runs/$1"
 }
 
 stages=("$@")
-[ $# -gt 0 ] || stages=(corpus parse {train,syntaxgym,blimp}-{lstm,rnng,right,random} summary principle-c)
+[ $# -gt 0 ] || stages=(corpus parse {train,syntaxgym,blimp}-{lstm,rnng,right,{lstm,rnng}-longer} summary principle-c speed)
 for stage in "${stages[@]}"; do
     model="${stage#*-}"
     case "$stage" in
