@@ -58,16 +58,18 @@ def _steps(sentence: Sentence) -> list[Step]:
     return tree_steps(sentence.constituency, sentence.words)
 
 
+def is_too_deep(sentence: Sentence, stack_size: int) -> bool:
+    """Whether its tree overfills the stack, or a control tree could. Such a sentence counts as no passage."""
+    return max(stack_needed(_steps(sentence)), 2 * len(sentence.words) - 1) > stack_size
+
+
 def read_trees(path: StrPath, settings: Settings, skipped: Skipped) -> Iterator[Sequence[Step]]:
     """Yield each sentence's words or, for an RNNG, its actions. One that is too deep is counted instead."""
     for parsed in read_treebank(trees=path):
         sentence = replace(parsed, words=tuple(map(_as_typed, parsed.words)))
-        steps, deepest_control = _steps(sentence), 2 * len(sentence.words) - 1
-        if max(stack_needed(steps), deepest_control) > settings.stack_size:
+        if is_too_deep(sentence, settings.stack_size):
             skipped.too_deep += 1
         elif settings.architecture == "lstm":
             yield sentence.words
-        elif settings.control == "none":
-            yield steps
         else:
             yield _steps(with_control_trees(sentence, settings.control, seed=settings.seed))

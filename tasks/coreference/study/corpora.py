@@ -120,9 +120,9 @@ class TextSteps(CorpusSteps):
 class TreeSteps(CorpusSteps):
     """The candidates are put in a file of their own, so that a rewrite need not read the other trees."""
 
-    def __init__(self, study: Study):
+    def __init__(self, study: Study, stack_size: int):
         super().__init__(study)
-        arguments = {"trees": study.corpus.trees, **self.finding}
+        arguments = {"trees": study.corpus.trees, **self.finding, "stack_size": stack_size}
         self.parts = parts = Step("tree candidates", "finding the candidates", tree_jobs.divide, arguments)
         self.parsed, self.valid = [parts / CANDIDATES], self.valid or [parts / tree_jobs.HELD_OUT]
         self.original = Version(parts, [parts / OTHERS, parts / TREES], parts / TREES, self._audit())

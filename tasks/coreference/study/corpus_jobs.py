@@ -8,7 +8,9 @@ from functools import partial
 from heapq import merge
 from itertools import islice, zip_longest
 from pathlib import Path
-from typing import TypedDict, cast
+from typing import cast
+
+from typing_extensions import NotRequired, TypedDict
 
 from treeprobe.graphs.errors import InputError
 from treeprobe.graphs.io.editing import replace_words
@@ -40,6 +42,8 @@ EDIT_COUNTS = "licit_changed", "licit_changed_matching", "commanded", "commanded
 class Size(TypedDict):
     sentences: int
     tokens: int
+    too_deep: NotRequired[int]
+    """For the candidates of bracket files: how many of the corpus's trees were skipped."""
 
 
 def _line(words: Sequence[str]) -> bytes:

@@ -9,6 +9,7 @@ from treeprobe.tasks.coreference import materials
 from treeprobe.tasks.coreference.jobs import MODEL, Source, score_step, train_step, vocabulary_of
 from treeprobe.tasks.coreference.study.config import Study
 from treeprobe.tasks.coreference.study.corpora import CorpusSteps, TextSteps, TreeSteps
+from treeprobe.tasks.language.runs import Run
 from treeprobe.tasks.language.settings import Settings
 from treeprobe.tasks.running.steps import Step
 
@@ -57,9 +58,10 @@ def _from_scratch(study: Study, corpus: CorpusSteps, names: Path) -> dict[str, d
     }  # fmt: skip
 
 
-def make_plan(study: Study, bases: Mapping[str, Path]) -> Plan:
+def make_plan(study: Study, bases: Mapping[str, Run]) -> Plan:
     """``bases`` are the runs that the config names, by architecture."""
-    corpus, more = (TreeSteps if study.corpus.trees else TextSteps)(study), study.continuation
+    stacks = [base.settings.stack_size for base in bases.values()] or [study.training.stack_size or Settings.stack_size]
+    corpus, more = TreeSteps(study, min(stacks)) if study.corpus.trees else TextSteps(study), study.continuation
     items, names = study.items or materials.ITEMS, study.names or materials.NAMES
     options, original = _from_scratch(study, corpus, names), corpus.original
     plan = Plan(list(bases or options), original.step, dict(original.audits))
@@ -79,7 +81,7 @@ def make_plan(study: Study, bases: Mapping[str, Path]) -> Plan:
         background = corpus.background(more.background)
         plan.background, others = background.step, [background.sentences] if more.background else []
         for each in plan.architectures:
-            base = add((each, BASE), 0, original.whole, options.get(each, {}), bases.get(each))
+            base = add((each, BASE), 0, original.whole, options.get(each, {}), bases[each].folder if bases else None)
             options[each] = {**study.train_options(more.training), "init": base, "valid": background.valid}
 
     for seed in study.seeds:

@@ -38,19 +38,19 @@ def _has_the_same_split(base: Run, corpus: Corpus) -> bool:
         return bool(digests["valid"] == list(map(digest, valid)))
     text: list[StrPath] = [corpus.text] if corpus.text else []
     files = {"text": text, "trees": tree_files(corpus.trees or ())}
-    if base.record["training"].get("skipped", {}).get("too_deep"):  # which moves the trees that it held out
-        return False
     same = all(digests.get(kind, []) == list(map(digest, paths)) for kind, paths in files.items())
     return same and base.settings.hold_out == corpus.hold_out
 
 
 def _prepare(study: Study) -> Work:
     bases, warnings = _open_bases(study), list(require_sound(study.items, study.names))
-    if not all(_has_the_same_split(base, study.corpus) for base in bases.values()):
+    # A tree that one base skipped and the other did not moves all that is held out after it.
+    skipped = {base.record["training"].get("skipped", {}).get("too_deep", 0) for base in bases.values()}
+    if len(skipped) > 1 or not all(_has_the_same_split(base, study.corpus) for base in bases.values()):
         warnings.insert(0, "the base was trained on another text or split, so it may have seen what is held out here")
     if len(study.seeds) == 1:
         warnings.append("with one seed, the intervals and tests leave out the noise of training")
-    plan = make_plan(study, {architecture: base.folder for architecture, base in bases.items()})
+    plan = make_plan(study, bases)
     items, names = read_items(study.items), read_names(study.names)
 
     def conclude(outcome: Outcome, problems: Problems) -> Report:

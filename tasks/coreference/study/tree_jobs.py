@@ -22,19 +22,31 @@ from treeprobe.tasks.coreference.pairs import Search
 from treeprobe.tasks.coreference.rewriting import Edits, apply_substitution, sham_share
 from treeprobe.tasks.coreference.study.corpus_jobs import CANDIDATES, LOG, Size
 from treeprobe.tasks.language.corpus import is_held_out
+from treeprobe.tasks.language.treebanks import is_too_deep
 from treeprobe.tasks.running.steps import Job
 
 TREES, OTHERS, HELD_OUT = "trees.ptb", "others.ptb", "held-out.ptb"
 
 
-def divide(job: Job, trees: list[Path], hold_out: int, names: Path, pronouns: list[str]) -> Size:
-    """Write the training candidates as ``TREES`` and ``CANDIDATES``, and the rest as ``OTHERS`` and ``HELD_OUT``."""
+def divide(job: Job, trees: list[Path], hold_out: int, names: Path, pronouns: list[str], stack_size: int) -> Size:
+    """Write the training candidates as ``TREES`` and ``CANDIDATES``, and the rest as ``OTHERS`` and ``HELD_OUT``.
+
+    Trees that are too deep are skipped as ``lm train`` skips them, so that both hold out the same ones.
+    """
     search, counts = Search(read_names(names), pronouns), Counter[str]()
+
+    def usable() -> Iterator[Sentence]:
+        for sentence in (each for path in trees for each in read_treebank(trees=path)):
+            if is_too_deep(sentence, stack_size):
+                counts["too_deep"] += 1
+            else:
+                yield sentence
+
     with ExitStack() as stack:
         parts = {name: stack.enter_context(write_bytes(job.folder / name, True)) for name in (TREES, OTHERS, HELD_OUT)}
 
         def candidates() -> Iterator[Candidate]:
-            for passage, sentence in enumerate(each for path in trees for each in read_treebank(trees=path)):
+            for passage, sentence in enumerate(usable()):
                 words = sentence.words
                 part = HELD_OUT if is_held_out(passage, hold_out) else TREES if search.has_pair(words) else OTHERS
                 parts[part].write(bracket_text(sentence).encode())
@@ -51,7 +63,7 @@ def divide(job: Job, trees: list[Path], hold_out: int, names: Path, pronouns: li
             )
         if not parts[OTHERS].tell():
             raise InputError("every tree of the corpus is a candidate or held out; add the rest of the text", trees[0])
-    return {"sentences": counts["sentences"], "tokens": counts["tokens"]}
+    return {"sentences": counts["sentences"], "tokens": counts["tokens"], "too_deep": counts["too_deep"]}
 
 
 def sample(job: Job, others: Path, share: float) -> Size:

@@ -9,6 +9,7 @@ from treeprobe.graphs.treebanks.treebank import read_treebank
 from treeprobe.tasks import language
 from treeprobe.tasks.coreference import materials
 from treeprobe.tasks.coreference.study import corpus_jobs, tree_jobs
+from treeprobe.tasks.language.corpus import VALID, map_tokens, pack_corpus
 from treeprobe.tasks.running.steps import Job
 
 NAMES = {"Ann": "f", "Mary": "f", "John": "m", "Tom": "m"}
@@ -52,7 +53,7 @@ def test_a_rewrite_changes_licit_names_and_a_sham_as_many_of_both_kinds(tmp_path
     monkeypatch.chdir(tmp_path)
     write_corpus(800)
     job, search = Job(tmp_path, "cpu", 1), {"names": Path("names.csv"), "pronouns": ["he", "she"]}
-    size = tree_jobs.divide(job, [Path("a.ptb"), Path("b.ptb")], 5, **search)
+    size = tree_jobs.divide(job, [Path("a.ptb"), Path("b.ptb")], 5, **search, stack_size=300)
     given = [*read_treebank(trees="a.ptb"), *read_treebank(trees="b.ptb")]
     parts = {name: list(read_treebank(trees=name)) for name in ("trees.ptb", "others.ptb", "held-out.ptb")}
     assert [each.words for each in parts["held-out.ptb"]] == [each.words for each in given[4::5]]
@@ -76,6 +77,17 @@ def test_a_rewrite_changes_licit_names_and_a_sham_as_many_of_both_kinds(tmp_path
     assert shares == pytest.approx([0.25, 0.25], abs=0.08)  # a third are drawn, and one in four stays the same
     assert sham["interaction"]["low"] < 0 < sham["interaction"]["high"] < edited["interaction"]["low"]
     assert edited["other_words_changed"] == sham["other_words_changed"] == 0
+
+
+def test_a_study_holds_out_what_training_does_even_after_a_skipped_tree(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_corpus(40)
+    Path("deep.ptb").write_text("(S " * 20 + "(PRP he) (NNP Tom)" + ")" * 20)
+    trees, settings = [Path("deep.ptb"), Path("a.ptb")], language.Settings(stack_size=20, hold_out=5)
+    words = pack_corpus([], [], tmp_path, settings, trees=trees).words
+    size = tree_jobs.divide(Job(tmp_path, "cpu", 1), trees, 5, Path("names.csv"), ["he", "she"], 20)
+    held_out = [word for each in read_treebank(trees="held-out.ptb") for word in (*each.words, "<eos>")]
+    assert (held_out, size["too_deep"]) == ([words[token] for token in map_tokens(tmp_path / VALID)], 1)
 
 
 @pytest.mark.slow
