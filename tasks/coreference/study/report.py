@@ -20,7 +20,7 @@ def _scale(study: Study, record: Results, found: Size) -> str:
         f"{' or '.join(study.rewrite.pronouns)} comes before a listed name."
     ]
     if too_deep := found.get("too_deep"):
-        parts.append(f"Of the corpus's trees, {too_deep:,} were skipped as too deep or too long for the stack.")
+        parts.append(f"The study skipped {too_deep:,} of the corpus's trees as too deep or too long for the stack.")
     first = {counts["arm"]: counts for counts in reversed(record["rewrites"])}
     if counts := first.get(EDITED):
         parts += [f"{counts['unparsed']:,} were too long or got no parse."] * bool(counts["unparsed"])

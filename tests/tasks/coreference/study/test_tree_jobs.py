@@ -84,10 +84,10 @@ def test_a_study_holds_out_what_training_does_even_after_a_skipped_tree(tmp_path
     write_corpus(40)
     Path("deep.ptb").write_text("(S " * 20 + "(PRP he) (NNP Tom)" + ")" * 20)
     trees, settings = [Path("deep.ptb"), Path("a.ptb")], language.Settings(stack_size=20, hold_out=5)
-    words = pack_corpus([], [], tmp_path, settings, trees=trees).words
+    lexicon = pack_corpus([], [], tmp_path, settings, trees=trees)
     size = tree_jobs.divide(Job(tmp_path, "cpu", 1), trees, 5, Path("names.csv"), ["he", "she"], 20)
     held_out = [word for each in read_treebank(trees="held-out.ptb") for word in (*each.words, "<eos>")]
-    assert (held_out, size["too_deep"]) == ([words[token] for token in map_tokens(tmp_path / VALID)], 1)
+    assert (lexicon.encode(" ".join(held_out)), size["too_deep"]) == (map_tokens(tmp_path / VALID).tolist(), 1)
 
 
 @pytest.mark.slow
