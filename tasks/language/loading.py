@@ -58,7 +58,15 @@ def load_model(
             return WordModel(network, run.lexicon, start_token)
         if start_token not in (None, END):
             warnings.warn(f"{name} is an RNNG, which keeps its own start token", stacklevel=2)
-        return RNNGModel(network, run.lexicon, beam)
+        model = RNNGModel(network, run.lexicon, beam)
+        if run.settings.control == "left":
+            cause = f"a beam of {beam:,} follows at most {model.search.word_beam:,} sentence lengths"
+            warnings.warn(
+                f"{name} has left-branching trees, for which {cause}, and scores other sentences far too low; "
+                "choose a --beam of well over ten times the longest sentence's number of words",
+                stacklevel=2,
+            )
+        return model
     if path.exists() and not path.is_dir():
         lstm, lexicon = load_gulordava(path, vocabulary)
         return WordModel(lstm.to(target, DTYPES[dtype]), lexicon, start_token)

@@ -137,7 +137,7 @@ def _prepare(store: RunStore, recipe: Recipe, overwrite: bool, pack: Callable[[]
         store.write_checkpoint(recipe, {})  # marks what follows as this recipe's
     try:
         lexicon = pack()
-        _check_corpus(folder, settings, len(lexicon))
+        _check_corpus(folder, settings, len(lexicon), bool(recipe["digests"]["valid"]))
     except InputError:
         if not resumes:
             store.remove(runs.SCRATCH)
@@ -149,11 +149,13 @@ def _prepare(store: RunStore, recipe: Recipe, overwrite: bool, pack: Callable[[]
     return True
 
 
-def _check_corpus(folder: Path, settings: Settings, words: int) -> None:
+def _check_corpus(folder: Path, settings: Settings, words: int, valid_given: bool) -> None:
     if (tokens := count_words(map_tokens(folder / TRAIN), words)) < 2 * settings.batch_size:
         cause = f"{tokens:,} training tokens are too few for batches of {settings.batch_size} rows"
         raise InputError(f"{cause}; add text, or lower --batch-size")
     if not len(map_tokens(folder / VALID)):
+        if valid_given:
+            raise InputError("every tree of --valid is too deep or too long; raise --stack-size, or give other trees")
         if settings.optimiser == "sgd":
             raise InputError("sgd sets its rate by the validation loss, and no text is held out; pass --valid")
         if settings.hold_out:

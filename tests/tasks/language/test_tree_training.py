@@ -134,6 +134,19 @@ def test_mixed_precision_stays_close_to_float32():
     assert losses[0] == pytest.approx(losses[1], rel=0.05)
 
 
+def test_validation_trees_that_are_all_too_deep_are_refused(trees, tmp_path):
+    (tmp_path / "deep.ptb").write_text("(S " * 300 + "(N deep)" + ")" * 300)
+    with pytest.warns(UserWarning, match="skipped 1"), pytest.raises(InputError, match="every tree of --valid is too"):
+        language.train((), tmp_path / "run", trees=trees, valid=tmp_path / "deep.ptb", **RNNG)
+
+
+@pytest.mark.slow
+def test_left_branching_trees_are_opened_with_a_warning_about_the_beam(trees, tmp_path):
+    language.train((), tmp_path / "run", trees=trees, control="left", max_tokens=1, **RNNG)
+    with pytest.warns(UserWarning, match="a beam of 100 follows at most 10 sentence lengths"):
+        language.load_model(tmp_path / "run")
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
