@@ -41,6 +41,7 @@ for stage in "${stages[@]}"; do
     summary) python "$here/summary.py" "$data" . ;;
     principle-c)
         ln -sfn "$data"/{craft,gum,mctb} .
+        grep -v ,distance-matched, "$here/../../tasks/coreference/shipped/items.csv" > items.csv
         treeprobe coreference study "$here/principle-c.toml" --data . --out principle-c --jobs 2 --threads 1
         mkdir -p "$here/principle-c/figures"
         cp principle-c/{report.md,results.json} "$here/principle-c"

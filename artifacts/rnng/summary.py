@@ -1,4 +1,4 @@
-"""Gather the recipe's results into results.json, and print them as tables. Usage: summary.py DATA WORK."""
+"""Gather the recipe's results into results.json, from which tables.py makes the manual's tables. Usage: summary.py DATA WORK."""
 
 import csv
 import json
@@ -15,7 +15,8 @@ from treeprobe.tasks.probing import read_suites
 from treeprobe.tasks.probing.inference import RESAMPLES, Flags
 from treeprobe.tasks.probing.suite_scores import SG_SUITES
 
-MODELS = ("lstm", "rnng", "right", "random")
+MODELS = ("lstm", "rnng", "right", "lstm-longer", "rnng-longer")
+LEADS = (("rnng", "lstm"), ("rnng", "right"), ("rnng-longer", "lstm-longer"))
 PHENOMENA = {
     "anaphor agreement": ("anaphor",),
     "determiner-noun agreement": ("determiner",),
@@ -29,7 +30,7 @@ Outcomes = Mapping[str, Mapping[str, Flags]]
 
 
 def compare(right: Outcomes, sets: Iterable[str], chosen: Mapping[str, Flags] | None = None) -> dict[str, Any]:
-    """Each model's mean accuracy over the sets, and the RNNG's lead over each other model, in points.
+    """Each model's mean accuracy over the sets, and the ``LEADS`` of one model over another, in points.
 
     The 95% intervals are from a bootstrap of each set's items, in which all models get the same items.
     """
@@ -41,7 +42,7 @@ def compare(right: Outcomes, sets: Iterable[str], chosen: Mapping[str, Flags] | 
             means.append(table.mean(1))
             draws.append(table[:, chance.integers(count, size=(RESAMPLES, count))].mean(2))
     found = dict(zip(right, 100 * np.column_stack([np.mean(means, 0), np.mean(draws, 0)])))
-    found |= {f"rnng - {model}": found["rnng"] - found[model] for model in right if model != "rnng" and "rnng" in right}
+    found |= {f"{one} - {other}": found[one] - found[other] for one, other in LEADS if {one, other} <= set(right)}
     figures = {name: np.round([row[0], *np.percentile(row[1:], [2.5, 97.5])], 2) for name, row in found.items()}
     named = {name: dict(zip(("mean", "low", "high"), row.tolist())) for name, row in figures.items()}
     return {"sets": len(means), "items": items, **named}
@@ -95,15 +96,6 @@ def training(folder: Path) -> dict[str, Any]:
     return {**done, "settings": record["recipe"]["settings"], "environment": record["environment"]}
 
 
-def print_table(rows: Mapping[str, Mapping[str, Any]]) -> None:
-    def entry(value: Any) -> str:
-        return f"{value:,}" if isinstance(value, int) else "{mean:.1f} ({low:.1f} to {high:.1f})".format(**value)
-
-    for title, values in (("", next(iter(rows.values()))), *((key, map(entry, rows[key].values())) for key in rows)):
-        print("|", " | ".join([title, *values]), "|")
-    print()
-
-
 def main(data: Path, work: Path) -> None:
     runs = {model: training(work / "runs" / model) for model in MODELS if (work / "runs" / model / "run.json").exists()}
     if len({(work / "runs" / model / "words.json").read_bytes() for model in runs}) > 1:
@@ -111,8 +103,6 @@ def main(data: Path, work: Path) -> None:
     suites, pairs, parser = syntaxgym(data, work), blimp(work), json.loads((work / "chart.json").read_text())
     results = {"parser": parser, "training": runs, "syntaxgym": suites, "blimp": pairs}
     write_text(Path(__file__).with_name("results.json"), json.dumps(results, indent=1) + "\n", overwrite=True)
-    for rows in (suites["scores"], pairs["scores"], pairs["scores_without_unknown_words"]):
-        print_table(rows)
 
 
 if __name__ == "__main__":
