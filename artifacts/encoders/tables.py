@@ -81,6 +81,14 @@ def best() -> str:
     return table(["", *columns], rows)
 
 
+def later_presets() -> str:
+    rows = []
+    for name in ("endings", "contextual"):
+        scores, model = Scores(name), f"best-{name}"
+        rows.append([f"`{model}`", scores.trainings[0], *scores.cells(model, BRIEF)])
+    return table(["", "Trained on", *BRIEF], rows)
+
+
 def controls() -> str:
     scores = Scores("controls")
     models = dict.fromkeys(run["model"] for run in scores.record["runs"])
@@ -100,7 +108,7 @@ def parses() -> str:
     return table(["Trees in training, in the test", *(f"`{model}`" for model in models)], rows)
 
 
-TABLES = (encoders, best, controls, parses)
+TABLES = (encoders, best, later_presets, controls, parses)
 
 if __name__ == "__main__":
     print(*(make() for make in TABLES), sep="\n\n")
