@@ -1,5 +1,6 @@
 """The documentation site builds without a warning, is complete, and needs no network."""
 
+import json
 import re
 import runpy
 from importlib import import_module
@@ -30,8 +31,19 @@ def test_the_site_has_every_page_command_and_name_and_needs_no_network(tmp_path)
     for package in ["graphs", "models", *(f"tasks.{name}" for name in tasks.__all__)]:
         assert headings(f"treeprobe.{package}") == set(import_module(f"treeprobe.{package}").__all__)
 
+    indexed = json.loads((tmp_path / "search/search_index.json").read_text("utf-8"))["docs"]
+    assert {entry["location"].partition("/")[0] for entry in indexed} >= {"docs", "reference"}
+    assert [entry["location"] for entry in indexed if entry["location"].startswith("artifacts/")] == []
+
     remote = r'<(?:script|link|img)[^>]* (?:src|href)="(?:https?:)?//'
     assert [name for name, page in pages.items() if re.search(remote, page)] == []
+
+
+def test_the_python_reference_shows_no_internals_of_types_or_markup():
+    reference = runpy.run_path(str(ROOT / "docs/site/reference.py"))
+    paragraphs = [text for name in reference["PACKAGES"] for text in reference["package_page"](import_module(name))]
+    assert any("rows: ArrayLike | torch.Tensor | None = None" in text for text in paragraphs)
+    assert [text for text in paragraphs if re.search(r"_SupportsArray|NoneType|Annotated|::$|extra\\_repr", text)] == []
 
 
 def test_every_exported_name_has_a_docstring():

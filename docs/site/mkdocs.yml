@@ -4,7 +4,11 @@ site_description: Fast Tree-LSTMs, and experiments on what syntax a neural netwo
 docs_dir: assets
 site_dir: ../../build/site
 strict: true
-plugins: [search, offline]  # the site is read from its files, without a server
+plugins:
+  - search:
+      fields: { title: { boost: 3 } }  # by default, one word in a heading outranks a whole query in the text
+      separator: '[\s\-=,.:()\[\]"/]+'  # no underscore, so that a Python name stays one word
+  - offline  # the site is read from its files, without a server
 hooks: [pages.py, reference.py]
 
 theme:

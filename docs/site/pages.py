@@ -10,6 +10,7 @@ from pathlib import Path
 
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
+from mkdocs.structure.pages import Page
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -40,6 +41,12 @@ def on_files(files: Files, config: MkDocsConfig) -> None:
             seen.add(path)
             files.append(File(path.relative_to(ROOT).as_posix(), str(ROOT), config.site_dir, config.use_directory_urls))
             pending += _linked(path) if path.suffix == ".md" else []
+
+
+def on_page_content(html: str, page: Page, **_: object) -> None:
+    """Keep the stored reports out of the search, where their repeated headings would bury the manual's pages."""
+    if page.file.src_uri.startswith("artifacts/"):
+        page.meta["search"] = {"exclude": True}
 
 
 def on_page_markdown(markdown: str, **_: object) -> str:

@@ -12,10 +12,11 @@ from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, get_args
 
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
+from numpy.typing import ArrayLike
 from typer.main import get_command
 
 from treeprobe import cli, tasks
@@ -24,6 +25,8 @@ from treeprobe.tasks.commands import help
 PACKAGES = ["treeprobe.graphs", "treeprobe.models", *(f"treeprobe.tasks.{name}" for name in tasks.__all__)]
 _COMMANDS = "reference/commands.md"
 _WIDTH = 80
+_MODULES = r"\b(?:treeprobe|collections|typing|pathlib|os|numpy)(?:\.[a-z_]\w*)*\.(?=\w)|~"
+_ARRAY_LIKE = re.sub(_MODULES, "", ", ".join(map(inspect.formatannotation, get_args(ArrayLike))))
 
 
 def on_config(config: MkDocsConfig) -> None:
@@ -115,14 +118,18 @@ def _prose(text: str) -> Iterator[str]:
         elif paragraph.startswith("    "):
             yield f"```\n{inspect.cleandoc(chr(10) + paragraph)}\n```"
         else:
-            yield _escaped(paragraph)
+            yield _escaped(re.sub(r"::$", ":", paragraph))
 
 
 def _short(code: object) -> str:
-    """Code without the modules' names, and with "..." for a default that is a function."""
+    """Code without modules' names or validators, with NumPy's aliases, and "..." for a default that is a function."""
     text = re.sub(r"<function .*? at 0x\w+>|<factory>", "...", str(code))
+    text = re.sub(r"Annotated\[((?:[^][,]|\[[^]]*\])+), [^]]*\]", r"\1", text)
     text = re.sub(r"ndarray\[tuple\[[^]]*\], (?:numpy\.)?dtype\[([^]]*)\]\]", r"NDArray[\1]", text)
-    return re.sub(r"\b(?:treeprobe|collections|typing|pathlib|os|numpy)(?:\.[a-z_]\w*)*\.(?=\w)|~", "", text)
+    text = re.sub(_MODULES, "", text).replace(_ARRAY_LIKE, "ArrayLike")
+    return re.sub(
+        r"Union\[(ArrayLike[^]]*)\]", lambda union: union[1].replace(", ", " | ").replace("NoneType", "None"), text
+    )
 
 
 def _signature(name: str, function: Any) -> str:
@@ -156,7 +163,7 @@ def _members(kind: type) -> Iterator[str]:
     if rows := [(f"`{name}`", _escaped(text)) for name, text in notes.items() if text and not name.startswith("_")]:
         yield _table(("Attribute", "Meaning"), rows)
     for name in members:
-        if inspect.isroutine(method := getattr(kind, name)) and callable(method):
+        if inspect.isroutine(method := getattr(kind, name)) and callable(method) and name != "extra_repr":
             yield f"#### {kind.__name__}.{_escaped(name)}"
             yield _signature(name, method)
             yield from _prose(inspect.cleandoc(method.__doc__ or ""))
