@@ -96,6 +96,10 @@ def bench(
     The sentences come from a treebank (--conllu, --trees or both) or from --items. Without those, trees are generated.
     The default comparison takes several minutes.
 
+    In the table, a contender is one implementation of the encoder. Its range runs from the slowest round to the
+    fastest, and "behind" is its time over the first contender's. GFLOP/s is its rate of useful arithmetic, and "share"
+    compares that with the rate of one large matrix product. MB is the memory that one step takes.
+
     Examples:
         treeprobe bench --encoder dependency --batch-size 32
         treeprobe bench --trees data/gum/dev.ptb.xz --encoder constituency --hidden-size 100 256 --out speed

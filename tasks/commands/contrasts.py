@@ -55,7 +55,8 @@ def contrast(
             INPUT,
             "CSV",
             "Read the design from this table, which has the columns item, condition, before (the start of the "
-            "sentence) and target (the words to score).",
+            "sentence) and target (the words to score). In a factorial design, the condition names a level of every "
+            "factor, as in plural_is.",
         ),
     ] = None,
     scores: Annotated[

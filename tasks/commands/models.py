@@ -130,6 +130,9 @@ def encoders(
     An encoder is the network that turns a sentence into a vector, such as an LSTM or a Tree-LSTM. The list shows the
     parses that each one needs, its options, and its number of parameters at the default sizes.
 
+    Your own encoder is a subclass of treeprobe.models.Encoder. To use a TreeCell of your own, name the encoder that
+    runs it; docs/cells.md has an example.
+
     Examples:
         treeprobe encoders
         treeprobe encoders --check mine.py:Deep
