@@ -18,6 +18,7 @@ theme:
   palette: { primary: teal, accent: teal }
   features: [content.code.copy, navigation.footer, navigation.sections, navigation.top]
 extra_css: [manual.css]
+extra_javascript: [search-options.js]
 extra: { generator: false, polyfills: [iframe-worker.js] }
 
 markdown_extensions:
