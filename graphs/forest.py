@@ -76,6 +76,7 @@ class Forest:
         return np.zeros(len(self), np.int64) if self.label is None else self.label
 
     def relations(self) -> Indices:
+        """The number of each node's relation to its parent, or zeros where the forest has no relations."""
         return np.zeros(len(self), np.int64) if self.relation is None else self.relation
 
     def check_binary(self) -> None:

@@ -94,6 +94,7 @@ class Constituency:
 
     @property
     def word_count(self) -> int:
+        """The number of words, which are the tree's leaves."""
         return len(self.parents) - len(self.labels)
 
     def label(self, node: int) -> str:

@@ -55,6 +55,7 @@ class Batch:
 
     @property
     def lengths(self) -> Indices:
+        """Each sentence's number of words."""
         return self.offsets[1:] - self.offsets[:-1]
 
     @property

@@ -23,9 +23,11 @@ class TreeCell(nn.Module):
         raise NotImplementedError
 
     def message(self, edges: Any) -> Fields:
+        """The fields that each finished child sends to its parent."""
         raise NotImplementedError
 
     def reduce(self, nodes: Any) -> Fields:
+        """Combine each node's mailbox into new values for its fields."""
         raise NotImplementedError
 
     def apply_node(self, nodes: Any) -> Fields:

@@ -1,4 +1,4 @@
-"""Gather the recipe's results into results.json, from which tables.py makes the manual's tables. Usage: summary.py DATA WORK."""
+"""Gather the recipe's results into results.json, which tables.py reads. Usage: summary.py DATA WORK."""
 
 import csv
 import json

@@ -115,12 +115,13 @@ def read_any_table(path: StrPath, likely: Sequence[str]) -> tuple[int, list[str]
 
 
 def read_table(
-    path: StrPath, columns: Sequence[str], optional: Sequence[str] = (), others: bool = False
+    path: StrPath, columns: Sequence[str], optional: Sequence[str] = (), others: bool = False, blank: Sequence[str] = ()
 ) -> Iterator[tuple[int, dict[str, str]]]:
     """Yield each row's line and its cells by column, without the white space around them.
 
     The header may name its columns in any order and letter case, beside others, and under a title.
-    A cell of ``columns`` is never empty; one of ``optional`` is "" where it is empty or absent.
+    A cell of ``columns`` is never empty, unless ``blank`` names its column.
+    One of ``optional`` is "" where it is empty or absent.
     With ``others``, a row has instead every column that the header names, in the header's order.
     """
     header, names, records = _header(path, columns)
@@ -134,7 +135,7 @@ def read_table(
         row = dict(zip(names, cells))
         if all(column_name(row[name]) == name for name in columns):
             continue  # files that were joined have a header at each joint
-        if empty := [name for name in columns if not row[name]]:
+        if empty := [name for name in columns if not row[name] and name not in blank]:
             raise InputError(f"the row has no {empty[0]}; fill it in, or remove the row", path, line)
         found = True
         yield line, {name: row.get(name, "") for name in wanted}

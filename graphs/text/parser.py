@@ -142,6 +142,8 @@ class Parser:
         return tagged
 
     def lemmatise(self, tagged: Sequence[Sentence]) -> list[Sentence]:
+        """The tagged sentences with each word's lemma, which is its dictionary form."""
+
         def lemma(word: str, found: str | None) -> str:
             return word if len(word) > _WORD_CHARACTERS or not found else found
 

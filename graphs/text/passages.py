@@ -71,6 +71,7 @@ class Passage:
 
     @classmethod
     def from_words(cls, words: tuple[str, ...], line: int = 1, document: str = "", id: str = "") -> "Passage":
+        """A passage of one sentence that is already split into words."""
         return cls(" ".join(words), line, 0, document, True, words, None, id)
 
 

@@ -52,6 +52,7 @@ class Encoder(nn.Module):
         self.output_size = config.hidden_size
 
     def option(self, name: str) -> Any:
+        """The value that the user gave for one of the encoder's options, or else the one in ``defaults``."""
         if name not in self.config.options and name not in self.defaults:
             raise InputError(f"{type(self).__name__} reads the option {name}; give it a value in its `defaults`")
         return {**self.defaults, **self.config.options}[name]

@@ -16,6 +16,7 @@ from treeprobe.graphs.errors import InputError, printable, quote, unknown_name
 from treeprobe.graphs.io.files import check_input
 from treeprobe.graphs.text.spelling import as_texts
 from treeprobe.graphs.trees import GRAPH_KINDS
+from treeprobe.models.cells import TreeCell
 from treeprobe.models.encoders import bilstm, combined, convolution, dependents, latent, stacked, transformer, tree
 from treeprobe.models.encoders import downward as down
 from treeprobe.models.encoders.base import Encoder, EncoderConfig
@@ -142,6 +143,8 @@ def _load(name: str) -> Any:
 def find_encoder(name: Choice) -> type[Encoder]:
     """An encoder's class. Given ``file.py:Class`` this runs the file, so never pass it a name from stored data."""
     found: type[Encoder] = _load(name) if isinstance(name, str) else name
+    if inspect.isclass(found) and issubclass(found, TreeCell):
+        raise InputError(f"{quote(name)} is a cell, not an encoder; name an Encoder that runs it in a TreeLayer")
     if not _is_encoder(found):
         raise InputError(f"{quote(name)} is not an encoder; subclass treeprobe.models.Encoder")
     if isinstance(found.graphs, str) or not set(found.graphs) <= set(GRAPH_KINDS):

@@ -60,6 +60,7 @@ class ContextualEmbedding(Embedding):
 
     @classmethod
     def restored(cls, names: Mapping[str, Any], state: Mapping[str, Tensor]) -> "ContextualEmbedding":
+        """The embedding that a run stored, with the same revision of its transformer."""
         model = names["contextual"]
         embedding = cls(ContextualCache(model["name"], model["dtype"], revision=model["revision"]), model["layer"])
         embedding.load_state_dict(state)

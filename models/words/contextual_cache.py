@@ -116,6 +116,7 @@ class ContextualCache:
         return depth if layer is None else layer
 
     def shards(self, layer: int) -> Shards:
+        """The files that hold one layer's vectors."""
         return self._layers.setdefault(layer, Shards(self.folder / f"layer-{layer}"))
 
     def _missing(self, sentences: Mapping[bytes, Sequence[str]], layers: Sequence[int]) -> list[bytes]:

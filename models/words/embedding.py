@@ -62,6 +62,7 @@ class Vocabulary:
         return next((self._endings[end] for end in _endings(plain) if end in self._endings), _UNKNOWN_ROW)
 
     def rows(self, words: Iterable[str]) -> Indices:
+        """Each word's row in the table of vectors."""
         return np.fromiter(map(self.row, as_texts(words)), np.int64)
 
     def unknown_share(self, corpus: Corpus) -> float:
@@ -81,14 +82,17 @@ class Embedding(nn.Module):
 
     @property
     def width(self) -> int:
+        """The size of a word's vector."""
         return self.table.shape[1]
 
     @property
     def device(self) -> torch.device:
+        """Where the vectors are kept."""
         return self.table.device
 
     @property
     def trainable(self) -> bool:
+        """Whether training changes the vectors."""
         return self.table.requires_grad
 
     @property
@@ -106,6 +110,7 @@ class Embedding(nn.Module):
 
     @classmethod
     def restored(cls, names: Mapping[str, Any], state: Mapping[str, Tensor]) -> "Embedding":
+        """The embedding that a run stored, from its vocabulary and its tensors."""
         vocabulary = Vocabulary(names["words"], names["endings"])
         if len(vocabulary) != len(state["table"]):
             raise ValueError("the vocabulary and the vectors differ in length")

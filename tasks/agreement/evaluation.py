@@ -32,6 +32,7 @@ class Predictions(evaluation.Predictions[Dataset]):
 
     @property
     def plural_probability(self) -> NDArray[np.float64]:
+        """For each item, the model's probability that the verb is plural."""
         probability: NDArray[np.float64] = np.exp(-np.logaddexp(0, -self.log_odds))
         return probability
 
@@ -55,6 +56,7 @@ class Predictions(evaluation.Predictions[Dataset]):
         ]
 
     def to_frame(self) -> "DataFrame":
+        """A pandas data frame with a row for each prediction."""
         return frame(self.rows())
 
     def __repr__(self) -> str:

@@ -40,6 +40,7 @@ class Item:
 
     @property
     def label(self) -> str:
+        """The verb's number, as a word."""
         return LABELS[self.plural]
 
     def noun_numbers(self) -> dict[int, bool]:
@@ -47,6 +48,7 @@ class Item:
         return dict.fromkeys(self.singular_nouns or (), False) | dict.fromkeys(self.plural_nouns or (), True)
 
     def masked_words(self, mask: str = "[MASK]") -> tuple[str, ...]:
+        """The sentence's words, with ``mask`` in place of the verb."""
         words = self.sentence.words
         return (*words[: self.verb], mask, *words[self.verb + 1 :])
 
@@ -55,6 +57,7 @@ class Item:
         return Sentence(self.masked_words(mask), self.sentence.dependencies, self.sentence.constituency)
 
     def renamed(self, id: str, document: str) -> "Item":
+        """A copy with another id and document."""
         return replace(self, id=id, sentence=replace(self.sentence, document=document))
 
     def _repr_svg_(self) -> str | None:

@@ -55,13 +55,13 @@ def report_lines(result: Results) -> list[str]:
     rows = [_cells(row, host["gpu"] is not None, first) for row in result["results"]]
     cut_short = sum(row.get("rounds", grid["rounds"]) < grid["rounds"] for row in result["results"])
     return [
-        f"{host['gpu'] or host['processor']} ({host['instructions']}, {host['threads']} threads), {grid['precision']}",
+        f"{host['gpu'] or host['processor']} ({host['instructions']}, threads: {host['threads']}), {grid['precision']}",
         f"{workload['name']}: {workload['sentences']:,} sentences of {workload['mean_words']:.1f} words on average",
-        f"A large float32 matrix product runs at {rates}; a share is of the best.",
+        f"A large float32 matrix product runs at {rates}. 'share' is a step's rate over the best of these.",
         "",
         *table(list(rows[0]), [list(row.values()) for row in rows], text_columns=3),
         "",
-        f"Medians of {grid['rounds']} rounds. 'behind' is a step's time over that of the race's first contender.",
+        f"Medians of {grid['rounds']} rounds. 'behind' is a step's time over the first contender's on the same work.",
         *([f"'vs first' is a step's time over that of {first} with its first contender."] if first else []),
         *(["'wall ms' is a step's time, and 'GPU ms' how much of it the GPU is busy."] if "GPU ms" in rows[0] else []),
         *([f"The time limit left {cut_short} of these rows with fewer rounds."] if cut_short else []),

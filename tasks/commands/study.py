@@ -27,7 +27,11 @@ def show_report(found: dict[str, Any], as_json: bool, lines: Iterable[str]) -> N
         note(f"warning: {warning}")
     if (more := len(found["warnings"]) - _MOST_WARNINGS) > 0:
         note(f"warning: the report has {more:,} more warnings")
-    ran = ["ran {ran:,} of {finished:,} finished jobs".format_map(found["cells"])] if "cells" in found else []
+    ran = (
+        ["{finished:,} jobs are finished, and {ran:,} of them ran now".format_map(found["cells"])]
+        if "cells" in found
+        else []
+    )
     moved = [f"moved the earlier report to {found['earlier_report']}"] if found["earlier_report"] else []
     show(found, as_json, *lines, *ran, *moved, f"the report is {found['report']}")
     for failure in found.get("failures", ()):

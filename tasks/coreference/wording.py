@@ -19,7 +19,7 @@ def verdict_parts(result: "Result") -> tuple[str, str]:
     size = share and (
         f" The interaction is {share['estimate']:.0%} of the mismatch effect "
         f"({share['low']:.0%} to {share['high']:.0%})."
-    )
+    ).replace("-0%", "0%")
     return f"{result['model']}, {result['construction']}: {result['verdict']}.", result["explanation"] + (size or "")
 
 

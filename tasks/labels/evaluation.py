@@ -55,10 +55,12 @@ class Predictions(evaluation.Predictions[Dataset]):
 
     @property
     def classes(self) -> tuple[str, ...]:
+        """The classes' names, in the order of the columns of ``probabilities``."""
         return self.dataset.classes
 
     @property
     def probabilities(self) -> NDArray[np.float64]:
+        """The model's probabilities, with a row for each sentence and a column for each class."""
         shares: NDArray[np.float64] = np.exp(self.log_odds - np.logaddexp.reduce(self.log_odds, 1, keepdims=True))
         return shares
 
@@ -88,9 +90,11 @@ class Predictions(evaluation.Predictions[Dataset]):
         return header, [[r["id"], r["label"], r["prediction"], *r["probabilities"].values()] for r in self.rows()]
 
     def write_csv(self, path: StrPath, overwrite: bool = False) -> None:
+        """Write a CSV file with a row for each prediction."""
         write_text(path, csv_text(*self.table()), overwrite)
 
     def to_frame(self) -> "DataFrame":
+        """A pandas data frame with a row for each prediction."""
         from pandas import DataFrame
 
         header, rows = self.table()

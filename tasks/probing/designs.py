@@ -39,10 +39,10 @@ class Design:
 
 
 def clean_rows(
-    path: StrPath, columns: Sequence[str], optional: Sequence[str] = (), others: bool = False
+    path: StrPath, columns: Sequence[str], optional: Sequence[str] = (), others: bool = False, blank: Sequence[str] = ()
 ) -> Iterator[Row]:
     """Cells with composed accents and single spaces, since a model would score any other spelling differently."""
-    for line, row in read_table(path, columns, optional, others):
+    for line, row in read_table(path, columns, optional, others, blank):
         cells = {column: " ".join(composed(cell).split()) for column, cell in row.items()}
         if hidden := [cell for cell in cells.values() if not cell.isprintable()]:
             raise InputError(f"{quote(hidden[0])} holds an invisible character; type the cell again", path, line)
@@ -101,8 +101,6 @@ def read_design(path: StrPath, by: Texts = (), average_over: Texts = ()) -> Desi
     of ``average_over``, such as the gender of a counterbalanced word, are averaged.
     """
     by, average_over = column_names(by), column_names(average_over)
-    rows = list(clean_rows(path, ["item", "condition", "target", *by, *average_over], others=True))
-    if "before" not in rows[0][1]:
-        cause = "the header has no column 'before'"
-        raise InputError(f"{cause}; add one with the text before each target, which may be empty", path, rows[0][0] - 1)
+    columns = ["item", "condition", "before", "target", *by, *average_over]
+    rows = list(clean_rows(path, columns, others=True, blank=["before"]))
     return cross(path, rows, by, average_over)

@@ -98,5 +98,6 @@ def training_grid(results: Results, training: str, name: str) -> Grid:
     header = "", "Parameters", "Seeds", "Items", "Sentences seen", "Seconds", "Sentences a second"
     caption = f"Training on {training}" + ", as means over seeds" * (len(results.study.seeds) > 1)
     caption += ". The count of parameters leaves out the word vectors. The times are wall-clock times, which include "
-    caption += "validation and " * bool(results.study.training[training].valid) + "any wait for other programs."
+    caption += "validation, " * bool(results.study.training[training].valid)
+    caption += "any compiling and any wait for other programs."
     return Grid(name, caption, header, rows)

@@ -262,6 +262,7 @@ def test_a_bad_option_is_refused(command, own, option, message):
         ("\n\nimport nothing_at_all", "A", r"own.py:3: ModuleNotFoundError"),
         (OWN, "Befor", "did you mean 'Before'"),
         ("A = 3", "A", "is not an encoder"),
+        ("from treeprobe.models import TreeCell as A", "A", "is a cell, not an encoder"),
         (OWN + "    graphs = 'dependency'", "Before", "make it a tuple"),
     ],
 )

@@ -36,6 +36,7 @@ def rows_of(path):
         (HEADER + "".join(ROWS[:2]), ":2: item '1' is the only item"),
         (HEADER + "1,a,the cat,\n", ":2: the row has no target"),
         ("item,condition,context,target\n" + "".join(ROWS), ":1: the header has no column 'before'"),
+        ("item,noun,before,target\n" + "".join(ROWS), ":1: .*with the row item,condition,before,target$"),
         ("item,condition,before,target,note,Note\n" + "".join(ROWS), ":1: two columns are named 'note'"),
     ],
 )
