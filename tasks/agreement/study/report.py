@@ -41,7 +41,7 @@ class _Composer(Composer[Results]):
     )
     data_caption = (
         "The training and test data. Skipped counts the verbs or sentences of a source that gave no item; the reasons "
-        "are in cells/items-*/cell.json."
+        "are in cells/items-*/cell.json. It is 0 for a file of items that were made beforehand."
     )
 
     def __init__(self, results: Results):
