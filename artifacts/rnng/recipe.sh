@@ -46,7 +46,7 @@ for stage in "${stages[@]}"; do
         mkdir -p "$here/principle-c/figures"
         cp principle-c/{report.md,results.json} "$here/principle-c"
         cp principle-c/figures/*.png "$here/principle-c/figures" ;;
-    speed) python "$here/speed.py" "$data" runs/rnng ;;
+    speed) python "$here/speed.py" "$data" runs/rnng-longer ;;
     *) echo "unknown stage $stage" >&2 && exit 1 ;;
     esac
 done
