@@ -1,0 +1,82 @@
+"""The tables of docs/rnng-results.md, as Markdown, from the results kept beside this file and in ../coreference."""
+
+import json
+import runpy
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+HERE = Path(__file__).parent
+TITLES = {
+    "lstm": "LSTM", "rnng": "RNNG", "right": "Right-branching", "lstm-longer": "LSTM, 3 epochs",
+    "rnng-longer": "RNNG, 3 epochs",
+}  # fmt: skip
+LEADS = {"rnng - lstm": "RNNG less LSTM", "rnng - right": "RNNG less right-branching"}
+LEADS["rnng-longer - lstm-longer"] = "RNNG less LSTM, 3 epochs"
+
+table: Callable[[Sequence[str], Iterable[Sequence[str]]], str]
+table = runpy.run_path(str(HERE.parent / "encoders/tables.py"))["table"]
+
+
+def kept(folder: str = ".") -> Any:
+    return json.loads((HERE / folder / "results.json").read_text("utf-8"))
+
+
+def with_interval(found: Mapping[str, float], centre: str, places: int) -> str:
+    middle, low, high = (f"{round(found[key], places) + 0:.{places}f}" for key in (centre, "low", "high"))
+    text = f"**{middle}**" if found.get("sign") else middle
+    return f"{text} ({low} to {high})".replace("-", "\u2212")
+
+
+def _summaries() -> dict[str, Any]:
+    suites, pairs = (kept()[name] for name in ("syntaxgym", "blimp"))
+    return {
+        "SG score": suites["scores"]["SG score"],
+        "SG score, known words": suites["scores"]["items without unknown words"],
+        "BLiMP": pairs["scores"]["all"],
+        "BLiMP, known words": pairs["scores_without_unknown_words"]["all"],
+    }
+
+
+def overall() -> str:
+    columns = _summaries()
+    rows = [["Items", *(f"{each['items']:,}" for each in columns.values())]]
+    for key, title in (TITLES | LEADS).items():
+        rows.append([title, *(with_interval(each[key], "mean", 1) for each in columns.values())])
+    return table(["", *columns], rows)
+
+
+def phenomena() -> str:
+    suites, pairs = (kept()[name]["scores"] for name in ("syntaxgym", "blimp"))
+    found = {f"SyntaxGym: {name}": row for name, row in suites.items() if row not in _summaries().values()}
+    found |= {f"BLiMP: {name}": row for name, row in pairs.items() if name != "all"}
+    rows = [[name, *(f"{row[model]['mean']:.1f}" for model in TITLES)] for name, row in found.items()]
+    return table(["", *TITLES.values()], rows)
+
+
+def _interactions(folder: str, places: int, detectable: bool = False) -> str:
+    """Each model's interaction, and then the differences between models."""
+    record, rows = kept(folder), dict[str, dict[str, Any]]()
+    for each in (*record["results"], *record["differences"]):
+        name = f"{each['model']} less {each['less'].split(', ')[-1]}" if "less" in each else each["model"]
+        rows.setdefault(name[0].upper() + name[1:], {})[each["construction"]] = each["interaction"]
+
+    def cell(found: Mapping[str, float]) -> str:
+        return with_interval(found, "estimate", places) + f" [{found['detectable']:.{places}f}]" * detectable
+
+    header = [name.capitalize() for name in next(iter(rows.values()))]
+    return table(["", *header], [[name, *map(cell, row.values())] for name, row in rows.items()])
+
+
+def generalisation() -> str:
+    return _interactions("../coreference/generalisation", 2)
+
+
+def natural_text() -> str:
+    return _interactions("principle-c", 3, detectable=True)
+
+
+TABLES = (overall, phenomena, generalisation)
+
+if __name__ == "__main__":
+    print(*(make() for make in TABLES), sep="\n\n")
