@@ -80,9 +80,11 @@ def test_the_gpu_table_has_the_kept_results():
         assert f" {row['sentences_per_second']:,.0f} " in line.replace("*", "")
 
 
-@pytest.mark.parametrize(("name", "folder"), [("encoder", "encoders"), ("classification", "labels"), ("rnng", "rnng")])
+@pytest.mark.parametrize(
+    ("name", "folder"), [("", "agreement"), ("encoder-", "encoders"), ("classification-", "labels"), ("rnng-", "rnng")]
+)
 def test_the_tables_of_results_are_those_that_the_kept_results_give(name, folder):
-    page = (ROOT / f"docs/{name}-results.md").read_text("utf-8")
+    page = (ROOT / f"docs/{name}results.md").read_text("utf-8")
     for table in runpy.run_path(str(ROOT / f"artifacts/{folder}/tables.py"))["TABLES"]:
         assert f"\n\n{table()}\n\n" in page
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The Principle C results, on one thread. Repeat the command to resume it.
-# Usage: recipe.sh DATA WORK [STAGE...]. DATA holds the corpora (see docs/data.md). The stages gum and study need the
+# Usage: recipe.sh DATA WORK [STAGE...]. DATA holds the corpora (see docs/data.md). The stage gum needs the
 # parser of ../parser/recipe.sh.
 set -euo pipefail
 here="$(cd "$(dirname "$0")" && pwd)" data="$(cd "$1" && pwd)"
@@ -18,7 +18,7 @@ keep() {
 save() { "${@:2}" > "$1"; mv "$1" "$here"; }
 
 stages=("$@")
-[ $# -gt 0 ] || stages=(reference control generalisation lstm lstm-probe gpt2 corrected comma gum study)
+[ $# -gt 0 ] || stages=(reference control generalisation lstm lstm-probe gpt2 corrected comma gum)
 for stage in "${stages[@]}"; do
     case "$stage" in
     reference) save reference.json python "$here/reference.py" "$data" ;;
@@ -42,10 +42,6 @@ for stage in "${stages[@]}"; do
         treeprobe coreference probe --model wikipedia-lstm "${transformers[@]}" --items comma.csv --out comma
         keep comma ;;
     gum) save gum.json python "$here/gum.py" "$data/gum" "$parser" ;;
-    study)
-        ln -sfn "$data/wikipedia" wikipedia && ln -sfn "$parser" parser
-        treeprobe coreference study "$here/wikipedia.toml" --data . --out study --jobs 2 --threads 1
-        keep study ;;
     *) echo "unknown stage $stage" >&2 && exit 1 ;;
     esac
 done

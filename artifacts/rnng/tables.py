@@ -76,7 +76,7 @@ def natural_text() -> str:
     return _interactions("principle-c", 3, detectable=True)
 
 
-TABLES = (overall, phenomena, generalisation)
+TABLES = (overall, phenomena, generalisation, natural_text)
 
 if __name__ == "__main__":
     print(*(make() for make in TABLES), sep="\n\n")
