@@ -11,8 +11,11 @@ TITLES = {
     "lstm": "LSTM", "rnng": "RNNG", "right": "Right-branching", "lstm-longer": "LSTM, 3 epochs",
     "rnng-longer": "RNNG, 3 epochs",
 }  # fmt: skip
-LEADS = {"rnng - lstm": "RNNG less LSTM", "rnng - right": "RNNG less right-branching"}
-LEADS["rnng-longer - lstm-longer"] = "RNNG less LSTM, 3 epochs"
+LEADS = {
+    "rnng - lstm": "RNNG less LSTM", "rnng - right": "RNNG less right-branching",
+    "rnng-longer - lstm-longer": "RNNG less LSTM, 3 epochs",
+}  # fmt: skip
+SG, SG_KNOWN = "SG score", "items without unknown words"
 
 table: Callable[[Sequence[str], Iterable[Sequence[str]]], str]
 table = runpy.run_path(str(HERE.parent / "encoders/tables.py"))["table"]
@@ -31,8 +34,8 @@ def with_interval(found: Mapping[str, float], centre: str, places: int) -> str:
 def _summaries() -> dict[str, Any]:
     suites, pairs = (kept()[name] for name in ("syntaxgym", "blimp"))
     return {
-        "SG score": suites["scores"]["SG score"],
-        "SG score, known words": suites["scores"]["items without unknown words"],
+        "SG score": suites["scores"][SG],
+        "SG score, known words": suites["scores"][SG_KNOWN],
         "BLiMP": pairs["scores"]["all"],
         "BLiMP, known words": pairs["scores_without_unknown_words"]["all"],
     }
@@ -48,7 +51,7 @@ def overall() -> str:
 
 def phenomena() -> str:
     suites, pairs = (kept()[name]["scores"] for name in ("syntaxgym", "blimp"))
-    found = {f"SyntaxGym: {name}": row for name, row in suites.items() if row not in _summaries().values()}
+    found = {f"SyntaxGym: {name}": row for name, row in suites.items() if name not in (SG, SG_KNOWN)}
     found |= {f"BLiMP: {name}": row for name, row in pairs.items() if name != "all"}
     rows = [[name, *(f"{row[model]['mean']:.1f}" for model in TITLES)] for name, row in found.items()]
     return table(["", *TITLES.values()], rows)

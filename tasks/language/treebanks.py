@@ -53,23 +53,26 @@ def _as_typed(word: str) -> str:
     return _RESPELLED.get(word, word) if word.isascii() else straightened(composed(word))
 
 
-def _steps(sentence: Sentence) -> list[Step]:
+def steps_of(sentence: Sentence) -> list[Step]:
     assert sentence.constituency is not None
     return tree_steps(sentence.constituency, sentence.words)
 
 
-def is_too_deep(sentence: Sentence, stack_size: int) -> bool:
-    """Whether its tree overfills the stack, or a control tree could. Such a sentence counts as no passage."""
-    return max(stack_needed(_steps(sentence)), 2 * len(sentence.words) - 1) > stack_size
+def is_too_deep(steps: Sequence[Step], stack_size: int) -> bool:
+    """Whether a tree overfills the stack, or a control tree for its words could. It then counts as no passage."""
+    words = sum(isinstance(step, str) for step in steps)
+    return max(stack_needed(steps), 2 * words - 1) > stack_size
 
 
 def read_trees(path: StrPath, settings: Settings, skipped: Skipped) -> Iterator[Sequence[Step]]:
     """Yield each sentence's words or, for an RNNG, its actions. One that is too deep is counted instead."""
     for parsed in read_treebank(trees=path):
         sentence = replace(parsed, words=tuple(map(_as_typed, parsed.words)))
-        if is_too_deep(sentence, settings.stack_size):
+        if is_too_deep(steps := steps_of(sentence), settings.stack_size):
             skipped.too_deep += 1
         elif settings.architecture == "lstm":
             yield sentence.words
+        elif settings.control == "none":
+            yield steps
         else:
-            yield _steps(with_control_trees(sentence, settings.control, seed=settings.seed))
+            yield steps_of(with_control_trees(sentence, settings.control, seed=settings.seed))

@@ -22,7 +22,7 @@ from treeprobe.tasks.coreference.pairs import Search
 from treeprobe.tasks.coreference.rewriting import Edits, apply_substitution, sham_share
 from treeprobe.tasks.coreference.study.corpus_jobs import CANDIDATES, LOG, Size
 from treeprobe.tasks.language.corpus import is_held_out
-from treeprobe.tasks.language.treebanks import is_too_deep
+from treeprobe.tasks.language.treebanks import is_too_deep, steps_of
 from treeprobe.tasks.running.steps import Job
 
 TREES, OTHERS, HELD_OUT = "trees.ptb", "others.ptb", "held-out.ptb"
@@ -37,7 +37,7 @@ def divide(job: Job, trees: list[Path], hold_out: int, names: Path, pronouns: li
 
     def usable() -> Iterator[Sentence]:
         for sentence in (each for path in trees for each in read_treebank(trees=path)):
-            if is_too_deep(sentence, stack_size):
+            if is_too_deep(steps_of(sentence), stack_size):
                 counts["too_deep"] += 1
             else:
                 yield sentence
