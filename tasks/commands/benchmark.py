@@ -97,8 +97,9 @@ def bench(
     The default comparison takes several minutes.
 
     In the table, a contender is one implementation of the encoder. Its range runs from the slowest round to the
-    fastest, and "behind" is its time over the first contender's. GFLOP/s is its rate of useful arithmetic, and "share"
-    compares that with the rate of one large matrix product. MB is the memory that one step takes.
+    fastest, and "behind" is its time over the first contender's. GFLOP/s is its rate of useful arithmetic, in billions
+    of operations a second, and "share" compares that with the rate of one large matrix product. MB is the memory that
+    one step takes, in megabytes.
 
     Examples:
         treeprobe bench --encoder dependency --batch-size 32
