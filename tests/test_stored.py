@@ -10,12 +10,12 @@ import torch
 from safetensors.torch import load_file
 
 from treeprobe.graphs import InputError
-from treeprobe.tasks import agreement, language
+from treeprobe.tasks import agreement, coreference, labels, language
 from treeprobe.tasks.language.corpus import pack_corpus
 from treeprobe.tasks.running.steps import _digest
 
 STORED = Path(__file__).parent / "stored"
-"""A folder for each release. All of them read the items, text and vectors of the first."""
+"""A folder for each release. The second reads the items, text and vectors of the first."""
 ITEMS, TEXT, VECTORS = (
     STORED / "1" / name for name in ("items.jsonl", "unfinished/text.txt", "unfinished/vectors.txt")
 )
@@ -38,11 +38,22 @@ def test_a_stored_language_model_scores_as_it_did(folder, command):
     assert found["log_probability"] == pytest.approx(expected, abs=1e-5)
 
 
-@pytest.mark.parametrize("folder", sorted(STORED.glob("*/study")), ids=lambda path: path.parent.name)
-def test_a_stored_studys_cells_are_all_used_again(folder, tmp_path):
-    shutil.copytree(folder, tmp_path / "study")
-    result = agreement.run_study(tmp_path / "study/study.toml", tmp_path / "study", jobs=1)
-    assert (result["cells"], result["failures"]) == ({"ran": 0, "finished": 9}, [])
+@pytest.mark.parametrize(
+    ("folder", "task", "jobs"),
+    [("1/study", agreement, 9), ("2/study", agreement, 9), ("3/labels", labels, 4), ("3/principle-c", coreference, 10)],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_stored_studys_jobs_are_all_used_again(folder, task, jobs, tmp_path):
+    study = shutil.copytree(STORED / folder, tmp_path / "study")
+    result = task.run_study(study / "study.toml", study, jobs=1)
+    assert (result["cells"], result["failures"]) == ({"ran": 0, "finished": jobs}, [])
+
+
+def test_a_stored_classifier_of_labelled_sentences_predicts_as_it_did():
+    folder = STORED / "3/labels"
+    header, rows = labels.predict(next(folder.glob("cells/train-*/run")), folder / "sentences.csv").table()
+    for row, stored in zip(rows[:4], json.loads((folder / "predictions.json").read_text()), strict=True):
+        assert dict(zip(header, row)) == pytest.approx(stored, abs=1e-5)
 
 
 @pytest.mark.slow
@@ -107,20 +118,17 @@ def train_classifier(stored, folder, backend):
     return run, steps
 
 
-def train_language_model(stored, folder):
-    steps = []
+def train_language_model(stored, folder, text=TEXT, **choices):
+    steps, sizes = [], {"embedding_size": 3, "hidden_size": 4, "batch_size": 4, "steps": 8}
     run = language.train(
-        TEXT,
+        text,
         shutil.copytree(STORED / stored, folder),
         report=lambda _, done, total: steps.append(done),
-        embedding_size=3,
-        hidden_size=4,
-        batch_size=4,
-        steps=8,
         epochs=2,
         hold_out=4,
         dropout=0.2,
         learning_rate=0.05,
+        **sizes | choices,
     )
     return run, steps
 
@@ -141,6 +149,18 @@ def test_an_unfinished_classifier_resumes_to_the_released_weights(release, backe
 def test_an_unfinished_language_model_resumes_to_the_released_weights(release, weights, tmp_path):
     run, steps = train_language_model(f"{release}/unfinished/language-model", tmp_path / "run")
     assert_resumed(run, steps, 4, STORED / release / weights)
+
+
+def test_an_unfinished_rnng_resumes_to_the_released_weights(tmp_path):
+    choices = {
+        "architecture": "rnng",
+        "trees": [STORED / "3/trees.ptb"],
+        "embedding_size": 4,
+        "batch_size": 2,
+        "steps": 4,
+    }
+    run, steps = train_language_model("3/unfinished/language-model", tmp_path / "run", (), **choices)
+    assert_resumed(run, steps, 5, STORED / "3/language-model/weights.safetensors")
 
 
 def test_repeating_the_call_of_a_finished_run_trains_nothing(tmp_path):
