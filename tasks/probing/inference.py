@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import stats
+from scipy import special, stats
 from statsmodels.stats.weightstats import DescrStatsW
 
 Floats = NDArray[np.float64]
@@ -40,8 +40,9 @@ class Effect:
     @property
     def detectable(self) -> float:
         """The true effect that would be detected with 80% power, at the larger of the two standard errors."""
-        critical, spare = stats.t.ppf([1 - ALPHA / 2, POWER], self.df) * max(self.se, self.bootstrap_se)
-        return float(max(critical, (self.high - self.low) / 2) + spare)
+        error, critical = max(self.se, self.bootstrap_se), stats.t.isf(ALPHA / 2, self.df)
+        spare = special.nctdtrinc(self.df, 1 - POWER, critical) - critical  # from the noncentral t distribution
+        return float(max(critical * error, (self.high - self.low) / 2) + spare * error)
 
     def reported(self) -> dict[str, float]:
         return {**asdict(self), "sign": self.sign, "detectable": self.detectable}

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from treeprobe.tasks.probing.inference import Bootstrap, sign_flip_p, target_weights
+from treeprobe.tasks.probing.inference import Bootstrap, Effect, sign_flip_p, target_weights
 from treeprobe.tasks.probing.simulation import simulate
 
 MALE = np.arange(30) < 20
@@ -66,6 +66,13 @@ def test_the_detectable_effect_is_detected_with_80_percent_power():
     population = observed - (observed @ target_weights(MALE)).mean() + found["detectable"]
     hits = [bootstrap.effect(population[:, generator.integers(32, size=32)]).sign for _ in range(400)]
     assert np.mean(hits) == pytest.approx(0.8, abs=0.07)
+
+
+@pytest.mark.parametrize("items", [2, 3, 4, 32])
+def test_the_detectable_effect_has_its_power_with_few_degrees_of_freedom(items):
+    effect = Effect(0, -0.1, 0.1, 0.1, se=items**-0.5, df=items - 1, p=1).detectable
+    experiments = np.random.default_rng(0).normal(effect, 1, (40_000, items))
+    assert np.mean(stats.ttest_1samp(experiments, 0, axis=1).pvalue < 0.05) == pytest.approx(0.8, abs=0.006)
 
 
 def test_intervals_keep_their_level_when_three_seeds_differ():
