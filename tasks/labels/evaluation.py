@@ -12,7 +12,7 @@ from treeprobe.graphs.io.files import StrPath, write_text
 from treeprobe.tasks.classification import evaluation
 from treeprobe.tasks.labels.dataset import Dataset
 from treeprobe.tasks.labels.metrics import class_scores, confusion_matrix
-from treeprobe.tasks.labels.readers import Data, as_sources
+from treeprobe.tasks.labels.readers import Data, as_sources, warn_of_two_words
 from treeprobe.tasks.labels.settings import READING
 from treeprobe.tasks.labels.task import LABELS, Labels, Run, load
 from treeprobe.tasks.reporting.results import Results
@@ -115,7 +115,10 @@ def score(
         raise InputError("was not written by `classify train`; give a run that was", run.folder)
     settings = replace(run.settings, **{name: value for name, value in columns.items() if value is not None})
     task, encoder = replace(run.task, models=models or run.task.models), type(run.model.encoder)
-    return Predictions.of(run, task.examples(as_sources(sentences), encoder, settings, labelled=labelled))
+    sources = as_sources(sentences)
+    if not labelled:
+        warn_of_two_words(sources, task.classes)
+    return Predictions.of(run, task.examples(sources, encoder, settings, labelled=labelled))
 
 
 def predict(run: Run | StrPath, sentences: Data, *, models: StrPath | None = None, **columns: Any) -> Predictions:

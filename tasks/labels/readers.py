@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
@@ -75,6 +76,19 @@ def as_sources(data: Data, role: str = "sentences") -> list[StrPath]:
     for row in rows:
         hasher.update(ascii(row).encode())
     return [InMemory(name, rows, hasher.hexdigest())]
+
+
+def warn_of_two_words(sources: Sequence[StrPath], classes: Sequence[str]) -> None:
+    """A sentence of two words, given as a list, looks like a pair. Only a label that is no class tells them apart."""
+    rows = (row for source in sources if isinstance(source, InMemory) for row in source.entries)
+    for text, label in (row for row in rows if isinstance(row, tuple)):
+        if isinstance(text, str) and isinstance(label, str) and len(text.split()) == 1 and label not in classes:
+            warnings.warn(
+                f"{quote(text)} was read as a sentence, and {quote(label)} as its label, which is no class of the run; "
+                "if they are the words of one sentence, give the sentences to predict_text",
+                stacklevel=4,
+            )
+            return
 
 
 def _table_entries(rows: Rows, settings: Settings, labelled: bool, path: StrPath) -> Iterator[Entry]:

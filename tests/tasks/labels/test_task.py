@@ -54,6 +54,15 @@ def test_texts_may_be_lists_of_words_and_a_table_or_labels_in_the_wrong_place_ar
         labels.train(*zip(*PAIRS))
 
 
+def test_two_words_that_were_read_as_a_pair_get_a_warning_and_a_real_pair_gets_none(fit, recwarn):
+    run = fit(PAIRS, encoder="linear")
+    recwarn.clear()
+    labels.predict(run, [["dull", "bad"], ("a dull film", "unseen")])
+    assert recwarn.list == []
+    with pytest.warns(UserWarning, match="'dull' was read as a sentence, and 'film' as its label.*predict_text"):
+        labels.predict(run, [["dull", "film"]])
+
+
 def test_a_signed_label_is_written_as_it_is_and_a_formula_is_not(fit, tmp_path):
     pairs = [("a", "-1"), ("b", "+0.5"), ("c", "-1+1"), ("d", "=x")]
     labels.predict(fit(pairs, encoder="linear", valid=None), pairs).write_csv(tmp_path / "out.csv")
