@@ -103,6 +103,13 @@ def test_draw_writes_a_picture_once(command, inputs):
     assert "already exists" in command(*arguments, "--out", "a.svg").refusal
 
 
+def test_the_list_of_encoders_fits_a_terminal(command):
+    lines = command("encoders").out.splitlines()
+    typed = lines.index("typed (needs dependency, labelled; 86,816 parameters)")
+    assert lines[typed + 2] == "    Options: layers=1 dropout=0.0"
+    assert max(map(len, lines)) <= 80
+
+
 def test_encoders_lists_their_sizes(command):
     sizes = {entry["name"]: entry["parameters"] for entry in command("encoders", "--json").json}
     assert sizes.items() >= {"bilstm": 160_800, "dependency": 80_400, "constituency": 140_400, "head": 140_400}.items()

@@ -1,8 +1,10 @@
 """Commands for word vectors and encoders."""
 
 import json
+import textwrap
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Exit
 
@@ -144,17 +146,16 @@ def encoders(
     if check:
         return _check(more or [], options or [], as_json)
     entries = describe_encoders(more or ())
-    rows = [
-        (
-            entry["name"],
-            " and ".join(entry["graphs"]) + ", labelled" * entry["labelled"] or "-",
-            f"{entry['parameters']:,}",
-            " ".join(f"{name}={json.dumps(value)}" for name, value in entry["options"].items()) or "-",
-            entry["description"],
-        )
-        for entry in entries
-    ]
-    return show(entries, as_json, *table(("encoder", "needs", "parameters", "options", "description"), rows, 5))
+    return show(entries, as_json, *(line for entry in entries for line in _described(entry)))
+
+
+def _described(entry: Mapping[str, Any]) -> Iterator[str]:
+    """An encoder's name and needs, and indented under them its description and options."""
+    needs = " and ".join(entry["graphs"]) + ", labelled" * entry["labelled"] or "no parse"
+    options = " ".join(f"{name}={json.dumps(value)}" for name, value in entry["options"].items()) or "none"
+    yield f"{entry['name']} (needs {needs}; {entry['parameters']:,} parameters)"
+    for text in (entry["description"], f"Options: {options}"):
+        yield from textwrap.wrap(text, 80, initial_indent="    ", subsequent_indent="    ")
 
 
 def _check(names: list[str], options: list[str], as_json: bool) -> None:

@@ -76,14 +76,15 @@ def study_command(
 def _agreement_summary(result: dict[str, Any]) -> Iterator[str]:
     rows = [row for row in result["accuracy"] if row["attractors"] == "all"]
     tests, sizes = (list(dict.fromkeys(row[key] for row in rows)) for key in ("test", "size"))
+    names = ("training", "model", "augmented") if any(sizes) else ("training", "model")
     scores: dict[tuple[str, ...], dict[str, str]] = {}
     for row in rows:
         if row["size"] in sizes[:2]:
             both = f"{percent(row['accuracy'])} / {percent(row['balanced_accuracy'])}"
-            scores.setdefault((row["training"], row["model"], f"{row['size']:,}"), {})[row["test"]] = both
+            scores.setdefault((row["training"], row["model"], f"{row['size']:,}")[: len(names)], {})[row["test"]] = both
     if lines := [(*key, *(found.get(test, "-") for test in tests)) for key, found in scores.items()]:
         yield "Accuracy / balanced accuracy (%)"
-        yield from (*table(("training", "model", "augmented", *tests), lines, 2), "")
+        yield from (*table((*names, *tests), lines, 2), "")
     if claims := [(each["by_accuracy"], each["by_balanced_accuracy"], each["claim"]) for each in result["claims"]]:
         yield from (*table(("by accuracy", "balanced", "the paper's claim"), claims, text_columns=3), "")
 
