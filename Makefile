@@ -21,7 +21,7 @@ lint: $(VENV)/.with-extras
 	$(BIN)/ruff format --check .
 	@root="$$(mktemp -d)" && trap 'rm -r "$$root"' EXIT && ln -s "$(CURDIR)" "$$root/treeprobe" && cd "$$root" && \
 	"$$(cd "$(CURDIR)" && cd "$(BIN)" && pwd)/mypy" --config-file treeprobe/pyproject.toml --cache-dir treeprobe/.mypy_cache \
-		treeprobe/cli.py $$(find treeprobe/graphs treeprobe/models treeprobe/tasks treeprobe/artifacts -name '*.py' ! -name __init__.py)
+		treeprobe/cli.py $$(find treeprobe/graphs treeprobe/models treeprobe/tasks treeprobe/artifacts treeprobe/docs/site -name '*.py' ! -name __init__.py)
 
 docs: $(VENV)/.with-extras
 	$(BIN)/mkdocs build --config-file docs/site/mkdocs.yml

@@ -6,7 +6,7 @@ The exported objects are inspected as they run, since several are bound methods,
 import ast
 import inspect
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 from importlib import import_module
 from itertools import pairwise
@@ -22,7 +22,7 @@ from typer.main import get_command
 from treeprobe import cli, tasks
 from treeprobe.tasks.commands import help
 
-PACKAGES = ["treeprobe.graphs", "treeprobe.models", *(f"treeprobe.tasks.{name}" for name in tasks.__all__)]
+PACKAGES = ["treeprobe.graphs", "treeprobe.models", *(f"treeprobe.tasks.{name}" for name in vars(tasks)["__all__"])]
 _COMMANDS = "reference/commands.md"
 _WIDTH = 80
 _MODULES = r"\b(?:treeprobe|collections|typing|pathlib|os|numpy)(?:\.[a-z_]\w*)*\.(?=\w)|~"
@@ -48,7 +48,7 @@ def _escaped(text: str) -> str:
     return "".join(pieces)
 
 
-def _table(header: tuple[str, ...], rows: list[tuple[str, ...]]) -> str:
+def _table(header: tuple[str, ...], rows: Sequence[tuple[str, ...]]) -> str:
     lines = [header, ("---",) * len(header), *rows]
     return "\n".join(f"| {' | '.join(' '.join(cell.split()) for cell in line)} |" for line in lines)
 
@@ -177,7 +177,7 @@ def package_page(package: ModuleType) -> Iterator[str]:
         value = getattr(package, name)
         yield f"## {_escaped(name)}"
         if inspect.isclass(value) and issubclass(value, Warning):
-            yield f"A kind of `{value.__base__.__name__}`."
+            yield f"A kind of `{value.__bases__[0].__name__}`."
         elif callable(value):
             yield _signature(f"class {name}" if inspect.isclass(value) else name, value)
         elif isinstance(value, tuple | dict):
