@@ -81,17 +81,19 @@ def test_the_gpu_table_has_the_kept_results():
 
 
 @pytest.mark.parametrize(
-    ("name", "folder"), [("", "agreement"), ("encoder-", "encoders"), ("classification-", "labels"), ("rnng-", "rnng")]
+    ("name", "script"),
+    [
+        ("results", "agreement/tables"),
+        ("encoder-results", "encoders/tables"),
+        ("classification-results", "labels/tables"),
+        ("rnng-results", "rnng/tables"),
+        ("probing-results", "probing/comparison"),
+    ],
 )
-def test_the_tables_of_results_are_those_that_the_kept_results_give(name, folder):
-    page = (ROOT / f"docs/{name}results.md").read_text("utf-8")
-    for table in runpy.run_path(str(ROOT / f"artifacts/{folder}/tables.py"))["TABLES"]:
+def test_the_tables_of_results_are_those_that_the_kept_results_give(name, script):
+    page = (ROOT / f"docs/{name}.md").read_text("utf-8")
+    for table in runpy.run_path(str(ROOT / f"artifacts/{script}.py"))["TABLES"]:
         assert f"\n\n{table()}\n\n" in page
-
-
-def test_the_language_models_table_is_the_one_that_the_kept_results_give():
-    table = runpy.run_path(str(ROOT / "artifacts/probing/comparison.py"))["table"]
-    assert f"\n\n{table()}\n\n" in (ROOT / "docs/probing-results.md").read_text("utf-8")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -9,8 +9,5 @@ shift 2
 
 for config in "$@"; do
     treeprobe "${TASK:-agreement}" study "$config" --data "$data" --out "$work"
-    kept="${config%.toml}"
-    rm -rf "$kept" && mkdir "$kept"
-    cp -r "$work"/{report.md,results.json,tables,figures} "$kept"
-    rm "$kept"/{figures/*.pdf,tables/*.tex}
+    "$here/../keep.sh" "$work" "${config%.toml}" --tables
 done

@@ -10,11 +10,7 @@ parser="$(python -c 'from treeprobe.graphs.io.files import cache_folder; print(c
 wikipedia="$data/wikipedia/articles.txt.xz" transformers=(distilbert/distilgpt2 openai-community/gpt2)
 
 treeprobe() { python -m treeprobe.cli "$@"; }
-keep() {
-    mkdir -p "$here/$1/figures"
-    cp "$1"/{report.md,results.json} "$here/$1"
-    cp "$1"/figures/*.png "$here/$1/figures"
-}
+keep() { "$here/../keep.sh" "$1" "$here/$1"; }
 save() { "${@:2}" > "$1"; mv "$1" "$here"; }
 
 stages=("$@")

@@ -4,8 +4,8 @@
 set -euo pipefail
 here="$(cd "$(dirname "$0")" && pwd)" data="$(cd "$1" && pwd)" work="$2" models="$3"
 shift 3
-[ $# -gt 0 ] || set -- items vectors dev wikipedia reparse search best small-search endings \
-    contextual all controls parses speed tables
+[ $# -gt 0 ] || set -- items vectors dev reparse search best small-search endings contextual \
+    all controls parses speed tables
 
 # The configs find the public data and the items made here in one folder.
 made="$work/data/made"
@@ -40,7 +40,6 @@ for stage in "$@"; do
         dev_set ordinary "$made/ordinary.jsonl" "$made/wikipedia-ordinary.jsonl"
         dev_set hard "$made/hard.jsonl" "$made"/wikipedia-{ordinary,hard}.jsonl "$made"/gold/{craft,gum}-dev.jsonl
         ;;
-    wikipedia) once python "$here/wikipedia.py" train "$data" "$models" "$made/wikipedia-train.jsonl" ;;
     reparse)
         for file in "$made"/gold/*.jsonl; do
             once treeprobe agreement reparse "$file" --models "$models" --out "$made/parsed/${file##*/}"
@@ -49,7 +48,7 @@ for stage in "$@"; do
         ;;
     speed) # on an idle machine
         mapfile -t encoders < <(treeprobe encoders --json | python -c \
-            'import json, sys; print(*(f"--encoder={row['"'name'"']}" for row in json.load(sys.stdin)), sep="\n")')
+            'import json, sys; print(*(f"--encoder={row['"'name'"']}" for row in json.load(sys.stdin) if row["parameters"]), sep="\n")')
         treeprobe bench --items "$made/gold/craft-train.jsonl" --items "$made/gold/gum-train.jsonl" "${encoders[@]}" \
             --backend fused --backend torch --batch-size 32 --mode train --no-compile-time --out "$here/speed" --overwrite
         ;;

@@ -1,10 +1,9 @@
-"""Agreement items from Wikipedia. Usage: wikipedia.py hard|ordinary|train DATA MODELS OUT.
+"""Agreement items from Wikipedia. Usage: wikipedia.py hard|ordinary DATA MODELS OUT.
 
     hard      two or more attractors, found by tags alone, so that the parser's mistakes stay in the set
     ordinary  whatever the parser finds
-    train     the same, from other articles, with the verb's number hidden from the parser
 
-The first two are prepared as the paper says that its sentences were: without quotation marks, apostrophes, parentheses
+Both are prepared as the paper says that its sentences were: without quotation marks, apostrophes, parentheses
 or hyphens, and parsed with the verb in sight.
 """
 
@@ -33,7 +32,7 @@ from treeprobe.tasks.agreement.lepori import read_lepori
 from treeprobe.tasks.parsing.annotation import Options, Parsed, parse_passages
 from treeprobe.tasks.parsing.selection import Selection, could_agree
 
-COUNTS = {"ordinary": 1500, "train": 6000}
+COUNTS = {"ordinary": 1500}
 MOST_HARD = 700
 """Of each number, those with the most attractors first."""
 
@@ -43,12 +42,12 @@ OPENERS = re.compile("[,;:]|that|while|although|though|because|when|where|if|but
 GUESSES = (("[A-Z].*", "NNP"), (r"\d.*", "CD"), (".*[^su]s", "NNS"), (".*ed", "VBN"), (".*(al|ic|ous|ive|ly)", "JJ"))
 
 
-def sentences(data: Path, training: bool) -> list[Sentence]:
-    """Every fourth article is for training, and the rest for the dev sets."""
+def sentences(data: Path) -> list[Sentence]:
+    """Every fourth article is left out, so that it stays available for training."""
     found = []
     for number, (article, words) in enumerate(read_sentences(data / "wikipedia/articles.txt.xz")):
-        if (article % 4 == 0) == training and 4 <= len(words) <= 50 and words[-1] == ".":
-            kept = words if training else [word.lstrip("'") for word in words if word not in STRIPPED]
+        if article % 4 and 4 <= len(words) <= 50 and words[-1] == ".":
+            kept = [word.lstrip("'") for word in words if word not in STRIPPED]
             found.append(Sentence(tuple(map(sys.intern, kept)), id=str(number), document=f"wikipedia-{article}"))
     random.Random(0).shuffle(found)
     return found
@@ -100,7 +99,7 @@ def hard_items(sentence: Sentence) -> Iterator[Item]:
 
 
 def hard(data: Path, parser: Parser) -> Iterator[Item]:
-    guessed = map(quick_tagger(data), sentences(data, training=False))
+    guessed = map(quick_tagger(data), sentences(data))
     tagged = parser.tag([sentence for sentence in guessed if any(hard_items(sentence))])
     found = sorted((item for each in tagged for item in hard_items(each)), key=lambda item: -(item.attractors or 0))
     for plural in (False, True):
@@ -110,11 +109,11 @@ def hard(data: Path, parser: Parser) -> Iterator[Item]:
                 yield replace(item, sentence=parsed)
 
 
-def extracted(data: Path, parser: Parser, training: bool) -> Iterable[Item]:
+def extracted(data: Path, parser: Parser) -> Iterable[Item]:
     guess = quick_tagger(data)
-    likely = (each for each in sentences(data, training) if could_agree(guess(each)))
+    likely = (each for each in sentences(data) if could_agree(guess(each)))
     passages = (Passage(" ".join(each.words), document=each.document, id=each.id, words=each.words) for each in likely)
-    outcomes = parse_passages(parser, passages, Options(Selection("agreement", tags=could_agree), neutral=training))
+    outcomes = parse_passages(parser, passages, Options(Selection("agreement", tags=could_agree)))
     return extract_items(outcome.sentence for outcome in outcomes if isinstance(outcome, Parsed))
 
 
@@ -138,7 +137,7 @@ def apart_from_the_papers(items: Iterable[Item], data: Path, dropped: list[str])
 
 def main(kind: str, folder: str, models: str, out: str) -> None:
     data, parser, dropped = Path(folder), load_parser(models), list[str]()
-    items = hard(data, parser) if kind == "hard" else extracted(data, parser, training=kind == "train")
+    items = hard(data, parser) if kind == "hard" else extracted(data, parser)
     count = write_items(islice(apart_from_the_papers(items, data, dropped), COUNTS.get(kind)), out)
     print(f"{kind}: {count:,} items, and {len(dropped):,} dropped for sharing words with the paper's sets")
 

@@ -1,14 +1,11 @@
 """The tables of docs/classification-results.md, as Markdown, from the results kept beside this file."""
 
-import json
-import runpy
 from functools import partial
-from pathlib import Path
 from typing import Any
 
+from treeprobe.artifacts.manual_tables import kept, table
 from treeprobe.tasks.reporting.tables import percent
 
-HERE = Path(__file__).parent
 TESTS = ("shallow", "deep", "deeper", "matched")
 RULES = {
     "first": "The first noun phrase",
@@ -18,34 +15,28 @@ RULES = {
     "n-grams": "Linear, on n-grams",
 }
 
-table = runpy.run_path(str(HERE.parent / "encoders/tables.py"))["table"]
-
-
-def kept(name: str) -> Any:
-    return json.loads((HERE / name).read_text("utf-8"))
-
 
 def accuracy(row: dict[str, Any]) -> str:
     return f"{percent(row['accuracy'])} ({percent(row['accuracy_low'])}\u2013{percent(row['accuracy_high'])})"
 
 
-def sentiment() -> Any:
+def sentiment() -> str:
     rows = []
     for title, study, model in (
         ("Bag of words", "sst", "bag of words"),
         ("`constituency`, no pretrained vectors", "sst", "constituency"),
         ("`constituency`, frozen roberta-base", "sst-roberta", "constituency"),
     ):
-        found = kept(f"{study}/results.json")
+        found = kept(f"labels/{study}/results.json")
         row = next(row for row in found["accuracy"] if row["model"] == model)
         seeds = ", ".join(percent(run["accuracy on test"]) for run in found["runs"] if run["model"] == model)
         rows.append([title, accuracy(row), seeds, percent(row["macro_f1"])])
     return table(["", "Accuracy", "Each seed", "Macro-F1"], rows)
 
 
-def construction(name: str) -> Any:
-    scores = {(row["model"], row["test"]): row for row in kept(f"{name}/results.json")["accuracy"]}
-    rules = kept("rules.json")[name]
+def construction(name: str) -> str:
+    scores = {(row["model"], row["test"]): row for row in kept(f"labels/{name}/results.json")["accuracy"]}
+    rules = kept("labels/rules.json")[name]
     rows = [["Mean length in words", *(f"{rules[test]['words']:.0f}" for test in TESTS)]]
     rows += [["Bag of words", *(percent(scores["bag of words", test]["accuracy"]) for test in TESTS)]]
     rows += [[title, *(percent(rules[test][rule]) for test in TESTS)] for rule, title in RULES.items()]

@@ -43,9 +43,7 @@ for stage in "${stages[@]}"; do
         ln -sfn "$data"/{craft,gum,mctb} .
         grep -v ,distance-matched, "$here/../../tasks/coreference/shipped/items.csv" > items.csv
         treeprobe coreference study "$here/principle-c.toml" --data . --out principle-c --jobs 2 --threads 1
-        mkdir -p "$here/principle-c/figures"
-        cp principle-c/{report.md,results.json} "$here/principle-c"
-        cp principle-c/figures/*.png "$here/principle-c/figures" ;;
+        "$here/../keep.sh" principle-c "$here/principle-c" ;;
     speed) python "$here/speed.py" "$data" runs/rnng-longer ;;
     *) echo "unknown stage $stage" >&2 && exit 1 ;;
     esac

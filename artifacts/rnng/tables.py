@@ -1,12 +1,10 @@
 """The tables of docs/rnng-results.md, as Markdown, from the results kept beside this file and in ../coreference."""
 
-import json
-import runpy
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
-HERE = Path(__file__).parent
+from treeprobe.artifacts.manual_tables import kept, table, with_interval
+
 TITLES = {
     "lstm": "LSTM", "rnng": "RNNG", "right": "Right-branching", "lstm-longer": "LSTM, 3 epochs",
     "rnng-longer": "RNNG, 3 epochs",
@@ -17,22 +15,9 @@ LEADS = {
 }  # fmt: skip
 SG, SG_KNOWN = "SG score", "items without unknown words"
 
-table: Callable[[Sequence[str], Iterable[Sequence[str]]], str]
-table = runpy.run_path(str(HERE.parent / "encoders/tables.py"))["table"]
-
-
-def kept(folder: str = ".") -> Any:
-    return json.loads((HERE / folder / "results.json").read_text("utf-8"))
-
-
-def with_interval(found: Mapping[str, float], centre: str, places: int) -> str:
-    middle, low, high = (f"{round(found[key], places) + 0:.{places}f}" for key in (centre, "low", "high"))
-    text = f"**{middle}**" if found.get("sign") else middle
-    return f"{text} ({low} to {high})".replace("-", "\u2212")
-
 
 def _summaries() -> dict[str, Any]:
-    suites, pairs = (kept()[name] for name in ("syntaxgym", "blimp"))
+    suites, pairs = (kept("rnng/results.json")[name] for name in ("syntaxgym", "blimp"))
     return {
         "SG score": suites["scores"][SG],
         "SG score, known words": suites["scores"][SG_KNOWN],
@@ -50,7 +35,7 @@ def overall() -> str:
 
 
 def phenomena() -> str:
-    suites, pairs = (kept()[name]["scores"] for name in ("syntaxgym", "blimp"))
+    suites, pairs = (kept("rnng/results.json")[name]["scores"] for name in ("syntaxgym", "blimp"))
     found = {f"SyntaxGym: {name}": row for name, row in suites.items() if name not in (SG, SG_KNOWN)}
     found |= {f"BLiMP: {name}": row for name, row in pairs.items() if name != "all"}
     rows = [[name, *(f"{row[model]['mean']:.1f}" for model in TITLES)] for name, row in found.items()]
@@ -59,24 +44,24 @@ def phenomena() -> str:
 
 def _interactions(folder: str, places: int, detectable: bool = False) -> str:
     """Each model's interaction, and then the differences between models."""
-    record, rows = kept(folder), dict[str, dict[str, Any]]()
+    record, rows = kept(f"{folder}/results.json"), dict[str, dict[str, Any]]()
     for each in (*record["results"], *record["differences"]):
         name = f"{each['model']} less {each['less'].split(', ')[-1]}" if "less" in each else each["model"]
         rows.setdefault(name[0].upper() + name[1:], {})[each["construction"]] = each["interaction"]
 
-    def cell(found: Mapping[str, float]) -> str:
+    def entry(found: Mapping[str, float]) -> str:
         return with_interval(found, "estimate", places) + f" [{found['detectable']:.{places}f}]" * detectable
 
     header = [name.capitalize() for name in next(iter(rows.values()))]
-    return table(["", *header], [[name, *map(cell, row.values())] for name, row in rows.items()])
+    return table(["", *header], [[name, *map(entry, row.values())] for name, row in rows.items()])
 
 
 def generalisation() -> str:
-    return _interactions("../coreference/generalisation", 2)
+    return _interactions("coreference/generalisation", 2)
 
 
 def natural_text() -> str:
-    return _interactions("principle-c", 3, detectable=True)
+    return _interactions("rnng/principle-c", 3, detectable=True)
 
 
 TABLES = (overall, phenomena, generalisation, natural_text)
