@@ -37,8 +37,8 @@ class Work:
         with workers as opened, study_folder(folder) as store:
             outcome = run_steps(self.steps, store, opened, progress)
             progress("writing the report", 0, 0)
-            heard = sorted({text for done in outcome.jobs() for text in done.warnings})
-            report = self.conclude(outcome, Problems(failures=outcome.failures(), warnings=[*self.warnings, *heard]))
+            warnings = [*self.warnings, *outcome.warnings()]
+            report = self.conclude(outcome, Problems(failures=outcome.failures(), warnings=warnings))
             alerts = [Paragraph(text, warning=True) for key in ("failures", "warnings") for text in report.record[key]]
             written = write_report(folder, replace(report, blocks=[*alerts, *report.blocks]))
         cells = {"ran": outcome.ran, "finished": len(outcome.jobs())}
