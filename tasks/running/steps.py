@@ -100,10 +100,10 @@ class Outcome:
 
     def failures(self) -> list[str]:
         """A sentence for each cause."""
-        lines = [
-            f"{_titles(step for step in self.failed if self.failed[step] == cause)} failed: {cause}"
-            for cause in sorted(set(self.failed.values()))
-        ]
+        lines = []
+        for cause in sorted(set(self.failed.values())):
+            first, *more = sorted({step.title for step in self.failed if self.failed[step] == cause})
+            lines.append(f"{first} and {len(more)} more failed: {cause}" if more else f"{first} failed: {cause}")
         count = sum(step not in self.taken for step in self.blocked)  # a branch and its option are one job
         blocked = f"{count:,} later jobs could not run. " if count else ""
         advice = f"{blocked}The report shows what finished; repeat the command to try the rest again."
@@ -111,9 +111,12 @@ class Outcome:
 
     def warnings(self) -> list[str]:
         """Each warning once, with the jobs that gave it."""
-        jobs = {step: done.warnings for step, done in self.finished.items() if step not in self.taken}
-        heard = sorted({text for texts in jobs.values() for text in texts})
-        return [f"{text} (when {_titles(step for step in jobs if text in jobs[step])})" for text in heard]
+        jobs, lines = {step: done.warnings for step, done in self.finished.items() if step not in self.taken}, []
+        for text in sorted({text for texts in jobs.values() for text in texts}):
+            first, *more = sorted(step.title for step in jobs if text in jobs[step])
+            others = f", and in {len(more):,} more of the jobs" if more else ""
+            lines.append(f"{text} (when {first}{others})")
+        return lines
 
     def environment(self) -> str:
         """A sentence on how long the jobs took, and what they ran on."""
@@ -123,11 +126,6 @@ class Outcome:
         minutes = sum(sorted(done.seconds for done in jobs)) / 60
         used = "; ".join(f"{name} {' and '.join(sorted(values))}" for name, values in sorted(seen.items()))
         return f"The {len(jobs):,} jobs took {minutes:.1f} minutes in all" + (used and f", with {used}") + "."
-
-
-def _titles(steps: Iterable[Step]) -> str:
-    first, *more = sorted({step.title for step in steps})
-    return f"{first} and {len(more)} more" if more else first
 
 
 def _mapped(value: Any, change: Callable[[Path | Output], Any]) -> Any:

@@ -103,7 +103,7 @@ def test_a_warning_is_kept_with_its_job(study):
     assert [done.warnings for done in study.outcome.finished.values() if done.warnings] == [["is odd"]]
     assert study.outcome.warnings() == ["is odd (when a)"]
     study(b="odd")
-    assert study.outcome.warnings() == ["is odd (when a and 1 more)"]
+    assert study.outcome.warnings() == ["is odd (when a, and in 1 more of the jobs)"]
 
 
 @pytest.mark.parametrize(
