@@ -52,6 +52,10 @@ for stage in "$@"; do
         treeprobe bench --items "$made/gold/craft-train.jsonl" --items "$made/gold/gum-train.jsonl" "${encoders[@]}" \
             --backend fused --backend torch --batch-size 32 --mode train --no-compile-time --out "$here/speed" --overwrite
         ;;
+    search | small-search) # only their scores are kept
+        treeprobe agreement study "$here/$stage.toml" --data "$work/data" --out "$work/study"
+        cp "$work/study/tables/accuracy.csv" "$here/$stage.csv"
+        ;;
     tables) python "$here/tables.py" ;;
     *) "$here/../agreement/recipe.sh" "$work/data" "$work/study" "$here/$stage.toml" ;;
     esac
