@@ -1,4 +1,7 @@
-"""What the scripts that make the manual's tables share: reading the kept results, and writing Markdown."""
+"""What the scripts that make the manual's tables share: reading the kept results, and writing Markdown.
+
+This folder is not in the wheel, so the scripts need the editable install that the README describes.
+"""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,12 +10,9 @@ from typing import Any, NamedTuple
 
 from treeprobe.tasks.reporting.tables import percent
 
-ARTIFACTS = Path(__file__).parent
 
-
-def kept(path: str) -> Any:
-    """The JSON file at this path under artifacts/."""
-    return json.loads((ARTIFACTS / path).read_text("utf-8"))
+def kept(path: Path) -> Any:
+    return json.loads(path.read_text("utf-8"))
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -47,8 +47,8 @@ AGREEMENT_COLUMNS = {
 class AgreementScores:
     """The scores that an agreement study kept in ``folder``, after augmentation with ``size`` sentences."""
 
-    def __init__(self, folder: str, size: int = 0):
-        record = kept(f"{folder}/results.json")
+    def __init__(self, folder: Path, size: int = 0):
+        record = kept(folder / "results.json")
         rows = [row for row in record["accuracy"] if row["size"] == size]
         self.rows = {(row["training"], row["model"], row["test"], row["attractors"]): row for row in rows}
         self.training: str = rows[0]["training"]

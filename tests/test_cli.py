@@ -105,8 +105,8 @@ def test_draw_writes_a_picture_once(command, inputs):
 
 def test_the_list_of_encoders_fits_a_terminal(command):
     lines = command("encoders").out.splitlines()
-    typed = lines.index("typed (needs dependency, labelled; 86,816 parameters)")
-    assert lines[typed + 2] == "    Options: layers=1 dropout=0.0"
+    typed = lines.index("typed (needs a labelled dependency tree)")
+    assert lines[typed + 2] == "    Parameters: 86,816. Options: layers=1 dropout=0.0"
     assert max(map(len, lines)) <= 80
 
 

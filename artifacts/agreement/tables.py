@@ -1,6 +1,7 @@
 """The tables of docs/results.md, as Markdown, from the results kept beside this file."""
 
 from functools import partial
+from pathlib import Path
 
 from treeprobe.artifacts.manual_tables import AGREEMENT_COLUMNS, AgreementScores, Column, table
 from treeprobe.models.encoders import PAPER_ENCODERS
@@ -9,7 +10,7 @@ from treeprobe.tasks.reporting.tables import percent
 
 def accuracy(size: int) -> str:
     """After augmentation with so many sentences. The baselines are not augmented."""
-    scores, columns = AgreementScores("agreement/craft-gum", size), AGREEMENT_COLUMNS.values()
+    scores, columns = AgreementScores(Path(__file__).parent / "craft-gum", size), AGREEMENT_COLUMNS.values()
 
     def majority(column: Column) -> str:
         return percent(scores.value("bilstm", column, "majority_baseline") if column.measure == "accuracy" else 0.5)

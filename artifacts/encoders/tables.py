@@ -1,17 +1,22 @@
 """The tables of docs/encoder-results.md, as Markdown, from the results kept beside this file."""
 
+from pathlib import Path
+
 from treeprobe.artifacts.manual_tables import AGREEMENT_COLUMNS, AgreementScores, Column, kept, table
+from treeprobe.models.encoders.registry import ENCODERS
 from treeprobe.tasks.reporting.tables import percent
+
+HERE = Path(__file__).parent
 
 
 def encoders() -> str:
-    scores, speeds = AgreementScores("encoders/all"), dict[str, float]()
-    for row in kept("encoders/speed/results.json")["results"]:
+    scores, speeds = AgreementScores(HERE / "all"), dict[str, float]()
+    for row in kept(HERE / "speed/results.json")["results"]:
         speeds[row["encoder"]] = max(speeds.get(row["encoder"], 0), row["sentences_per_second"])
     rows = [["Items", "", "", *scores.item_counts()]]
-    for model, speed in speeds.items():
-        size = f"{scores.parameters[model] / 1000:.0f}k"
-        rows.append([f"`{model}`", size, f"{round(speed, -2):,.0f}", *scores.entries(model)])
+    for model in sorted(scores.parameters, key=list(ENCODERS).index):
+        size, speed = f"{scores.parameters[model] / 1000:.0f}k", f"{round(speeds[model], -2):,.0f}"
+        rows.append([f"`{model}`", size, speed, *scores.entries(model)])
     for model in scores.models:
         if model not in scores.parameters:
             rows.append([model.split("/")[-1], "", "", *scores.entries(model)])
@@ -19,26 +24,26 @@ def encoders() -> str:
 
 
 def best() -> str:
-    scores = AgreementScores("encoders/best")
+    scores = AgreementScores(HERE / "best")
     return table(["", *AGREEMENT_COLUMNS], [[f"`{model}`", *scores.entries(model)] for model in scores.parameters])
 
 
 def variants() -> str:
     rows = []
     for name in ("endings", "contextual"):
-        scores, model = AgreementScores(f"encoders/{name}"), f"best-{name}"
+        scores, model = AgreementScores(HERE / name), f"best-{name}"
         rows.append([f"`{model}`", scores.training, *scores.entries(model)])
     return table(["", "Trained on", *AGREEMENT_COLUMNS], rows)
 
 
 def controls() -> str:
-    scores = AgreementScores("encoders/controls")
+    scores = AgreementScores(HERE / "controls")
     rows = [["`{}`{}{}".format(*model.partition(", ")), *scores.entries(model)] for model in scores.parameters]
     return table(["", *AGREEMENT_COLUMNS], rows)
 
 
 def parses() -> str:
-    scores, models = AgreementScores("encoders/parses"), ("bilstm", "constituency", "dependency")
+    scores, models = AgreementScores(HERE / "parses"), ("bilstm", "constituency", "dependency")
     pairs = [("gold", "gold"), ("gold", "parsed"), ("parsed", "parsed"), ("neutral", "neutral")]
 
     def entry(model: str, trained: str, tested: str) -> str:

@@ -1,11 +1,13 @@
 """The tables of docs/classification-results.md, as Markdown, from the results kept beside this file."""
 
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from treeprobe.artifacts.manual_tables import kept, table
 from treeprobe.tasks.reporting.tables import percent
 
+HERE = Path(__file__).parent
 TESTS = ("shallow", "deep", "deeper", "matched")
 RULES = {
     "first": "The first noun phrase",
@@ -27,7 +29,7 @@ def sentiment() -> str:
         ("`constituency`, no pretrained vectors", "sst", "constituency"),
         ("`constituency`, frozen roberta-base", "sst-roberta", "constituency"),
     ):
-        found = kept(f"labels/{study}/results.json")
+        found = kept(HERE / study / "results.json")
         row = next(row for row in found["accuracy"] if row["model"] == model)
         seeds = ", ".join(percent(run["accuracy on test"]) for run in found["runs"] if run["model"] == model)
         rows.append([title, accuracy(row), seeds, percent(row["macro_f1"])])
@@ -35,8 +37,8 @@ def sentiment() -> str:
 
 
 def construction(name: str) -> str:
-    scores = {(row["model"], row["test"]): row for row in kept(f"labels/{name}/results.json")["accuracy"]}
-    rules = kept("labels/rules.json")[name]
+    scores = {(row["model"], row["test"]): row for row in kept(HERE / name / "results.json")["accuracy"]}
+    rules = kept(HERE / "rules.json")[name]
     rows = [["Mean length in words", *(f"{rules[test]['words']:.0f}" for test in TESTS)]]
     rows += [["Bag of words", *(percent(scores["bag of words", test]["accuracy"]) for test in TESTS)]]
     rows += [[title, *(percent(rules[test][rule]) for test in TESTS)] for rule, title in RULES.items()]

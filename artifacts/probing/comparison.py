@@ -15,7 +15,7 @@ MODELS = ("pythia-70m", "distilgpt2", "gpt2", "SmolLM2-135M")
 
 
 def results(folder: str) -> list[Any]:
-    return [kept(f"probing/{folder}/{model}.json") for model in MODELS]
+    return [kept(HERE / folder / f"{model}.json") for model in MODELS]
 
 
 def _accuracy(found: Any) -> str:

@@ -1,10 +1,12 @@
 """The tables of docs/rnng-results.md, as Markdown, from the results kept beside this file and in ../coreference."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from treeprobe.artifacts.manual_tables import kept, table, with_interval
 
+HERE = Path(__file__).parent
 TITLES = {
     "lstm": "LSTM", "rnng": "RNNG", "right": "Right-branching", "lstm-longer": "LSTM, 3 epochs",
     "rnng-longer": "RNNG, 3 epochs",
@@ -17,7 +19,7 @@ SG, SG_KNOWN = "SG score", "items without unknown words"
 
 
 def _summaries() -> dict[str, Any]:
-    suites, pairs = (kept("rnng/results.json")[name] for name in ("syntaxgym", "blimp"))
+    suites, pairs = (kept(HERE / "results.json")[name] for name in ("syntaxgym", "blimp"))
     return {
         "SG score": suites["scores"][SG],
         "SG score, known words": suites["scores"][SG_KNOWN],
@@ -35,7 +37,7 @@ def overall() -> str:
 
 
 def phenomena() -> str:
-    suites, pairs = (kept("rnng/results.json")[name]["scores"] for name in ("syntaxgym", "blimp"))
+    suites, pairs = (kept(HERE / "results.json")[name]["scores"] for name in ("syntaxgym", "blimp"))
     found = {f"SyntaxGym: {name}": row for name, row in suites.items() if name not in (SG, SG_KNOWN)}
     found |= {f"BLiMP: {name}": row for name, row in pairs.items() if name != "all"}
     rows = [[name, *(f"{row[model]['mean']:.1f}" for model in TITLES)] for name, row in found.items()]
@@ -44,7 +46,7 @@ def phenomena() -> str:
 
 def _interactions(folder: str, places: int, detectable: bool = False) -> str:
     """Each model's interaction, and then the differences between models."""
-    record, rows = kept(f"{folder}/results.json"), dict[str, dict[str, Any]]()
+    record, rows = kept(HERE / folder / "results.json"), dict[str, dict[str, Any]]()
     for each in (*record["results"], *record["differences"]):
         name = f"{each['model']} less {each['less'].split(', ')[-1]}" if "less" in each else each["model"]
         rows.setdefault(name[0].upper() + name[1:], {})[each["construction"]] = each["interaction"]
@@ -57,11 +59,11 @@ def _interactions(folder: str, places: int, detectable: bool = False) -> str:
 
 
 def generalisation() -> str:
-    return _interactions("coreference/generalisation", 2)
+    return _interactions("../coreference/generalisation", 2)
 
 
 def natural_text() -> str:
-    return _interactions("rnng/principle-c", 3, detectable=True)
+    return _interactions("principle-c", 3, detectable=True)
 
 
 TABLES = (overall, phenomena, generalisation, natural_text)

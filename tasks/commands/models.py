@@ -151,10 +151,11 @@ def encoders(
 
 def _described(entry: Mapping[str, Any]) -> Iterator[str]:
     """An encoder's name and needs, and indented under them its description and options."""
-    needs = " and ".join(entry["graphs"]) + ", labelled" * entry["labelled"] or "no parse"
+    graphs = [f"a labelled {kind} tree" if entry["labelled"] else f"a {kind} tree" for kind in entry["graphs"]]
+    needs = " and ".join(graphs) or "no parse"
     options = " ".join(f"{name}={json.dumps(value)}" for name, value in entry["options"].items()) or "none"
-    yield f"{entry['name']} (needs {needs}; {entry['parameters']:,} parameters)"
-    for text in (entry["description"], f"Options: {options}"):
+    yield f"{entry['name']} (needs {needs})"
+    for text in (entry["description"], f"Parameters: {entry['parameters']:,}. Options: {options}"):
         yield from textwrap.wrap(text, 80, initial_indent="    ", subsequent_indent="    ")
 
 

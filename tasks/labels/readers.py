@@ -82,7 +82,9 @@ def warn_of_two_words(sources: Sequence[StrPath], classes: Sequence[str]) -> Non
     """A sentence of two words, given as a list, looks like a pair. Only a label that is no class tells them apart."""
     rows = (row for source in sources if isinstance(source, InMemory) for row in source.entries)
     for text, label in (row for row in rows if isinstance(row, tuple)):
-        if isinstance(text, str) and isinstance(label, str) and len(text.split()) == 1 and label not in classes:
+        if not (isinstance(text, str) and isinstance(label, str) and len(text.split()) == 1):
+            continue
+        if as_label(label) not in ("", *classes):
             warnings.warn(
                 f"{quote(text)} was read as a sentence, and {quote(label)} as its label, which is no class of the run; "
                 "if they are the words of one sentence, give the sentences to predict_text",

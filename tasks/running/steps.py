@@ -111,9 +111,10 @@ class Outcome:
 
     def warnings(self) -> list[str]:
         """Each warning once, with the jobs that gave it."""
-        jobs, lines = {step: done.warnings for step, done in self.finished.items() if step not in self.taken}, []
-        for text in sorted({text for texts in jobs.values() for text in texts}):
-            first, *more = sorted(step.title for step in jobs if text in jobs[step])
+        titles = {done.folder: step.title for step, done in self.finished.items() if step not in self.taken}
+        lines = []
+        for text in sorted({text for done in self.jobs() for text in done.warnings}):
+            first, *more = sorted(titles[done.folder] for done in self.jobs() if text in done.warnings)
             others = f", and in {len(more):,} more of the jobs" if more else ""
             lines.append(f"{text} (when {first}{others})")
         return lines

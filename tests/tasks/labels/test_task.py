@@ -57,7 +57,7 @@ def test_texts_may_be_lists_of_words_and_a_table_or_labels_in_the_wrong_place_ar
 def test_two_words_that_were_read_as_a_pair_get_a_warning_and_a_real_pair_gets_none(fit, recwarn):
     run = fit(PAIRS, encoder="linear")
     recwarn.clear()
-    labels.predict(run, [["dull", "bad"], ("a dull film", "unseen")])
+    labels.predict(run, [["dull", " bad "], ("dull", ""), ("a dull film", "unseen")])
     assert recwarn.list == []
     with pytest.warns(UserWarning, match="'dull' was read as a sentence, and 'film' as its label.*predict_text"):
         labels.predict(run, [["dull", "film"]])

@@ -24,7 +24,7 @@ def study(tmp_path):
             os.utime(source, (0, 0))
         if text == "huge":
             raise MemoryError
-        if text == "odd":
+        if text.startswith("odd"):
             warnings.warn("is odd", stacklevel=1)
         (job.folder / "out").write_text(text.upper())
         return 1 / len(text)
@@ -102,7 +102,9 @@ def test_a_warning_is_kept_with_its_job(study):
     study()
     assert [done.warnings for done in study.outcome.finished.values() if done.warnings] == [["is odd"]]
     assert study.outcome.warnings() == ["is odd (when a)"]
-    study(b="odd")
+    study(b="odd")  # equal inputs share one job
+    assert study.outcome.warnings() == ["is odd (when b)"]
+    study(b="odd too")
     assert study.outcome.warnings() == ["is odd (when a, and in 1 more of the jobs)"]
 
 
