@@ -3,16 +3,12 @@
 This folder is not in the wheel, so the scripts need the editable install that the README describes.
 """
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from treeprobe.tasks.reporting.tables import percent
-
-
-def kept(path: Path) -> Any:
-    return json.loads(path.read_text("utf-8"))
+from treeprobe.tasks.running.storage import read_json
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -48,7 +44,7 @@ class AgreementScores:
     """The scores that an agreement study kept in ``folder``, after augmentation with ``size`` sentences."""
 
     def __init__(self, folder: Path, size: int = 0):
-        record = kept(folder / "results.json")
+        record = read_json(folder / "results.json")
         rows = [row for row in record["accuracy"] if row["size"] == size]
         self.rows = {(row["training"], row["model"], row["test"], row["attractors"]): row for row in rows}
         self.training: str = rows[0]["training"]

@@ -2,16 +2,17 @@
 
 from pathlib import Path
 
-from treeprobe.artifacts.manual_tables import AGREEMENT_COLUMNS, AgreementScores, Column, kept, table
+from treeprobe.artifacts.manual_tables import AGREEMENT_COLUMNS, AgreementScores, Column, table
 from treeprobe.models.encoders.registry import ENCODERS
 from treeprobe.tasks.reporting.tables import percent
+from treeprobe.tasks.running.storage import read_json
 
 HERE = Path(__file__).parent
 
 
 def encoders() -> str:
     scores, speeds = AgreementScores(HERE / "all"), dict[str, float]()
-    for row in kept(HERE / "speed/results.json")["results"]:
+    for row in read_json(HERE / "speed/results.json")["results"]:
         speeds[row["encoder"]] = max(speeds.get(row["encoder"], 0), row["sentences_per_second"])
     rows = [["Items", "", "", *scores.item_counts()]]
     for model in sorted(scores.parameters, key=list(ENCODERS).index):

@@ -4,8 +4,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from treeprobe.artifacts.manual_tables import kept, table
+from treeprobe.artifacts.manual_tables import table
 from treeprobe.tasks.reporting.tables import percent
+from treeprobe.tasks.running.storage import read_json
 
 HERE = Path(__file__).parent
 TESTS = ("shallow", "deep", "deeper", "matched")
@@ -29,7 +30,7 @@ def sentiment() -> str:
         ("`constituency`, no pretrained vectors", "sst", "constituency"),
         ("`constituency`, frozen roberta-base", "sst-roberta", "constituency"),
     ):
-        found = kept(HERE / study / "results.json")
+        found = read_json(HERE / study / "results.json")
         row = next(row for row in found["accuracy"] if row["model"] == model)
         seeds = ", ".join(percent(run["accuracy on test"]) for run in found["runs"] if run["model"] == model)
         rows.append([title, accuracy(row), seeds, percent(row["macro_f1"])])
@@ -37,8 +38,8 @@ def sentiment() -> str:
 
 
 def construction(name: str) -> str:
-    scores = {(row["model"], row["test"]): row for row in kept(HERE / name / "results.json")["accuracy"]}
-    rules = kept(HERE / "rules.json")[name]
+    scores = {(row["model"], row["test"]): row for row in read_json(HERE / name / "results.json")["accuracy"]}
+    rules = read_json(HERE / "rules.json")[name]
     rows = [["Mean length in words", *(f"{rules[test]['words']:.0f}" for test in TESTS)]]
     rows += [["Bag of words", *(percent(scores["bag of words", test]["accuracy"]) for test in TESTS)]]
     rows += [[title, *(percent(rules[test][rule]) for test in TESTS)] for rule, title in RULES.items()]

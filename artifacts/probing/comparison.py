@@ -6,16 +6,17 @@ Run it to print the table and draw binding.png.
 from pathlib import Path
 from typing import Any
 
-from treeprobe.artifacts.manual_tables import kept, table, with_interval
+from treeprobe.artifacts.manual_tables import table, with_interval
 from treeprobe.tasks.coreference.binding import interaction_figure
 from treeprobe.tasks.reporting.tables import percent
+from treeprobe.tasks.running.storage import read_json
 
 HERE = Path(__file__).parent
 MODELS = ("pythia-70m", "distilgpt2", "gpt2", "SmolLM2-135M")
 
 
 def results(folder: str) -> list[Any]:
-    return [kept(HERE / folder / f"{model}.json") for model in MODELS]
+    return [read_json(HERE / folder / f"{model}.json") for model in MODELS]
 
 
 def _accuracy(found: Any) -> str:

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from treeprobe.artifacts.manual_tables import kept, table, with_interval
+from treeprobe.artifacts.manual_tables import table, with_interval
+from treeprobe.tasks.running.storage import read_json
 
 HERE = Path(__file__).parent
 TITLES = {
@@ -19,7 +20,8 @@ SG, SG_KNOWN = "SG score", "items without unknown words"
 
 
 def _summaries() -> dict[str, Any]:
-    suites, pairs = (kept(HERE / "results.json")[name] for name in ("syntaxgym", "blimp"))
+    record = read_json(HERE / "results.json")
+    suites, pairs = record["syntaxgym"], record["blimp"]
     return {
         "SG score": suites["scores"][SG],
         "SG score, known words": suites["scores"][SG_KNOWN],
@@ -37,7 +39,8 @@ def overall() -> str:
 
 
 def phenomena() -> str:
-    suites, pairs = (kept(HERE / "results.json")[name]["scores"] for name in ("syntaxgym", "blimp"))
+    record = read_json(HERE / "results.json")
+    suites, pairs = record["syntaxgym"]["scores"], record["blimp"]["scores"]
     found = {f"SyntaxGym: {name}": row for name, row in suites.items() if name not in (SG, SG_KNOWN)}
     found |= {f"BLiMP: {name}": row for name, row in pairs.items() if name != "all"}
     rows = [[name, *(f"{row[model]['mean']:.1f}" for model in TITLES)] for name, row in found.items()]
@@ -46,7 +49,7 @@ def phenomena() -> str:
 
 def _interactions(folder: str, places: int, detectable: bool = False) -> str:
     """Each model's interaction, and then the differences between models."""
-    record, rows = kept(HERE / folder / "results.json"), dict[str, dict[str, Any]]()
+    record, rows = read_json(HERE / folder / "results.json"), dict[str, dict[str, Any]]()
     for each in (*record["results"], *record["differences"]):
         name = f"{each['model']} less {each['less'].split(', ')[-1]}" if "less" in each else each["model"]
         rows.setdefault(name[0].upper() + name[1:], {})[each["construction"]] = each["interaction"]

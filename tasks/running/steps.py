@@ -112,9 +112,9 @@ class Outcome:
     def warnings(self) -> list[str]:
         """Each warning once, with the jobs that gave it."""
         titles = {done.folder: step.title for step, done in self.finished.items() if step not in self.taken}
-        lines = []
-        for text in sorted({text for done in self.jobs() for text in done.warnings}):
-            first, *more = sorted(titles[done.folder] for done in self.jobs() if text in done.warnings)
+        jobs, lines = self.jobs(), []
+        for text in sorted({text for done in jobs for text in done.warnings}):
+            first, *more = sorted(titles[done.folder] for done in jobs if text in done.warnings)
             others = f", and in {len(more):,} more of the jobs" if more else ""
             lines.append(f"{text} (when {first}{others})")
         return lines
